@@ -3,13 +3,13 @@ package memyard
 import (
 	"fmt"
 
-	"github.com/memyard/memyard/internal/ledger"
+	"github.com/memyard/memyard/internal/owner/budget"
 )
 
 // A Budget caps [Stats.Committed], summed over the allocators that share it.
 // A program may reserve from it too, for memory that it holds in other ways.
 // Any goroutine may call it.
-type Budget ledger.Ledger
+type Budget budget.Node
 
 // NewBudget returns a budget of limit bytes. It panics if limit is negative.
 func NewBudget(limit int64) *Budget {
@@ -22,7 +22,7 @@ func (b *Budget) Child(limit int64) *Budget {
 	if limit < 0 {
 		panic(fmt.Errorf("memyard: %w: budget limit %d is negative", ErrInvalidArgument, limit))
 	}
-	return (*Budget)(ledger.New(b.ledger(), limit))
+	return (*Budget)(budget.New(b.ledger(), limit))
 }
 
 // TryReserve takes n bytes from b and its ancestors, or from none of them.
@@ -33,7 +33,7 @@ func (b *Budget) TryReserve(n int64) error {
 		return fmt.Errorf("memyard: %w: cannot reserve %d bytes", ErrInvalidArgument, n)
 	}
 	charge := func() error { return b.ledger().Charge(n, nil) }
-	return ledger.Retry(charge(), charge)
+	return budget.Retry(charge(), charge)
 }
 
 // Release gives back n bytes that TryReserve took. It panics, changing nothing,
@@ -51,4 +51,4 @@ func (b *Budget) Used() int64 { return b.ledger().Used() }
 // Limit returns the limit that b was made with.
 func (b *Budget) Limit() int64 { return b.ledger().Limit() }
 
-func (b *Budget) ledger() *ledger.Ledger { return (*ledger.Ledger)(b) }
+func (b *Budget) ledger() *budget.Node { return (*budget.Node)(b) }

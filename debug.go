@@ -1,6 +1,6 @@
 package memyard
 
-import "github.com/memyard/memyard/internal/track"
+import "github.com/memyard/memyard/internal/owner/registry"
 
 // Debug turns on checks that need no rebuild. A zero field takes its value from
 // the environment variable MEMYARD, which holds name=value pairs between commas,
@@ -35,4 +35,4 @@ type Debug struct {
 // to: an [ErrLeak], an [ErrCorruption] or a misspelt setting. It returns the
 // previous one. Nil, the default, prints to standard error. The hook is called
 // from any goroutine.
-func SetReportHook(hook func(error)) (previous func(error)) { return track.SetHook(hook) }
+func SetReportHook(hook func(error)) (previous func(error)) { return registry.SetHook(hook) }

@@ -3,14 +3,14 @@ package memyard
 import (
 	"errors"
 
-	"github.com/memyard/memyard/internal/ledger"
+	"github.com/memyard/memyard/internal/owner/budget"
 )
 
 // Allocators wrap these errors, in results and in panics alike. Test for them
 // with [errors.Is].
 var (
 	// ErrOutOfMemory means that a budget is spent or the OS refused.
-	ErrOutOfMemory = ledger.ErrOutOfMemory
+	ErrOutOfMemory = budget.ErrOutOfMemory
 
 	// ErrDoubleFree means that the memory is already free.
 	ErrDoubleFree = errors.New("double free")

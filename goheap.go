@@ -3,7 +3,7 @@ package memyard
 import (
 	"fmt"
 
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // GoHeap is the [Allocator] that leaves everything to the collector. A block

@@ -9,13 +9,13 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/conformance"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/memtest"
 )
 
 func TestGoHeapConformance(t *testing.T) {
-	conformance.Run(t, func(*testing.T) memyard.Allocator { return memyard.GoHeap{} })
+	memtest.Conformance(t, func(*testing.T) memyard.Allocator { return memyard.GoHeap{} })
 }
 
 func TestGoHeapAligns(t *testing.T) {

@@ -36,4 +36,4 @@ need_linter() {
 compiled_targets=(linux/{arm,arm64,s390x,loong64} windows/amd64 darwin/arm64 freebsd/amd64 js/wasm wasip1/wasm)
 
 # The packages whose behaviour depends on the platform or on a tag.
-mapfile -t libraries < <(go list ./... | grep -vE '/(cmd/|internal/(project|workload))')
+mapfile -t libraries < <(go list ./... | grep -vE '/(cmd|internal/tools)/')

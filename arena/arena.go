@@ -5,8 +5,8 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/region"
+	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/owner/account"
 )
 
 // An Arena owns the memory that it hands out, which never moves and is valid

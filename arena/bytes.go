@@ -1,8 +1,8 @@
 package arena
 
 import (
-	"github.com/memyard/memyard/internal/region"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Alloc returns n zeroed bytes with len == cap. They are packed: see AllocAligned.

@@ -3,21 +3,21 @@ package arena
 import (
 	"fmt"
 
-	"github.com/memyard/memyard/internal/supply"
-	"github.com/memyard/memyard/internal/track"
-	"github.com/memyard/memyard/internal/watch"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // A loanHistory is kept for each arena of a pool that tracks leaks.
 type loanHistory struct {
 	id         uintptr // not an address, which may be reused while a lost arena's record stands
-	got, ended *track.Site
+	got, ended *registry.Site
 	once       bool // never lent again, so that a late use or Put is always caught
 }
 
 func (l *lease) noteGet() {
-	l.history.got = track.Here()
-	l.among.account.Watcher().Lend(l.history.id, l.history.got)
+	l.history.got = registry.Here()
+	sampler.Of(l.among.account).Lend(l.history.id, l.history.got)
 }
 
 // checkEnd comes before the loan ends, while the lease is still the caller's. It
@@ -27,8 +27,8 @@ func (l *lease) checkEnd() {
 		panic(l.alreadyBack())
 	}
 	if l.history != nil {
-		l.history.ended = track.Here()
-		l.among.account.Watcher().Drop(l.history.id)
+		l.history.ended = registry.Here()
+		sampler.Of(l.among.account).Drop(l.history.id)
 	}
 }
 
@@ -37,13 +37,13 @@ func (l *lease) alreadyBack() error {
 		return errAlreadyBack
 	}
 	return fmt.Errorf("%w; it was got at\n%sand given back at\n%sand given back again at\n%s",
-		errAlreadyBack, l.history.got, l.history.ended, track.Here())
+		errAlreadyBack, l.history.got, l.history.ended, registry.Here())
 }
 
 // scrubbing is a supply that poisons the chunks that come back to it.
-type scrubbing struct{ *supply.Supply }
+type scrubbing struct{ *account.Supply }
 
 func (s scrubbing) Free(b []byte) {
-	watch.Poison(b[:cap(b)])
+	sampler.Poison(b[:cap(b)])
 	s.Supply.Free(b)
 }

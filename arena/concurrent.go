@@ -7,11 +7,10 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/bump"
-	"github.com/memyard/memyard/internal/region"
-	"github.com/memyard/memyard/internal/supply"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/engine/bump"
+	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Concurrent is an arena for pointer-free data from which any number of
@@ -97,7 +96,7 @@ func (c *Concurrent) alloc(n int, slow func() []byte) []byte {
 			if uint(id) < uint(len(s.lanes)) {
 				if l := &s.lanes[id]; uint(n-1) < uint(l.end-l.off) {
 					p := unsafe.Add(l.base, l.off)
-					l.off += xunsafe.AlignUp(n, supply.Align)
+					l.off += xunsafe.AlignUp(n, account.ChunkAlign)
 					xunsafe.Unpin(id)
 					return unsafe.Slice((*byte)(p), n)
 				}
@@ -114,12 +113,12 @@ func (c *Concurrent) allocSlow(n int) ([]byte, error) {
 	switch {
 	case s.chunks == nil:
 		return nil, addName(memyard.ErrClosed)
-	case n < 0 || n > math.MaxInt-supply.Align:
+	case n < 0 || n > math.MaxInt-account.ChunkAlign:
 		return nil, addName(region.CountError(n, 1))
 	case n == 0:
 		return []byte{}, nil
 	}
-	size := xunsafe.AlignUp(n, supply.Align)
+	size := xunsafe.AlignUp(n, account.ChunkAlign)
 	if b := s.refill(size); b != nil {
 		return b[:n:n], nil
 	}
@@ -133,7 +132,7 @@ func (c *Concurrent) allocSlow(n int) ([]byte, error) {
 // refill returns the first size bytes of a new run, and makes the rest this
 // processor's lane. It returns nil if the request should go to the chunk.
 func (s *concurrentState) refill(size int) []byte {
-	run := xunsafe.AlignDown(int(min(max(s.chunks.Allocated()/16, leastRefill), mostRefill)), supply.Align)
+	run := xunsafe.AlignDown(int(min(max(s.chunks.Allocated()/16, leastRefill), mostRefill)), account.ChunkAlign)
 	if size > run/4 || !s.hasLane() {
 		return nil
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/xunsafe"
 )
 
 // fillConcurrently has eight goroutines allocate and checks what they get.

@@ -9,8 +9,8 @@ import (
 	"weak"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/supply"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
 )
 
 // A lease is a pool's record of one arena. It holds the arena weakly and its
@@ -18,7 +18,7 @@ import (
 type lease struct {
 	state   atomic.Uint64 // the phase, and above it the number of times lent
 	arena   weak.Pointer[Arena]
-	supply  *supply.Supply
+	supply  *account.Supply
 	among   *leases
 	history *loanHistory // nil unless leaks are tracked
 	_       [24]byte     // a cache line to itself
@@ -106,7 +106,7 @@ type leases struct {
 }
 
 // add returns the lease of a new arena, which is already lent.
-func (ls *leases) add(a *Arena, from *supply.Supply) *lease {
+func (ls *leases) add(a *Arena, from *account.Supply) *lease {
 	l := &lease{arena: weak.Make(a), supply: from, among: ls}
 	l.state.Store(oneLoan | uint64(lent))
 
@@ -120,7 +120,7 @@ func (ls *leases) add(a *Arena, from *supply.Supply) *lease {
 	}
 	ls.open[l] = struct{}{}
 	ls.created++
-	if settings := ls.account.Watcher().Settings(); settings.TracksAll() {
+	if settings := sampler.Of(ls.account).Settings(); settings.TracksAll() {
 		l.history = &loanHistory{id: uintptr(ls.created), once: settings.ChecksAll()}
 	}
 	runtime.AddCleanup(a, (*lease).collected, l)
@@ -160,7 +160,7 @@ func (ls *leases) trim() {
 }
 
 func (ls *leases) close() {
-	ls.account.Watcher().Close() // which reports the arenas that are still lent
+	sampler.Of(ls.account).Close() // which reports the arenas that are still lent
 	ls.mu.Lock()
 	ls.closed.Store(true)
 	ls.closeAccountIfDone()

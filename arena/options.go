@@ -6,9 +6,9 @@ import (
 	"math"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/region"
-	"github.com/memyard/memyard/internal/supply"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/owner/account"
 )
 
 // Options configure an [Arena], a [Concurrent] arena or each arena of a [Pool].
@@ -74,15 +74,15 @@ func (o Options) policy() region.Policy {
 	return p.WithChecks(o.Debug)
 }
 
-func (o Options) supply(to *account.Account) *supply.Supply {
-	return supply.New(to, o.Backing != nil, o.MaxBytes)
+func (o Options) supply(to *account.Account) *account.Supply {
+	return account.NewSupply(to, o.Backing != nil, o.MaxBytes)
 }
 
 // openAccount sets holder's field before trim can be called.
 func openAccount[T any](holder *T, field **account.Account, kind string, o Options, trim func(*T)) {
 	o.check()
 	account.Open(holder, account.Options[T]{
-		Kind: kind, Name: o.Name, Budget: o.Budget, Backing: o.Backing, Debug: o.Debug, Trim: trim,
+		Kind: kind, Name: o.Name, Budget: o.Budget, Backing: o.Backing, Sampler: sampler.New(o.Debug), Trim: trim,
 		Finish: func(a *account.Account) { *field = a },
 	})
 }

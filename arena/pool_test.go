@@ -11,8 +11,8 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
 	"github.com/memyard/memyard/bytepool"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/xunsafe"
 	"github.com/memyard/memyard/malloc"
 )
 

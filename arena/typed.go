@@ -5,8 +5,8 @@ import (
 	"reflect"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/region"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // New returns a pointer to a zero T in a.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Writer builds one run of bytes in an arena, in place for as long as no other

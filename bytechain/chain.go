@@ -2,7 +2,7 @@ package bytechain
 
 import (
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/segments"
+	"github.com/memyard/memyard/internal/engine/bytecursor"
 )
 
 // A Chain is a sequence of bytes that lies in any number of segments. The zero
@@ -61,7 +61,7 @@ func (c *Chain) Adopt(b []byte, from memyard.Allocator) {
 
 // AppendShared adds the bytes of src to the end of c without copying them. Later
 // writes to either chain never touch those bytes. src is only read, and may be c.
-func (c *Chain) AppendShared(src *Chain) { c.share(src, segments.Position{}, src.size) }
+func (c *Chain) AppendShared(src *Chain) { c.share(src, bytecursor.Position{}, src.size) }
 
 // AppendSlice is AppendShared for the bytes of src from start up to end. It
 // panics unless 0 <= start <= end <= src.Len().
@@ -72,7 +72,7 @@ func (c *Chain) AppendSlice(src *Chain, start, end int) {
 	c.share(src, src.locate(start), end-start)
 }
 
-func (c *Chain) share(src *Chain, from segments.Position, n int) {
+func (c *Chain) share(src *Chain, from bytecursor.Position, n int) {
 	if err := c.checkGrowth(n); err != nil {
 		panic(err)
 	}

@@ -13,8 +13,8 @@ import (
 	"testing/iotest"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/xunsafe"
 )
 
 const poison = 0xDD

@@ -5,12 +5,12 @@ import (
 	"fmt"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/segments"
+	"github.com/memyard/memyard/internal/engine/bytecursor"
 )
 
 var (
 	// ErrOverflow is returned for a varint that does not fit 64 bits.
-	ErrOverflow = segments.ErrOverflow
+	ErrOverflow = bytecursor.ErrOverflow
 
 	// ErrStaleReader is what a [Reader] panics with when its chain has changed
 	// in any way but growing at the end.

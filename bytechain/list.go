@@ -4,13 +4,13 @@ import (
 	"math"
 	"slices"
 
-	"github.com/memyard/memyard/internal/segments"
+	"github.com/memyard/memyard/internal/engine/bytecursor"
 )
 
 // A list is a double-ended queue of segments, none empty and each with
 // cap == len. The live entries are those from head to tail; the rest are zero.
 type list struct {
-	// Two parallel arrays, because package segments reads a plain [][]byte.
+	// Two parallel arrays, because package bytecursor reads a plain [][]byte.
 	data  [][]byte
 	links []link
 
@@ -33,10 +33,10 @@ func (l *list) segments() [][]byte { return l.data[l.head:l.tail] }
 func (l *list) offsetOf(index int) int { return l.links[l.head+index].place - l.origin }
 
 // locate returns the position of the byte at offset, or the end if there is none.
-func (l *list) locate(offset int) segments.Position {
+func (l *list) locate(offset int) bytecursor.Position {
 	low, high := 0, l.tail-l.head
 	if offset >= l.size {
-		return segments.Position{Index: high}
+		return bytecursor.Position{Index: high}
 	}
 	for high-low > 1 {
 		if middle := int(uint(low+high) >> 1); l.offsetOf(middle) <= offset {
@@ -45,7 +45,7 @@ func (l *list) locate(offset int) segments.Position {
 			high = middle
 		}
 	}
-	return segments.Position{Index: low, Offset: offset - l.offsetOf(low)}
+	return bytecursor.Position{Index: low, Offset: offset - l.offsetOf(low)}
 }
 
 // checkGrowth refuses a length that would wrap. Sharing makes one reachable

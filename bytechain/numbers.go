@@ -3,7 +3,7 @@ package bytechain
 import (
 	"encoding/binary"
 
-	"github.com/memyard/memyard/internal/segments"
+	"github.com/memyard/memyard/internal/engine/bytecursor"
 )
 
 // ReadUintBE reads a big-endian unsigned integer of size bytes, from 1 to 8.
@@ -65,7 +65,7 @@ func (r *Reader) ReadUvarint() (uint64, error) {
 		return 0, err
 	}
 	list, at := r.settle()
-	v, size, err := segments.Uvarint(list, at, binary.MaxVarintLen64)
+	v, size, err := bytecursor.Uvarint(list, at, binary.MaxVarintLen64)
 	r.moveTo(r.position() + int64(size))
 	return v, err
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bytepool"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/malloc"
 )
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/memyard/memyard/internal/segments"
+	"github.com/memyard/memyard/internal/engine/bytecursor"
 )
 
 // A Reader reads a [Chain] without changing or holding it. The zero value is
@@ -76,18 +76,18 @@ func (r *Reader) moveTo(position int64) {
 
 // settle moves the window to the next unread byte and returns where that is. At
 // the end it returns the end.
-func (r *Reader) settle() ([][]byte, segments.Position) {
+func (r *Reader) settle() ([][]byte, bytecursor.Position) {
 	c := r.source()
 	list := c.segments()
 	if r.next < len(r.window) {
 		r.window = list[r.index] // a write may have lengthened it
-		return list, segments.Position{Index: r.index, Offset: r.next}
+		return list, bytecursor.Position{Index: r.index, Offset: r.next}
 	}
 	offset := r.Offset()
 	if offset == c.size {
-		return list, segments.Position{Index: len(list)}
+		return list, bytecursor.Position{Index: len(list)}
 	}
-	at := segments.Position{Index: r.index + 1}
+	at := bytecursor.Position{Index: r.index + 1}
 	if at.Index >= len(list) || c.offsetOf(at.Index) != offset {
 		at = c.locate(offset)
 	}
@@ -280,7 +280,7 @@ func (r *Reader) ReadShared(dst *Chain, n int) error {
 // [Chain.WriteTo] does, and consumes those that w took.
 func (r *Reader) WriteTo(w io.Writer) (int64, error) {
 	list, at := r.settle()
-	n, err := segments.Write(w, list, at, r.Len())
+	n, err := bytecursor.Write(w, list, at, r.Len())
 	r.moveTo(r.position() + n)
 	return n, err
 }

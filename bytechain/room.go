@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
+	"github.com/memyard/memyard/internal/owner/account"
 )
 
 // Blocks start small, so that a header pins little, and stop growing where the

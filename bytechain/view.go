@@ -8,7 +8,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/memyard/memyard/internal/segments"
+	"github.com/memyard/memyard/internal/engine/bytecursor"
 )
 
 // Segments visits the segments of c in order. None is empty. They are read-only
@@ -27,7 +27,7 @@ func (c *Chain) Segments() iter.Seq[[]byte] {
 // net gets one vectored write; any other writer gets a call for each segment.
 // After an error, Discard what was written to go on from there.
 func (c *Chain) WriteTo(w io.Writer) (int64, error) {
-	return segments.Write(w, c.segments(), segments.Position{}, c.size)
+	return bytecursor.Write(w, c.segments(), bytecursor.Position{}, c.size)
 }
 
 // AppendTo appends a copy of c's bytes to dst and returns the result.
@@ -51,7 +51,7 @@ func (c *Chain) Flatten() ([]byte, error) {
 		if flat, err = allocate(c.size, c.from); err != nil {
 			return nil, fmt.Errorf("bytechain: %w", err)
 		}
-		new(segments.Position).Read(old, flat)
+		new(bytecursor.Position).Read(old, flat)
 		c.Release()
 		c.Adopt(flat, c.from)
 	}
@@ -65,7 +65,7 @@ func (c *Chain) Equal(other *Chain) bool { return c.size == other.size && c.Comp
 
 // Compare orders c and other by their bytes, as [bytes.Compare] does.
 func (c *Chain) Compare(other *Chain) int {
-	var at segments.Position
+	var at bytecursor.Position
 	for _, ours := range c.segments() {
 		for len(ours) > 0 {
 			theirs := at.Next(other.segments(), len(ours))

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Alloc returns n zeroed bytes with len == cap == n. It panics where

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/watch"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Free frees b[:cap(b)], so b[:0] will do. With cap(b) == 0 it does nothing. It
@@ -62,7 +62,7 @@ func (p *Pool) free(b []byte, m mode) error {
 	p.lock()
 	offset, inside := p.recent.Offset(b)
 	if !inside || p.tracking {
-		if m&unwatched == 0 && !p.closed && (p.tracking || watch.IsGuarded(xunsafe.Address(b))) {
+		if m&unwatched == 0 && !p.closed && (p.tracking || sampler.IsGuarded(xunsafe.Address(b))) {
 			p.unlock()
 			return p.freeWatched(b, m)
 		}

@@ -6,10 +6,10 @@ import (
 	"math"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/segfit"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/engine/ranges"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 	largestSpare = 8 << 20
 
 	// largestRequest leaves room to round up to whole pages.
-	largestRequest = min(1<<segfit.RegionBits, math.MaxInt) - usualSlab
+	largestRequest = min(1<<ranges.RegionBits, math.MaxInt) - usualSlab
 )
 
 // slabSize returns how large a slab to add for a request of n bytes. A pool

@@ -7,8 +7,8 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bytepool"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/vmem"
 )
 
 // countingBacking hands out dirty slabs that lie edge to edge.

@@ -7,8 +7,9 @@ import (
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Options configure a [Pool]. Zero fields mean the defaults.
@@ -65,7 +66,7 @@ type Pool struct {
 // New returns an empty pool, which holds no slab until it is first used.
 func New(o Options) *Pool {
 	p := &Pool{shared: !o.SingleGoroutine, mapped: o.Backing == nil}
-	options := account.Options[Pool]{Kind: "bytepool.Pool", Name: o.Name, Budget: o.Budget, Backing: o.Backing, Debug: o.Debug}
+	options := account.Options[Pool]{Kind: "bytepool.Pool", Name: o.Name, Budget: o.Budget, Backing: o.Backing, Sampler: sampler.New(o.Debug)}
 	if p.shared {
 		options.Stats, options.Trim = (*Pool).Stats, (*Pool).trimUnderPressure
 	}
@@ -88,7 +89,7 @@ func (p *Pool) Stats() memyard.Stats {
 	defer p.unlock()
 	committed := p.account.Committed()
 	stats := memyard.Stats{Live: p.live, Committed: committed, Reserved: committed, Allocs: p.allocs, Frees: p.frees}
-	p.account.Watcher().Adjust(&stats)
+	sampler.Of(p.account).Adjust(&stats)
 	return stats
 }
 
@@ -111,7 +112,7 @@ func (p *Pool) Trim() {
 //
 //go:norace
 func (p *Pool) Close() error {
-	p.account.Watcher().Close()
+	sampler.Of(p.account).Close()
 	p.growing.Lock()
 	defer p.growing.Unlock()
 	p.lock()

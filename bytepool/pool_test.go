@@ -10,9 +10,9 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bytepool"
-	"github.com/memyard/memyard/internal/conformance"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/memtest"
 )
 
 func newPool(t *testing.T, o bytepool.Options) *bytepool.Pool {
@@ -29,9 +29,9 @@ func wantLive(t *testing.T, p *bytepool.Pool, want int) {
 }
 
 func TestConformance(t *testing.T) {
-	conformance.Run(t, func(t *testing.T) memyard.Allocator { return newPool(t, bytepool.Options{}) })
+	memtest.Conformance(t, func(t *testing.T) memyard.Allocator { return newPool(t, bytepool.Options{}) })
 	t.Run("SingleGoroutine", func(t *testing.T) {
-		conformance.RunSingleGoroutine(t, func(t *testing.T) memyard.Allocator {
+		memtest.ConformanceSingleGoroutine(t, func(t *testing.T) memyard.Allocator {
 			return newPool(t, bytepool.Options{SingleGoroutine: true, Backing: memyard.GoHeap{}})
 		})
 	})

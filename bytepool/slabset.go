@@ -1,30 +1,29 @@
 package bytepool
 
 import (
-	"github.com/memyard/memyard/internal/segfit"
-	"github.com/memyard/memyard/internal/slab"
+	"github.com/memyard/memyard/internal/engine/ranges"
 )
 
 // A slabSet is the slabs of a pool and the books of their free ranges, in which
 // a slab's id is its region. The zero value is empty.
 type slabSet struct {
-	recent      slab.Bounds // of the slab last freed into, which saves a lookup
-	recentStart int64       // its position in the books
-	slabs       [][]byte    // by id; nil where the id is unused
-	books       segfit.Books
+	recent      ranges.Bounds // of the slab last freed into, which saves a lookup
+	recentStart int64         // its position in the books
+	slabs       [][]byte      // by id; nil where the id is unused
+	books       ranges.Books
 
-	directory    slab.Directory[int]
+	directory    ranges.Directory[int]
 	unusedIDs    []int
 	spare        int   // the one slab that may be empty
 	peak         int64 // the most capacity at which a slab has emptied since the last Trim
 	booksCharged int64
 }
 
-func slabOf(position int64) int { return int(position >> segfit.RegionBits) }
+func slabOf(position int64) int { return int(position >> ranges.RegionBits) }
 
 //go:norace
 func (s *slabSet) bytesAt(position int64, n int) []byte {
-	offset := int(position & (1<<segfit.RegionBits - 1))
+	offset := int(position & (1<<ranges.RegionBits - 1))
 	return s.slabs[slabOf(position)][offset : offset+n : offset+n]
 }
 
@@ -33,7 +32,7 @@ func (s *slabSet) bytesAt(position int64, n int) []byte {
 //go:norace
 func (s *slabSet) makeRecent(b []byte) bool {
 	id, bounds, ok := s.directory.Find(b)
-	s.recent, s.recentStart = bounds, int64(id)<<segfit.RegionBits
+	s.recent, s.recentStart = bounds, int64(id)<<ranges.RegionBits
 	return ok
 }
 
@@ -43,7 +42,7 @@ func (s *slabSet) hasSpare() bool {
 }
 
 //go:norace
-func (s *slabSet) isFull() bool { return len(s.slabs)-len(s.unusedIDs) == segfit.MaxRegions }
+func (s *slabSet) isFull() bool { return len(s.slabs)-len(s.unusedIDs) == ranges.MaxRegions }
 
 // add enters a slab and returns its position. Allocations go on from there.
 //
@@ -53,11 +52,11 @@ func (s *slabSet) add(memory []byte) (start int64) {
 	if last := len(s.unusedIDs) - 1; last >= 0 {
 		id, s.unusedIDs = s.unusedIDs[last], s.unusedIDs[:last]
 	}
-	s.slabs = segfit.Lengthen(s.slabs, id+1)
+	s.slabs = ranges.Lengthen(s.slabs, id+1)
 	s.slabs[id] = memory
-	s.directory.Add(slab.BoundsOf(memory), id)
+	s.directory.Add(ranges.BoundsOf(memory), id)
 	s.books.AddRegion(id, int64(len(memory)))
-	return int64(id) << segfit.RegionBits
+	return int64(id) << ranges.RegionBits
 }
 
 // remove takes out an empty slab. The books go with the last one.
@@ -71,9 +70,9 @@ func (s *slabSet) remove(id int) surplus {
 		return gone
 	}
 	s.books.RemoveRegion(id)
-	s.directory.Remove(slab.BoundsOf(gone.slab))
-	s.slabs[id], s.recent = nil, slab.Bounds{}
-	s.unusedIDs = segfit.Lengthen(s.unusedIDs, len(s.unusedIDs)+1)
+	s.directory.Remove(ranges.BoundsOf(gone.slab))
+	s.slabs[id], s.recent = nil, ranges.Bounds{}
+	s.unusedIDs = ranges.Lengthen(s.unusedIDs, len(s.unusedIDs)+1)
 	s.unusedIDs[len(s.unusedIDs)-1] = id
 	return gone
 }

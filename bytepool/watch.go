@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/memyard/memyard/internal/watch"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// This file joins the pool to package watch. By default the profile samples whole
+// This file joins the pool to package sampler. By default the profile samples whole
 // slabs, since a free of any part would otherwise have to look for a sample.
 
 // watching is the pool's part of the checks, guarded by Pool.mu.
@@ -22,11 +22,11 @@ type watching struct {
 //
 //go:norace
 func (p *Pool) allocWatched(n int, m mode) ([]byte, error) {
-	w := p.account.Watcher()
+	w := sampler.Of(p.account)
 	settings := w.Settings()
-	due := watch.Due{Sample: settings.TracksAll(), Check: p.guardDue}
+	due := sampler.Due{Sample: settings.TracksAll(), Check: p.guardDue}
 	if !p.guardDue {
-		due.Check = watch.Draw(settings, n).Check
+		due.Check = sampler.Draw(settings, n).Check
 	}
 	if due.Sample && !p.tracking {
 		p.tracking = true
@@ -37,7 +37,7 @@ func (p *Pool) allocWatched(n int, m mode) ([]byte, error) {
 	p.untilDue, p.guardDue = 0, !due.Sample && settings.GuardEvery > 0
 	if !due.Sample {
 		// This allocation is counted again when it goes back to alloc.
-		p.untilDue = 1 + min(watch.NewCountdown(settings).Blocks, math.MaxInt-1)
+		p.untilDue = 1 + min(sampler.NewCountdown(settings).Blocks, math.MaxInt-1)
 	}
 	p.unlock()
 
@@ -56,7 +56,7 @@ func (p *Pool) allocWatched(n int, m mode) ([]byte, error) {
 }
 
 func (p *Pool) freeWatched(b []byte, m mode) error {
-	w := p.account.Watcher()
+	w := sampler.Of(p.account)
 	known, err := w.FreePart((*source)(p), b)
 	if err != nil {
 		return m.fail(fmt.Errorf("bytepool: %w", err))
@@ -71,16 +71,16 @@ func (p *Pool) freeWatched(b []byte, m mode) error {
 
 // ownsChecked is Owns for b in a checked allocation.
 func (p *Pool) ownsChecked(b []byte) (owns, checked bool) {
-	start, size, checked := p.account.Watcher().LivePiece(xunsafe.Address(b))
+	start, size, checked := sampler.Of(p.account).LivePiece(xunsafe.Address(b))
 	return xunsafe.Address(b)+uintptr(len(b)) <= start+uintptr(size), checked
 }
 
 func (p *Pool) trimUnderPressure() {
-	p.account.Watcher().Drain((*source)(p))
+	sampler.Of(p.account).Drain((*source)(p))
 	p.Trim()
 }
 
-// source is the pool as a watch.Source.
+// source is the pool as a sampler.Source.
 type source Pool
 
 func (s *source) AllocWatched(n, _ int, zero bool) ([]byte, error) {

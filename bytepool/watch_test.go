@@ -6,9 +6,9 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bytepool"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/watch"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 func TestGuardsOneBlockInSoMany(t *testing.T) {
@@ -21,7 +21,7 @@ func TestGuardsOneBlockInSoMany(t *testing.T) {
 		guarded := 0
 		for range blocks {
 			b := p.Alloc(16)
-			if watch.IsGuarded(xunsafe.Address(b)) {
+			if sampler.IsGuarded(xunsafe.Address(b)) {
 				guarded++
 			}
 			p.Free(b)

@@ -4,7 +4,7 @@ import (
 	"iter"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/segfit"
+	"github.com/memyard/memyard/internal/engine/ranges"
 )
 
 // Segregated is the [Allocator] that keeps free ranges in lists by size, 32 to
@@ -17,7 +17,7 @@ import (
 // Only one goroutine may call it at a time.
 type Segregated struct {
 	size, free int64
-	books      segfit.Books
+	books      ranges.Books
 }
 
 // NewSegregated returns an allocator with [0, size) free. It panics if size is

@@ -40,9 +40,9 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/watch"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Options configure an [Allocator].
@@ -74,7 +74,7 @@ type Allocator struct {
 func New(o Options) *Allocator {
 	a := new(Allocator)
 	account.Open(a, account.Options[Allocator]{
-		Kind: "jemalloc.Allocator", Name: o.Name, Budget: o.Budget, Debug: o.Debug, NoClose: true,
+		Kind: "jemalloc.Allocator", Name: o.Name, Budget: o.Budget, Sampler: sampler.New(o.Debug), NoClose: true,
 		Stats: (*Allocator).Stats, Trim: (*Allocator).drainQuarantine,
 		Finish: func(opened *account.Account) { a.account = opened },
 	})
@@ -109,8 +109,8 @@ func (a *Allocator) alloc(n int, zero bool) ([]byte, error) {
 	if n == 0 {
 		return []byte{}, nil
 	}
-	w := a.account.Watcher()
-	due := watch.Draw(w.Settings(), n)
+	w := sampler.Of(a.account)
+	due := sampler.Draw(w.Settings(), n)
 	var b []byte
 	var err error
 	if due.Check {
@@ -128,7 +128,7 @@ func (a *Allocator) watchedCount(b []byte) *atomic.Int32 {
 	return &a.watched[uint32(xunsafe.Address(b)/alignment)*0x9e3779b1>>20]
 }
 
-// source is the allocator as a watch.Source.
+// source is the allocator as a sampler.Source.
 type source Allocator
 
 func (a *source) AllocWatched(n, _ int, zero bool) ([]byte, error) {
@@ -156,8 +156,8 @@ func (a *Allocator) Free(b []byte) {
 	if cap(b) == 0 {
 		return
 	}
-	w, addr := a.account.Watcher(), xunsafe.Address(b)
-	if count := a.watchedCount(b); count.Load() > 0 || watch.IsGuarded(addr) || w.Settings().ChecksAll() {
+	w, addr := sampler.Of(a.account), xunsafe.Address(b)
+	if count := a.watchedCount(b); count.Load() > 0 || sampler.IsGuarded(addr) || w.Settings().ChecksAll() {
 		known, err := w.Free((*source)(a), addr)
 		if err != nil {
 			panic(fmt.Errorf("jemalloc: %w", err))
@@ -183,14 +183,14 @@ func (a *Allocator) Trim() {
 	C.memyard_purge()
 }
 
-func (a *Allocator) drainQuarantine() { a.account.Watcher().Drain((*source)(a)) }
+func (a *Allocator) drainQuarantine() { sampler.Of(a.account).Drain((*source)(a)) }
 
 // Stats returns the allocator's figures. Committed and Reserved count its live
 // blocks as jemalloc rounds them, and not jemalloc's shared caches and metadata.
 func (a *Allocator) Stats() memyard.Stats {
 	held := a.account.Committed()
 	stats := memyard.Stats{Live: a.live.Load(), Committed: held, Reserved: held, Allocs: a.allocs.Load(), Frees: a.frees.Load()}
-	a.account.Watcher().Adjust(&stats)
+	sampler.Of(a.account).Adjust(&stats)
 	return stats
 }
 

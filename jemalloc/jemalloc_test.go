@@ -9,14 +9,14 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/conformance"
 	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/jemalloc"
+	"github.com/memyard/memyard/memtest"
 )
 
 func TestConformance(t *testing.T) {
 	for _, debug := range []memyard.Debug{{}, {ProfileRate: 4096, GuardEvery: 10}, {GuardEvery: 1, GuardMemory: 1 << 18}} {
-		conformance.Run(t, func(t *testing.T) memyard.Allocator {
+		memtest.Conformance(t, func(t *testing.T) memyard.Allocator {
 			return jemalloc.New(jemalloc.Options{Name: t.Name(), Debug: debug})
 		})
 	}

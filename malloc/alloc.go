@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A mode tells the shared paths which call they serve. That keeps each exported

@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/watch"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 const (
@@ -31,7 +31,7 @@ type cache struct {
 
 	// The allocation that would use up either count takes the slow path. Both are
 	// added to the tally in advance, so the fast path need not count twice.
-	until watch.Countdown
+	until sampler.Countdown
 	tally tally
 
 	// These are indexed by the low byte of a page word, so a page that is not in a
@@ -80,7 +80,7 @@ func (c *cache) addTo(sum *tally) {
 }
 
 //go:norace
-func (c *cache) setCountdown(next watch.Countdown) {
+func (c *cache) setCountdown(next sampler.Countdown) {
 	c.tally.live += int64(next.Bytes - c.until.Bytes)
 	c.tally.allocs += uint64(next.Blocks - c.until.Blocks)
 	c.until = next
@@ -174,7 +174,7 @@ func (h *Heap) activate(slot *atomic.Pointer[cache], c *cache) bool {
 //go:norace
 func (h *Heap) newCache() *cache {
 	c := &cache{owner: h.account}
-	c.setCountdown(watch.NewCountdown(h.watcher().Settings()))
+	c.setCountdown(sampler.NewCountdown(h.watcher().Settings()))
 	sentinel := 0
 	for class := 1; class < classCount; class++ {
 		last := sentinel + 2*classes[class].batch

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 var (

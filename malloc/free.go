@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/memyard/memyard/internal/watch"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Free gives back the block that starts at b's first byte, whatever b's length.
@@ -97,7 +97,7 @@ func (h *Heap) freeSlow(addr uintptr, m mode) error {
 		return nil
 	}
 	err := errWatched
-	if !watch.IsGuarded(addr) {
+	if !sampler.IsGuarded(addr) {
 		err = h.freeUnwatched(addr, false)
 	}
 	if err == errWatched { //nolint:errorlint // it is never wrapped

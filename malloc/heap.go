@@ -6,9 +6,10 @@ import (
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Options configure a [Heap]. The zero value is the default.
@@ -97,7 +98,7 @@ func NewHeap(o Options) *Heap {
 		h.grain = vmem.HugePageSize
 	}
 	account.Open(h, account.Options[Heap]{
-		Kind: "malloc.Heap", Name: o.Name, Budget: o.Budget, Debug: o.Debug,
+		Kind: "malloc.Heap", Name: o.Name, Budget: o.Budget, Sampler: sampler.New(o.Debug),
 		Stats: (*Heap).Stats, Trim: (*Heap).trimUnderPressure,
 		Finish: func(a *account.Account) { h.account = a },
 	})

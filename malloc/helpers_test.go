@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"testing"
 
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // sizesOfEachKind has small blocks with one and with several pages to a span, a

@@ -1,7 +1,7 @@
 package malloc
 
 import (
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Mapping and first touch cost far more than a huge block's reuse, so a few

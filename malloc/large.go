@@ -1,8 +1,8 @@
 package malloc
 
 import (
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // allocLarge serves large and huge blocks. It clears only the part that has been

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/xunsafe"
 )
 
 func needsMappings(t *testing.T) {

@@ -7,19 +7,10 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/conformance"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/xunsafe"
 )
-
-func TestConformance(t *testing.T) {
-	for name, o := range map[string]Options{"plain": {}, "huge pages": {HugePages: true}, "budget": {Budget: memyard.NewBudget(1 << 28)}} {
-		t.Run(name, func(t *testing.T) {
-			conformance.Run(t, func(t *testing.T) memyard.Allocator { return newTestHeap(t, o) })
-		})
-	}
-}
 
 // A model is a list of stamped blocks that shadows one goroutine's use of a heap.
 type model struct {

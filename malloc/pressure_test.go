@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/xunsafe"
 )
 
 func TestReallocStaysInPlaceWhenThereIsNoRoomToMove(t *testing.T) {

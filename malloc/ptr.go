@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Ptr refers to a T in a [Heap]. It takes 8 bytes and is no Go pointer, so

@@ -3,8 +3,8 @@ package malloc
 import (
 	"fmt"
 
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Realloc resizes the block that b starts to n bytes, in place where it can. The

@@ -3,9 +3,9 @@ package malloc
 import (
 	"math/bits"
 
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A residency is a mapping with its record of what is committed, and so charged.

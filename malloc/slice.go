@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Slice refers to elements in a [Heap]. It holds no Go pointer, so it can be a

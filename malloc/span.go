@@ -3,7 +3,7 @@ package malloc
 import (
 	"math/bits"
 
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // Everything in this file needs the lock of the span's shard.

@@ -3,7 +3,7 @@ package malloc
 import (
 	"sync/atomic"
 
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // The state of a small block is 0 while it is free. While it is live it is

@@ -1,9 +1,9 @@
 package malloc
 
 import (
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A segment with small blocks has a second mapping, handed out to its spans in

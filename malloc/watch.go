@@ -4,22 +4,22 @@ import (
 	"errors"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/watch"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// This file joins the heap to package watch. The fast paths know only a countdown
+// This file joins the heap to package sampler. The fast paths know only a countdown
 // and the watched bit of a state.
 
 var errWatched = errors.New("the block is watched")
 
 //go:norace
-func (h *Heap) watcher() *watch.Watcher { return h.account.Watcher() }
+func (h *Heap) watcher() *sampler.Sampler { return sampler.Of(h.account) }
 
 // due counts down by a block of n bytes.
 //
 //go:norace
-func (h *Heap) due(n int) (due watch.Due) {
+func (h *Heap) due(n int) (due sampler.Due) {
 	settings := h.watcher().Settings()
 	xunsafe.HideSync()
 	processor := xunsafe.Pin()
@@ -28,7 +28,7 @@ func (h *Heap) due(n int) (due watch.Due) {
 		due = next.Pass(settings, n)
 		c.setCountdown(next)
 	} else {
-		due = watch.Draw(settings, n)
+		due = sampler.Draw(settings, n)
 	}
 	xunsafe.Unpin(processor)
 	xunsafe.ShowSync()
@@ -64,7 +64,7 @@ func (h *Heap) freeThroughWatcher(addr uintptr) error {
 // checkedSize reports whether addr lies in a checked block, and gives its size if
 // that is live and starts there.
 func (h *Heap) checkedSize(addr uintptr) (size int, checked bool) {
-	if !watch.IsGuarded(addr) && !h.watcher().Settings().ChecksAll() {
+	if !sampler.IsGuarded(addr) && !h.watcher().Settings().ChecksAll() {
 		return 0, false
 	}
 	start, size, checked := h.watcher().LivePiece(addr)
@@ -93,7 +93,7 @@ func (h *Heap) resizeMaybeWatched(addr uintptr, n int, mayWaste bool) (dirty int
 	return dirty, ok, err
 }
 
-// source is the heap as a watch.Source.
+// source is the heap as a sampler.Source.
 type source Heap
 
 func (s *source) AllocWatched(n, align int, zero bool) ([]byte, error) {

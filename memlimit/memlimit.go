@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/syslimit"
-	"github.com/memyard/memyard/internal/track"
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 const interval = 100 * time.Millisecond
@@ -80,7 +80,7 @@ func newLimiter(o Options, goLimit int64) (*Limiter, error) {
 	total := o.Total
 	if total == 0 {
 		total = goLimit
-		if container, ok := syslimit.Container(); ok {
+		if container, ok := meminfo.Container(); ok {
 			total = min(total, container)
 		}
 		if total == math.MaxInt64 {
@@ -112,7 +112,7 @@ func (l *Limiter) updateUntil(stopping <-chan struct{}) {
 func (l *Limiter) update() {
 	limit := l.total
 	if vmem.IsMapped { // the runtime already counts the Go memory that stands in elsewhere
-		limit -= track.OffHeap.Load()
+		limit -= registry.OffHeap.Load()
 	}
 	debug.SetMemoryLimit(max(limit, l.floor, min(goNeeds(), l.total)))
 }

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/syslimit"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/vmem"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/memlimit"
 )
@@ -68,7 +68,7 @@ func TestLimitStaysAboveTheLiveHeap(t *testing.T) {
 
 func TestDefaultTotal(t *testing.T) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
-	if _, inContainer := syslimit.Container(); !inContainer {
+	if _, inContainer := meminfo.Container(); !inContainer {
 		if _, err := memlimit.Start(memlimit.Options{}); !errors.Is(err, memlimit.ErrNoTotal) {
 			t.Errorf("got %v with no limit of any kind", err)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/memyard/memyard/internal/track"
+	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // WriteProfile writes a profile in pprof's format, with symbols. It has the four
@@ -16,10 +16,10 @@ import (
 // alloc_space and alloc_objects. Samples in use carry the label "allocator".
 func WriteProfile(w io.Writer) error {
 	b := newBuilder()
-	for _, h := range track.Allocated() {
+	for _, h := range registry.Allocated() {
 		b.add(h.Site, nil, h.Blocks, h.Bytes, 0, 0)
 	}
-	for _, o := range track.Owners() {
+	for _, o := range registry.Owners() {
 		labels := map[string][]string{"allocator": {o.Group()}}
 		for _, h := range o.Holdings() {
 			if h.Blocks > 0 {
@@ -45,7 +45,7 @@ func newBuilder() *builder {
 			},
 			DefaultSampleType: "inuse_space",
 			PeriodType:        &profile.ValueType{Type: "space", Unit: "bytes"},
-			Period:            int64(max(track.Settings{}.WithDefaults().ProfileRate, 0)),
+			Period:            int64(max(registry.Settings{}.WithDefaults().ProfileRate, 0)),
 			TimeNanos:         time.Now().UnixNano(),
 			// The flags tell pprof that it needs no binary.
 			Mapping: []*profile.Mapping{{ID: 1, File: os.Args[0], HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true}},
@@ -55,7 +55,7 @@ func newBuilder() *builder {
 	}
 }
 
-func (b *builder) add(site *track.Site, labels map[string][]string, values ...int64) {
+func (b *builder) add(site *registry.Site, labels map[string][]string, values ...int64) {
 	sample := &profile.Sample{Value: values, Label: labels}
 	for frame := range site.Frames() {
 		sample.Location = append(sample.Location, b.location(frame))

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/track"
+	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // Snapshot returns the figures of every allocator that is open, or was dropped
@@ -17,7 +17,7 @@ import (
 // shows under both names.
 func Snapshot() map[string]memyard.Stats {
 	snapshot := map[string]memyard.Stats{}
-	for name, stats := range track.Snapshot() {
+	for name, stats := range registry.Snapshot() {
 		snapshot[name] = memyard.Stats(stats)
 	}
 	return snapshot

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/memyard/memyard/internal/guard"
-	"github.com/memyard/memyard/internal/track"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/guard"
+	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // WriteText lists, for people, what each allocator holds by allocating stack. With
@@ -15,9 +15,9 @@ import (
 // otherwise it is an estimate from the samples.
 func WriteText(w io.Writer) error {
 	var sections []string
-	for _, o := range track.Owners() {
+	for _, o := range registry.Owners() {
 		if holdings := o.Holdings(); len(holdings) > 0 {
-			sections = append(sections, track.Describe(o.Label(), holdings)+"\n")
+			sections = append(sections, registry.Describe(o.Label(), holdings)+"\n")
 		}
 	}
 	slices.Sort(sections)

@@ -6,10 +6,9 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/conformance"
-	"github.com/memyard/memyard/internal/watch"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Allocator returns a with every block checked, as [Heap] does. a sees one request
@@ -22,9 +21,9 @@ import (
 // takes an Allocator.
 func Allocator(t testing.TB, a memyard.Allocator) memyard.Allocator {
 	c := &checked{wrapper: wrapper{a}}
-	c.account = account.Open(c, account.Options[checked]{Kind: fmt.Sprintf("%T", a), Debug: Debug(t)})
+	c.account = account.Open(c, account.Options[checked]{Kind: fmt.Sprintf("%T", a), Sampler: sampler.New(Debug(t))})
 	t.Cleanup(func() {
-		c.account.Watcher().Drain(c.wrapper)
+		sampler.Of(c.account).Drain(c.wrapper)
 		c.account.Close()
 	})
 	return c
@@ -53,14 +52,14 @@ func (c *checked) TryAlloc(n int) ([]byte, error) {
 		return c.inner.TryAlloc(n)
 	}
 	const alignment = 16 // the most that inner is likely to promise
-	return c.account.Watcher().AllocChecked(c.wrapper, watch.Due{Sample: true, Check: true}, n, alignment, true)
+	return sampler.Of(c.account).AllocChecked(c.wrapper, sampler.Due{Sample: true, Check: true}, n, alignment, true)
 }
 
 func (c *checked) Free(b []byte) {
 	if cap(b) == 0 {
 		return
 	}
-	w, addr := c.account.Watcher(), xunsafe.Address(b)
+	w, addr := sampler.Of(c.account), xunsafe.Address(b)
 	if start, size, _ := w.LivePiece(addr); start == addr && size != cap(b) {
 		panic(fmt.Errorf("memtest: %w: the block has %d bytes, but the slice a capacity of %d", memyard.ErrInvalidFree, size, cap(b)))
 	}
@@ -97,18 +96,3 @@ func (f *failing) TryAlloc(n int) ([]byte, error) {
 }
 
 func (f *failing) Free(b []byte) { f.inner.Free(b) }
-
-// Conformance tests that allocators keep the promises of [memyard.Allocator], as
-// each one of this module does. newAllocator is called once for each subtest, and
-// should clean up through t.
-func Conformance(t *testing.T, newAllocator func(t *testing.T) memyard.Allocator) {
-	t.Helper()
-	conformance.Run(t, newAllocator)
-}
-
-// ConformanceSingleGoroutine is [Conformance] for an allocator that is not safe for
-// concurrent use.
-func ConformanceSingleGoroutine(t *testing.T, newAllocator func(t *testing.T) memyard.Allocator) {
-	t.Helper()
-	conformance.RunSingleGoroutine(t, newAllocator)
-}

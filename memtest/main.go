@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/track"
+	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // Main runs a package's tests with every block of every allocator checked, and
@@ -28,10 +28,10 @@ func Main(m *testing.M, excused ...string) {
 		failed.Store(true)
 		fmt.Fprintln(os.Stderr, "memtest:", err)
 	}
-	track.SetHook(report)
-	track.SetDefaults(track.Settings{GuardEvery: 1})
-	before := map[*track.Site]bool{}
-	for _, o := range track.Owners() {
+	registry.SetHook(report)
+	registry.SetDefaults(registry.Settings{GuardEvery: 1})
+	before := map[*registry.Site]bool{}
+	for _, o := range registry.Owners() {
 		o.Trim() // which also has it read the new settings
 		for _, h := range o.Holdings() {
 			before[h.Site] = true
@@ -42,12 +42,12 @@ func Main(m *testing.M, excused ...string) {
 
 	findDroppedOwners()
 	// An idle pool's memory is a live block of its Backing, until it is trimmed.
-	track.Trim(track.Owners())
-	for _, o := range track.Owners() {
+	registry.Trim(registry.Owners())
+	for _, o := range registry.Owners() {
 		o.Verify()
-		leaks := slices.DeleteFunc(o.Holdings(), func(h track.Holding) bool { return before[h.Site] })
+		leaks := slices.DeleteFunc(o.Holdings(), func(h registry.Holding) bool { return before[h.Site] })
 		if len(leaks) > 0 && !slices.Contains(excused, o.Name) {
-			report(fmt.Errorf("%w: %s", memyard.ErrLeak, track.Describe(o.Label(), leaks)))
+			report(fmt.Errorf("%w: %s", memyard.ErrLeak, registry.Describe(o.Label(), leaks)))
 		}
 	}
 	if code == 0 && failed.Load() {

@@ -22,7 +22,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
 	"github.com/memyard/memyard/bytepool"
-	"github.com/memyard/memyard/internal/track"
+	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/malloc"
 )
 
@@ -44,7 +44,7 @@ func Debug(t testing.TB) memyard.Debug {
 		if running {
 			t.Errorf("%v", err)
 		} else {
-			track.Report(err) // t may no longer be used
+			registry.Report(err) // t may no longer be used
 		}
 	}}
 }

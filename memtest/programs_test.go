@@ -14,7 +14,7 @@ import (
 	"github.com/memyard/memyard/bytepool"
 	goarena "github.com/memyard/memyard/compat/arena"
 	"github.com/memyard/memyard/compat/z"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/memprof"
 	"github.com/memyard/memyard/memtest"

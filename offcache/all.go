@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/memyard/memyard/internal/hashtable"
+	"github.com/memyard/memyard/internal/engine/hashtable"
 )
 
 // All returns the entries that have not expired, in no set order, and does not

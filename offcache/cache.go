@@ -11,10 +11,10 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/cells"
-	"github.com/memyard/memyard/internal/hashtable"
-	"github.com/memyard/memyard/internal/pagepool"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/owner/account"
 )
 
 const (
@@ -44,7 +44,7 @@ type Cache struct {
 
 	maxEntry  int64
 	bulkyFrom int64 // entries above this size are written one at a time
-	pool      pagepool.Pool
+	pool      pages.Pool
 
 	// waiter is taken before any shard's lock, by whoever may wait for one shard
 	// while holding another.
@@ -74,11 +74,11 @@ func New(o Options) (*Cache, error) {
 	}
 	fixed := int64(unsafe.Sizeof(*c)) + int64(shards)*int64(unsafe.Sizeof(shard{}))
 	a := account.Open(c, account.Options[Cache]{
-		Kind: "offcache.Cache", Name: o.Name, Budget: o.Budget,
+		Kind: "offcache.Cache", Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
 		Stats: (*Cache).Stats, Trim: func(c *Cache) { c.pool.TryTrim() },
 		Finish: func(a *account.Account) {
-			c.pool.Init(a, pagepool.Options{
-				PageSize: cells.PageSize, HugePages: o.HugePages, HugeWhenLarge: true,
+			c.pool.Init(a, pages.Options{
+				PageSize: pages.CellPageSize, HugePages: o.HugePages, HugeWhenLarge: true,
 				Limit: o.MaxBytes - o.MaxBytes/goHeapShare - fixed,
 			})
 		},
@@ -110,7 +110,7 @@ func (c *Cache) Get(dst, key []byte) ([]byte, bool) {
 }
 
 // finishGet is the rest of Get for a miss or an unusual entry. It unlocks s.
-func (s *shard) finishGet(dst []byte, ref pagepool.Ref, e *entry) ([]byte, bool) {
+func (s *shard) finishGet(dst []byte, ref pages.Ref, e *entry) ([]byte, bool) {
 	s.mustBeOpen()
 	if e != nil && s.isExpired(e) {
 		s.remove(ref, Expired)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 func must(t *testing.T, err error) {

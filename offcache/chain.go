@@ -4,23 +4,22 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/memyard/memyard/internal/cells"
-	"github.com/memyard/memyard/internal/pagepool"
+	"github.com/memyard/memyard/internal/engine/pages"
 )
 
 // A draft holds the ends of the chain being written, which no entry owns yet but
 // whose pieces may move.
-type draft struct{ first, last pagepool.Ref }
+type draft struct{ first, last pages.Ref }
 
 // writeChained writes the pieces and then the entry. The entry takes the bytes
 // that would not fill a piece, so that little is wasted at any size.
-func (s *shard) writeChained(w *write, header entry) (ref pagepool.Ref, err error) {
+func (s *shard) writeChained(w *write, header entry) (ref pages.Ref, err error) {
 	offset, inline := header.flags.bodyOffset(), w.bodyLen()%pieceRoom
-	if offset+inline > cells.MaxSize {
+	if offset+inline > pages.MaxCellSize {
 		inline = 0
 	}
 	for done := inline; done < w.bodyLen() && err == nil; {
-		if ref, err = s.alloc(w, cells.MaxSize); err == nil {
+		if ref, err = s.alloc(w, pages.MaxCellSize); err == nil {
 			done += w.copyBody(s.addPiece(ref).bytes(headerSize, pieceRoom), done)
 		}
 	}
@@ -41,7 +40,7 @@ func (s *shard) writeChained(w *write, header entry) (ref pagepool.Ref, err erro
 	return ref, nil
 }
 
-func (s *shard) addPiece(ref pagepool.Ref) *entry {
+func (s *shard) addPiece(ref pages.Ref) *entry {
 	p := s.at(ref)
 	*p = entry{flags: piece}
 	p.setPrevious(s.draft.last)
@@ -54,7 +53,7 @@ func (s *shard) addPiece(ref pagepool.Ref) *entry {
 	return p
 }
 
-func (s *shard) freePieces(ref pagepool.Ref) {
+func (s *shard) freePieces(ref pages.Ref) {
 	for ref != 0 {
 		next := s.at(ref).next()
 		s.cells.Free(ref)
@@ -62,7 +61,7 @@ func (s *shard) freePieces(ref pagepool.Ref) {
 	}
 }
 
-func (s *shard) pieceMoved(p *entry, from, to pagepool.Ref) {
+func (s *shard) pieceMoved(p *entry, from, to pages.Ref) {
 	if p.previous() == 0 {
 		s.draft.first = to
 	} else if before := s.at(p.previous()); before.flags&piece != 0 {
@@ -82,7 +81,7 @@ func (s *shard) pieceMoved(p *entry, from, to pagepool.Ref) {
 type bodyReader struct {
 	shard *shard
 	part  []byte
-	next  pagepool.Ref
+	next  pages.Ref
 }
 
 func (s *shard) readBody(e *entry) bodyReader {

@@ -4,8 +4,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/memyard/memyard/internal/cells"
-	"github.com/memyard/memyard/internal/pagepool"
+	"github.com/memyard/memyard/internal/engine/pages"
 )
 
 // An entry is the header of a cell. After it come the expiry time if it is
@@ -14,7 +13,7 @@ import (
 // The further cells of a chained entry have this header too, marked as pieces.
 // Their links lead along the chain, where an entry's lead along its queue.
 type entry struct {
-	previousLow, nextLow   uint32 // a link has 40 bits and counts in cells.Align
+	previousLow, nextLow   uint32 // a link has 40 bits and counts in pages.CellAlign
 	previousHigh, nextHigh uint8
 	keyLen, valueLen       uint16 // both 0 if it is chained
 	flags                  flags
@@ -33,7 +32,7 @@ const (
 // A chain describes a body of which only the first inline bytes are in the
 // entry's own cell.
 type chain struct {
-	first                    pagepool.Ref
+	first                    pages.Ref
 	hash                     uint64
 	keyLen, valueLen, inline int64
 }
@@ -42,7 +41,7 @@ const (
 	headerSize = int(unsafe.Sizeof(entry{}))
 	expirySize = int(unsafe.Sizeof(time.Duration(0)))
 	chainSize  = int(unsafe.Sizeof(chain{}))
-	pieceRoom  = cells.MaxSize - headerSize
+	pieceRoom  = pages.MaxCellSize - headerSize
 )
 
 // bodyOffset returns where in the cell the body begins.
@@ -57,18 +56,18 @@ func (f flags) bodyOffset() int {
 	return offset
 }
 
-func joinLink(high uint8, low uint32) pagepool.Ref {
-	return (pagepool.Ref(high)<<32 | pagepool.Ref(low)) * cells.Align
+func joinLink(high uint8, low uint32) pages.Ref {
+	return (pages.Ref(high)<<32 | pages.Ref(low)) * pages.CellAlign
 }
 
-func splitLink(r pagepool.Ref) (high uint8, low uint32) {
-	return uint8(r / cells.Align >> 32), uint32(r / cells.Align)
+func splitLink(r pages.Ref) (high uint8, low uint32) {
+	return uint8(r / pages.CellAlign >> 32), uint32(r / pages.CellAlign)
 }
 
-func (e *entry) previous() pagepool.Ref     { return joinLink(e.previousHigh, e.previousLow) }
-func (e *entry) next() pagepool.Ref         { return joinLink(e.nextHigh, e.nextLow) }
-func (e *entry) setPrevious(r pagepool.Ref) { e.previousHigh, e.previousLow = splitLink(r) }
-func (e *entry) setNext(r pagepool.Ref)     { e.nextHigh, e.nextLow = splitLink(r) }
+func (e *entry) previous() pages.Ref     { return joinLink(e.previousHigh, e.previousLow) }
+func (e *entry) next() pages.Ref         { return joinLink(e.nextHigh, e.nextLow) }
+func (e *entry) setPrevious(r pages.Ref) { e.previousHigh, e.previousLow = splitLink(r) }
+func (e *entry) setNext(r pages.Ref)     { e.nextHigh, e.nextLow = splitLink(r) }
 
 func (e *entry) expiry() *time.Duration {
 	return (*time.Duration)(unsafe.Add(unsafe.Pointer(e), headerSize))

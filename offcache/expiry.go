@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/memyard/memyard/internal/hashtable"
+	"github.com/memyard/memyard/internal/engine/hashtable"
 )
 
 // never is the expiry time of an entry without a lifetime.

@@ -1,8 +1,7 @@
 package offcache
 
 import (
-	"github.com/memyard/memyard/internal/cells"
-	"github.com/memyard/memyard/internal/pagepool"
+	"github.com/memyard/memyard/internal/engine/pages"
 )
 
 // ghosts remember keys that were evicted on probation, so that one which comes
@@ -13,24 +12,24 @@ import (
 // A wrong or lost mark costs only a worse choice of what to evict.
 type ghosts struct {
 	places int // 0 until the first eviction
-	pages  []pagepool.Ref
+	pages  []pages.Ref
 }
 
-const marksPerPage = cells.PageSize / 2
+const marksPerPage = pages.CellPageSize / 2
 
 func (g *ghosts) pagesNeeded() int { return (g.places + marksPerPage - 1) / marksPerPage }
 
 // fit follows the number of entries. It does so seldom, since that loses the marks.
-func (g *ghosts) fit(pool *pagepool.Pool, entries int) {
+func (g *ghosts) fit(pool *pages.Pool, entries int) {
 	if 2*entries > 3*g.places || 3*entries < 2*g.places {
 		g.resize(pool, entries)
 	}
 }
 
 // shrink is fit that never asks for more.
-func (g *ghosts) shrink(pool *pagepool.Pool, entries int) { g.fit(pool, min(entries, g.places)) }
+func (g *ghosts) shrink(pool *pages.Pool, entries int) { g.fit(pool, min(entries, g.places)) }
 
-func (g *ghosts) resize(pool *pagepool.Pool, places int) {
+func (g *ghosts) resize(pool *pages.Pool, places int) {
 	g.places = places
 	for len(g.pages) > g.pagesNeeded() {
 		pool.Give(g.pages[len(g.pages)-1])
@@ -42,34 +41,34 @@ func (g *ghosts) resize(pool *pagepool.Pool, places int) {
 // page at most, so that none has to evict much for it.
 func (g *ghosts) wantsPage() bool { return len(g.pages)*marksPerPage < g.places }
 
-func (g *ghosts) addPage(pool *pagepool.Pool) error {
+func (g *ghosts) addPage(pool *pages.Pool) error {
 	page, err := pool.Take()
 	if err == nil {
-		clear(pool.Bytes(page, cells.PageSize))
+		clear(pool.Bytes(page, pages.CellPageSize))
 		g.pages = append(g.pages, page)
 	}
 	return err
 }
 
 // place returns where the mark of a hash belongs, or nil.
-func (g *ghosts) place(pool *pagepool.Pool, hash uint64) *uint16 {
+func (g *ghosts) place(pool *pages.Pool, hash uint64) *uint16 {
 	i := (hash >> 32) * uint64(g.places) >> 32
 	if i/marksPerPage >= uint64(len(g.pages)) {
 		return nil
 	}
-	return (*uint16)(pool.At(g.pages[i/marksPerPage] + pagepool.Ref(i%marksPerPage*2)))
+	return (*uint16)(pool.At(g.pages[i/marksPerPage] + pages.Ref(i%marksPerPage*2)))
 }
 
 func markOf(hash uint64) uint16 { return uint16(hash>>16) | 1 }
 
-func (g *ghosts) add(pool *pagepool.Pool, hash uint64) {
+func (g *ghosts) add(pool *pages.Pool, hash uint64) {
 	if mark := g.place(pool, hash); mark != nil {
 		*mark = markOf(hash)
 	}
 }
 
 // take reports whether the hash is remembered, and forgets it.
-func (g *ghosts) take(pool *pagepool.Pool, hash uint64) bool {
+func (g *ghosts) take(pool *pages.Pool, hash uint64) bool {
 	mark := g.place(pool, hash)
 	if mark == nil || *mark != markOf(hash) {
 		return false

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/xunsafe"
 )
 
 // The model loses a key only through OnEvict, so it must match the cache exactly.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/pagepool"
+	"github.com/memyard/memyard/internal/engine/pages"
 )
 
 // ErrTooLarge means that a key and its value exceed [Cache.MaxEntryBytes].
@@ -48,7 +48,7 @@ type Options struct {
 }
 
 func (o Options) check() error {
-	if o.MaxBytes < leastMaxBytes || o.MaxBytes > pagepool.MaxBytes {
+	if o.MaxBytes < leastMaxBytes || o.MaxBytes > pages.MaxBytes {
 		return fmt.Errorf("offcache: %w: MaxBytes is %d, and must be from 1 MiB to 4 TiB", memyard.ErrInvalidArgument, o.MaxBytes)
 	}
 	if o.Policy > LRU {

@@ -1,6 +1,6 @@
 package offcache
 
-import "github.com/memyard/memyard/internal/pagepool"
+import "github.com/memyard/memyard/internal/engine/pages"
 
 const (
 	// probationShare is the part of a shard's bytes, one in so many, that is for
@@ -16,7 +16,7 @@ const (
 
 // A queue runs from its oldest entry to its newest. LRU uses only the main one.
 type queue struct {
-	oldest, newest pagepool.Ref
+	oldest, newest pages.Ref
 	bytes          int64
 }
 
@@ -28,7 +28,7 @@ func (s *shard) queueOf(e *entry) *queue {
 }
 
 // join makes two entries of q neighbours. Either may be 0, for an end of q.
-func (s *shard) join(q *queue, older, newer pagepool.Ref) {
+func (s *shard) join(q *queue, older, newer pages.Ref) {
 	if older == 0 {
 		q.oldest = newer
 	} else {
@@ -41,7 +41,7 @@ func (s *shard) join(q *queue, older, newer pagepool.Ref) {
 	}
 }
 
-func (s *shard) enqueue(ref pagepool.Ref, e *entry) {
+func (s *shard) enqueue(ref pages.Ref, e *entry) {
 	q := s.queueOf(e)
 	s.join(q, q.newest, ref)
 	e.setNext(0)
@@ -56,7 +56,7 @@ func (s *shard) dequeue(e *entry) {
 }
 
 // touch records a use of e.
-func (s *shard) touch(ref pagepool.Ref, e *entry) {
+func (s *shard) touch(ref pages.Ref, e *entry) {
 	if s.cache.policy == LRU {
 		s.renew(ref, e)
 	} else if e.uses < mostUses {
@@ -65,7 +65,7 @@ func (s *shard) touch(ref pagepool.Ref, e *entry) {
 }
 
 // renew makes e the newest entry of the main queue.
-func (s *shard) renew(ref pagepool.Ref, e *entry) {
+func (s *shard) renew(ref pages.Ref, e *entry) {
 	s.dequeue(e)
 	e.flags |= inMain
 	s.enqueue(ref, e)

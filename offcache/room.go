@@ -4,8 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/memyard/memyard/internal/cells"
-	"github.com/memyard/memyard/internal/pagepool"
+	"github.com/memyard/memyard/internal/engine/pages"
 )
 
 // errMustWait makes Set let go of its shard and start again with the waiter lock.
@@ -36,7 +35,7 @@ func (s *shard) makeRoom(w *write, cause error) error {
 	if own == 0 {
 		return s.makeRoomElsewhere(w, cause)
 	}
-	if own < wellFilled || s.turn%compareEvery == 0 || w.attempts > ownAttempts || w.bodyLen() > cells.MaxSize {
+	if own < wellFilled || s.turn%compareEvery == 0 || w.attempts > ownAttempts || w.bodyLen() > pages.MaxCellSize {
 		if s.askPeer(s.peer(s.turn+s.turn/compareEvery), own+own/tolerance, w.mayWait) {
 			return nil
 		}
@@ -59,7 +58,7 @@ func (s *shard) makeRoomElsewhere(w *write, cause error) error {
 	switch {
 	case !w.mayWait:
 		return errMustWait
-	case errors.Is(cause, pagepool.ErrFull):
+	case errors.Is(cause, pages.ErrFull):
 		// An empty cache has room for any entry, so pages have come free since,
 		// or belong to entries that were added behind the search.
 		return nil

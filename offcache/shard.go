@@ -4,9 +4,8 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/memyard/memyard/internal/cells"
-	"github.com/memyard/memyard/internal/hashtable"
-	"github.com/memyard/memyard/internal/pagepool"
+	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/pages"
 )
 
 // A shard holds the entries of some keys. Its lock guards all of it, and the
@@ -27,12 +26,12 @@ type shard struct {
 	ghosts  ghosts
 	sweeper sweeper
 	turn    int // counts evictions, and so picks the shard to compare with
-	cells   cells.Store
+	cells   pages.CellStore
 }
 
 func (s *shard) init(c *Cache) {
 	s.cache = c
-	s.table.Init(&c.pool, hashtable.LinkHash(func(ref pagepool.Ref) uint64 { return s.hashOf(s.at(ref)) }))
+	s.table.Init(&c.pool, hashtable.LinkHash(func(ref pages.Ref) uint64 { return s.hashOf(s.at(ref)) }))
 	s.cells.Init(&c.pool, s.moved)
 }
 
@@ -64,7 +63,7 @@ func (s *shard) unlock() {
 	n.deliver(s.cache.onEvict)
 }
 
-func (s *shard) at(ref pagepool.Ref) *entry { return (*entry)(s.cache.pool.At(ref)) }
+func (s *shard) at(ref pages.Ref) *entry { return (*entry)(s.cache.pool.At(ref)) }
 
 func (s *shard) hashOf(e *entry) uint64 {
 	if e.flags&chained != 0 {
@@ -74,14 +73,14 @@ func (s *shard) hashOf(e *entry) uint64 {
 }
 
 // find returns the entry of key, expired or not, or nil.
-func (s *shard) find(hash uint64, key []byte) (pagepool.Ref, *entry) {
+func (s *shard) find(hash uint64, key []byte) (pages.Ref, *entry) {
 	link, possible := s.table.Guess(hash)
 	if !possible {
 		return 0, nil
 	}
 	if link != nil && link.MayBe(hash) {
 		e := s.at(link.Ref())
-		cells.PrefetchRest(unsafe.Pointer(e))
+		pages.PrefetchCell(unsafe.Pointer(e))
 		if e.flags&(mortal|chained) == 0 && int(e.keyLen) == len(key) && hashtable.SameKey(e.bytes(headerSize, len(key)), key) {
 			return link.Ref(), e
 		}
@@ -94,7 +93,7 @@ func (s *shard) find(hash uint64, key []byte) (pagepool.Ref, *entry) {
 }
 
 // remove frees an entry, and returns the reason that it was removed for in the end.
-func (s *shard) remove(ref pagepool.Ref, why Reason) Reason {
+func (s *shard) remove(ref pages.Ref, why Reason) Reason {
 	e := s.at(ref)
 	why = s.record(e, why)
 	hash := s.hashOf(e)
@@ -128,7 +127,7 @@ func (s *shard) record(e *entry, why Reason) Reason {
 }
 
 // moved mends all that refers to a cell which the store has moved.
-func (s *shard) moved(from, to pagepool.Ref) {
+func (s *shard) moved(from, to pages.Ref) {
 	e := s.at(to)
 	if e.flags&piece != 0 {
 		s.pieceMoved(e, from, to)

@@ -3,9 +3,8 @@ package offcache
 import (
 	"time"
 
-	"github.com/memyard/memyard/internal/cells"
-	"github.com/memyard/memyard/internal/hashtable"
-	"github.com/memyard/memyard/internal/pagepool"
+	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/pages"
 )
 
 // A write is one call of Set.
@@ -26,7 +25,7 @@ func (w *write) layout() (f flags) {
 	if w.expiry != never {
 		f = mortal
 	}
-	if f.bodyOffset()+w.bodyLen() > cells.MaxSize {
+	if f.bodyOffset()+w.bodyLen() > pages.MaxCellSize {
 		f |= chained
 	}
 	return f
@@ -65,9 +64,9 @@ func (s *shard) set(w *write) error {
 }
 
 // overwrite puts w's value into the cell of the old one, if it needs just such a cell.
-func (s *shard) overwrite(ref pagepool.Ref, e *entry, w *write, layout flags) bool {
+func (s *shard) overwrite(ref pages.Ref, e *entry, w *write, layout flags) bool {
 	offset := layout.bodyOffset() + len(w.key)
-	if layout&chained != 0 || e.flags&(mortal|chained) != layout || !cells.SameClass(offset+int(e.valueLen), offset+len(w.value)) {
+	if layout&chained != 0 || e.flags&(mortal|chained) != layout || !pages.SameClass(offset+int(e.valueLen), offset+len(w.value)) {
 		return false
 	}
 	s.record(e, Replaced)
@@ -88,7 +87,7 @@ func (s *shard) insert(w *write, header entry) error {
 	if err := s.makeIndexRoom(w); err != nil {
 		return err
 	}
-	var ref pagepool.Ref
+	var ref pages.Ref
 	var err error
 	if header.flags&chained != 0 {
 		ref, err = s.writeChained(w, header)
@@ -134,7 +133,7 @@ func (s *shard) makeIndexRoom(w *write) error {
 	return nil
 }
 
-func (s *shard) writeWhole(w *write, header entry) (pagepool.Ref, error) {
+func (s *shard) writeWhole(w *write, header entry) (pages.Ref, error) {
 	offset := header.flags.bodyOffset()
 	ref, err := s.alloc(w, offset+w.bodyLen())
 	if err != nil {
@@ -149,7 +148,7 @@ func (s *shard) writeWhole(w *write, header entry) (pagepool.Ref, error) {
 }
 
 // alloc returns a cell. It may evict entries and move any cell of s.
-func (s *shard) alloc(w *write, size int) (pagepool.Ref, error) {
+func (s *shard) alloc(w *write, size int) (pages.Ref, error) {
 	for {
 		if s.cells.CanCompact() && !s.cells.HasRoom(size) {
 			s.cells.Compact()

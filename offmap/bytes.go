@@ -6,9 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/cells"
-	"github.com/memyard/memyard/internal/hashtable"
-	"github.com/memyard/memyard/internal/pagepool"
+	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/malloc"
 )
 
@@ -21,7 +20,7 @@ import (
 // returns [memyard.ErrClosed], and calls that reach for entries panic with it.
 type Bytes struct {
 	owner[hashtable.Link]
-	cells   cells.Store
+	cells   pages.CellStore
 	heap    *malloc.Heap // for large entries; nil until there is one
 	options Options
 
@@ -76,11 +75,11 @@ func (m *Bytes) Set(key, value []byte) error {
 // not grow while deletes have left room. Compacting would spoil a key or value
 // that lies in one of the map's own cells, so any that might is copied first.
 func (m *Bytes) compactAndStore(hash uint64, link *hashtable.Link, key, value []byte) error {
-	var keyCopy, valueCopy [cells.MaxSize]byte
-	if len(key) <= cells.MaxSize {
+	var keyCopy, valueCopy [pages.MaxCellSize]byte
+	if len(key) <= pages.MaxCellSize {
 		key = append(keyCopy[:0], key...)
 	}
-	if len(value) <= cells.MaxSize {
+	if len(value) <= pages.MaxCellSize {
 		value = append(valueCopy[:0], value...)
 	}
 	m.cells.Compact()
@@ -187,7 +186,7 @@ func (m *Bytes) find(hash uint64, key []byte) (link *hashtable.Link, value []byt
 		// Going by lengths that are known already lets the processor copy the value,
 		// and start on the next read, while it still waits for the header.
 		h := m.header(link.Ref())
-		cells.PrefetchRest(unsafe.Pointer(h))
+		pages.PrefetchCell(unsafe.Pointer(h))
 		if int(h.keyLen) == len(key) && h.keyLen != largeMark {
 			if int(h.valueLen) == m.usualLen {
 				if stored, value := h.split(len(key), m.usualLen); hashtable.SameKey(stored, key) {
@@ -216,9 +215,9 @@ func (m *Bytes) holds(l hashtable.Link, hash uint64, key []byte) bool {
 	return bytes.Equal(stored, key)
 }
 
-func (m *Bytes) hashAt(cell pagepool.Ref) uint64 {
+func (m *Bytes) hashAt(cell pages.Ref) uint64 {
 	key, _ := m.entry(cell)
 	return m.hasher.Bytes(key)
 }
 
-func (m *Bytes) relink(from, to pagepool.Ref) { hashtable.Relink(&m.table, m.hashAt(to), from, to) }
+func (m *Bytes) relink(from, to pages.Ref) { hashtable.Relink(&m.table, m.hashAt(to), from, to) }

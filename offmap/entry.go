@@ -6,9 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/cells"
-	"github.com/memyard/memyard/internal/pagepool"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/malloc"
 )
 
@@ -28,7 +27,7 @@ const (
 	largeMark  = math.MaxUint16
 )
 
-func fitsCell(keyLen, valueLen int) bool { return keyLen <= cells.MaxSize-headerSize-valueLen }
+func fitsCell(keyLen, valueLen int) bool { return keyLen <= pages.MaxCellSize-headerSize-valueLen }
 
 func cellSize(key, value []byte) int {
 	if fitsCell(len(key), len(value)) {
@@ -37,7 +36,7 @@ func cellSize(key, value []byte) int {
 	return int(unsafe.Sizeof(largeEntry{}))
 }
 
-func (m *Bytes) header(cell pagepool.Ref) *header { return (*header)(m.pool.At(cell)) }
+func (m *Bytes) header(cell pages.Ref) *header { return (*header)(m.pool.At(cell)) }
 
 // split returns the key and the value that follow h. Slicing, unlike adding to a
 // pointer, never points an empty value past the end of a mapping.
@@ -50,7 +49,7 @@ func (h *header) large() *largeEntry { return (*largeEntry)(unsafe.Pointer(h)) }
 
 func (e *largeEntry) block() []byte { return xunsafe.BytesAt(e.address, e.end) }
 
-func (m *Bytes) entry(cell pagepool.Ref) (key, value []byte) {
+func (m *Bytes) entry(cell pages.Ref) (key, value []byte) {
 	h := m.header(cell)
 	if h.keyLen != largeMark {
 		return h.split(int(h.keyLen), int(h.valueLen))
@@ -59,7 +58,7 @@ func (m *Bytes) entry(cell pagepool.Ref) (key, value []byte) {
 	return block[:keyLen:keyLen], block[keyLen:]
 }
 
-func (m *Bytes) newEntry(key, value []byte) (pagepool.Ref, error) {
+func (m *Bytes) newEntry(key, value []byte) (pages.Ref, error) {
 	cell, err := m.cells.Alloc(cellSize(key, value))
 	if err != nil {
 		return 0, err
@@ -92,14 +91,14 @@ func (m *Bytes) makeLarge(e *largeEntry, keyLen, valueLen int) error {
 }
 
 // overwrite replaces old with value in place, if that needs the same memory.
-func (m *Bytes) overwrite(cell pagepool.Ref, old, value []byte) bool {
+func (m *Bytes) overwrite(cell pages.Ref, old, value []byte) bool {
 	if len(old) == len(value) {
 		copy(old, value)
 		return true
 	}
 	h := m.header(cell)
 	keyLen := int(h.keyLen)
-	if !fitsCell(keyLen, len(value)) || !cells.SameClass(headerSize+keyLen+len(old), headerSize+keyLen+len(value)) {
+	if !fitsCell(keyLen, len(value)) || !pages.SameClass(headerSize+keyLen+len(old), headerSize+keyLen+len(value)) {
 		return false
 	}
 	h.valueLen = uint16(len(value))
@@ -109,7 +108,7 @@ func (m *Bytes) overwrite(cell pagepool.Ref, old, value []byte) bool {
 	return true
 }
 
-func (m *Bytes) freeEntry(cell pagepool.Ref) {
+func (m *Bytes) freeEntry(cell pages.Ref) {
 	key, value := m.entry(cell)
 	m.removed(len(key) + len(value))
 	if h := m.header(cell); h.keyLen == largeMark {

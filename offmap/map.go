@@ -7,8 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/hashtable"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Map is an off-heap map of types without Go pointers. Keys are equal as with

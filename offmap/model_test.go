@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 type trace struct {

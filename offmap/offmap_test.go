@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/vmem"
 )
 
 func must(t *testing.T, err error) {

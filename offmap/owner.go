@@ -4,9 +4,10 @@ import (
 	"fmt"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/hashtable"
-	"github.com/memyard/memyard/internal/pagepool"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/owner/account"
 )
 
 // Options configure a map. The zero value is the default.
@@ -34,7 +35,7 @@ var (
 type owner[S any] struct {
 	hasher hashtable.Hasher
 	table  hashtable.Table[S]
-	pool   pagepool.Pool
+	pool   pages.Pool
 	isOpen bool
 
 	live          int64
@@ -42,10 +43,10 @@ type owner[S any] struct {
 }
 
 func (m *owner[S]) open(kind string, o Options, hashOf hashtable.HashFunc[S]) {
-	account.Open(&m.pool, account.Options[pagepool.Pool]{
-		Kind: kind, Name: o.Name, Budget: o.Budget, Trim: (*pagepool.Pool).TryTrim,
+	account.Open(&m.pool, account.Options[pages.Pool]{
+		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, Trim: (*pages.Pool).TryTrim,
 		Finish: func(a *account.Account) {
-			m.pool.Init(a, pagepool.Options{PageSize: hashtable.PageSize[S](), HugePages: o.HugePages})
+			m.pool.Init(a, pages.Options{PageSize: hashtable.PageSize[S](), HugePages: o.HugePages})
 		},
 	})
 	m.table.Init(&m.pool, hashOf)

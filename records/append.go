@@ -7,7 +7,7 @@ import (
 	"math"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/recsort"
+	"github.com/memyard/memyard/internal/engine/recsort"
 )
 
 func (s *store) append(record []byte) error {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
-	"github.com/memyard/memyard/internal/recsort"
-	"github.com/memyard/memyard/internal/spill"
+	"github.com/memyard/memyard/internal/engine/recsort"
+	"github.com/memyard/memyard/records/internal/spill"
 )
 
 // A Buffer keeps records in the order of appending, in memory up to a limit and

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/memyard/memyard/internal/recsort"
+	"github.com/memyard/memyard/internal/engine/recsort"
 )
 
 // A crew sorts the segments that are in memory. Its methods are called by

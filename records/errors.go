@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/memyard/memyard/internal/spill"
+	"github.com/memyard/memyard/records/internal/spill"
 )
 
 // Errors wrap these, those of package memyard, or those of the OS and of the

@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/vmem"
 )
 
 // survive appends records and scans them, repeating a call that fails with

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/memyard/memyard/internal/spill"
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/records/internal/spill"
 )
 
 var leastLimit = int64(16 * vmem.PageSize())

@@ -3,8 +3,8 @@ package records
 import (
 	"math"
 
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // memory hands out what a store maps, and gives up idle blocks to stay within

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/memyard/memyard/internal/recsort"
+	"github.com/memyard/memyard/internal/engine/recsort"
 )
 
 // pipeDepth is how many frames a worker may merge ahead. They take at most half

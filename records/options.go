@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/recsort"
-	"github.com/memyard/memyard/internal/syslimit"
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/engine/recsort"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // Options configure a [Buffer] or a [Sorter]. Zero fields mean the defaults.
@@ -101,7 +101,7 @@ func (o *Options) check() error {
 // defaultLimit asks the OS once, since that takes longer than a small sort.
 var defaultLimit = sync.OnceValue(func() int64 {
 	const whenUnknown = 256 << 20
-	available, _ := syslimit.Memory()
+	available, _ := meminfo.Memory()
 	return cmp.Or(available/4, whenUnknown)
 })
 

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/memyard/memyard/internal/recsort"
-	"github.com/memyard/memyard/internal/spill"
+	"github.com/memyard/memyard/internal/engine/recsort"
+	"github.com/memyard/memyard/records/internal/spill"
 )
 
 // setAside keeps room to sort and to read every run, so that Sorted works on a

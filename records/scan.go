@@ -3,7 +3,7 @@ package records
 import (
 	"context"
 
-	"github.com/memyard/memyard/internal/recsort"
+	"github.com/memyard/memyard/internal/engine/recsort"
 )
 
 // A stream returns the next span of records, or nothing at the end.

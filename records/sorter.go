@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
-	"github.com/memyard/memyard/internal/recsort"
-	"github.com/memyard/memyard/internal/spill"
+	"github.com/memyard/memyard/internal/engine/recsort"
+	"github.com/memyard/memyard/records/internal/spill"
 )
 
 // An Order says how a [Sorter] compares records. The zero value is bytewise.

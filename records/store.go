@@ -9,8 +9,9 @@ import (
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/spill"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/records/internal/spill"
 )
 
 // Stats are the figures of a [Buffer] or a [Sorter].
@@ -85,7 +86,7 @@ func newStore(o Options) (*store, error) {
 func (s *store) register(kind string, o Options, k keeper) {
 	s.keeper = k
 	account.Open(s, account.Options[store]{
-		Kind: kind, Name: o.Name, Budget: o.Budget, Trim: (*store).tryTrim,
+		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, Trim: (*store).tryTrim,
 		Finish: func(a *account.Account) { s.memory.account = a },
 	})
 }

@@ -8,9 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/supply"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // indexLimit is above every index.
@@ -86,7 +85,7 @@ func (m *Map[T]) grow() error {
 
 func (m *Map[T]) acquireChunk(number int) (err error) {
 	if xunsafe.HasPointers[T]() {
-		m.chunks[number], err = supply.Typed[slot[T]](m.supply, chunkBytes[T]())
+		m.chunks[number], err = account.TypedChunk[slot[T]](m.supply, chunkBytes[T]())
 	} else {
 		var b []byte
 		b, err = m.supply.Bytes(chunkBytes[T](), account.Zeroed)

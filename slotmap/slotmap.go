@@ -26,9 +26,9 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/supply"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Handle names one object of one [Map]. It is 8 bytes, comparable and free of Go
@@ -73,7 +73,7 @@ type Map[T any] struct {
 	holes  []uint32 // the missing chunks below top that can be made again, highest first
 	held   int      // chunks that exist
 
-	supply  *supply.Supply
+	supply  *account.Supply
 	account *account.Account
 	closed  bool
 }
@@ -98,8 +98,8 @@ func NewMap[T any](o Options) *Map[T] {
 		panic(fmt.Errorf("slotmap: %w, so it cannot have a Backing: %s", memyard.ErrHasPointers, xunsafe.DescribePointer[T]()))
 	}
 	m := new(Map[T])
-	m.account = account.Open(m, account.Options[Map[T]]{Kind: "slotmap.Map", Name: o.Name, Budget: o.Budget, Backing: o.Backing})
-	m.supply = supply.New(m.account, o.Backing != nil, 0)
+	m.account = account.Open(m, account.Options[Map[T]]{Kind: "slotmap.Map", Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, Backing: o.Backing})
+	m.supply = account.NewSupply(m.account, o.Backing != nil, 0)
 	return m
 }
 

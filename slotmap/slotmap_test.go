@@ -12,8 +12,8 @@ import (
 	"weak"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/xunsafe"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/slotmap"
 )

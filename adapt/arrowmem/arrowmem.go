@@ -17,7 +17,7 @@ import (
 	"math"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/malloc"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/xunsafe"
 	"github.com/memyard/memyard/malloc"
 )
 

@@ -6,7 +6,7 @@ import (
 	"runtime"
 
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/procmem"
+	"github.com/memyard/memyard/internal/sys/meminfo"
 )
 
 // Suite returns the benchmarks of packages arrowmem and grpcmem.
@@ -36,7 +36,7 @@ func measureProcess(ops int, run func()) measure.Values {
 	return measure.Values{
 		nanos:              cost,
 		measure.GCCycles:   float64(stats.NumGC),
-		measure.PeakRSSMiB: measure.MiB(procmem.Read().PeakRSS),
+		measure.PeakRSSMiB: measure.MiB(meminfo.Read().PeakRSS),
 	}
 }
 

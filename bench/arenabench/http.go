@@ -11,7 +11,7 @@ import (
 
 	"github.com/memyard/memyard/adapt/httpmem"
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/workload/requests"
+	"github.com/memyard/memyard/internal/tools/workload/requests"
 )
 
 var bodyPool bytebufferpool.Pool

@@ -11,9 +11,9 @@ import (
 	"github.com/valyala/bytebufferpool"
 
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/workload"
-	"github.com/memyard/memyard/internal/workload/requests"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/requests"
 )
 
 const (

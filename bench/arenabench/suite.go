@@ -3,8 +3,8 @@ package arenabench
 
 import (
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/workload"
-	"github.com/memyard/memyard/internal/workload/trees"
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/trees"
 )
 
 // Suite returns the benchmarks.

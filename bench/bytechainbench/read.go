@@ -8,7 +8,7 @@ import (
 
 	"github.com/memyard/memyard/bench/measure"
 	"github.com/memyard/memyard/bytechain"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 const (

@@ -3,8 +3,8 @@ package bytechainbench
 
 import (
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/workload"
-	"github.com/memyard/memyard/internal/workload/relay"
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/relay"
 )
 
 // Suite returns the benchmarks of package bytechain.

@@ -7,7 +7,7 @@ import (
 	"github.com/memyard/memyard/bench/measure"
 	"github.com/memyard/memyard/bytepool"
 	"github.com/memyard/memyard/compat/gomem"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 func manySlabs(r *measure.Report) {

@@ -7,8 +7,8 @@ import (
 	"github.com/memyard/memyard/bench/measure"
 	"github.com/memyard/memyard/bytepool"
 	"github.com/memyard/memyard/compat/gomem"
-	"github.com/memyard/memyard/internal/procmem"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 const (
@@ -88,7 +88,7 @@ func churnChild(args []string) measure.Values {
 	for _, b := range blocks {
 		live += len(b)
 	}
-	return measure.Values{nanos: cost, rssOverLive: float64(procmem.Read().PeakRSS) / float64(live)}
+	return measure.Values{nanos: cost, rssOverLive: float64(meminfo.Read().PeakRSS) / float64(live)}
 }
 
 func replaceBlocks(blocks [][]byte, random workload.Rand, ops int, replace func(old []byte, size int) []byte) {

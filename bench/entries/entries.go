@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/procmem"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 // The sizes of the workload.
@@ -97,7 +97,7 @@ func share(ops, goroutines int, run func(from, to int)) float64 {
 // SettledRSS returns the resident bytes once Go's garbage has gone back to the OS.
 func SettledRSS() float64 {
 	debug.FreeOSMemory()
-	return float64(procmem.Read().RSS)
+	return float64(meminfo.Read().RSS)
 }
 
 // Collector shows the values of CollectorChild and records their targets.

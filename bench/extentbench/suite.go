@@ -7,7 +7,7 @@ import (
 
 	"github.com/memyard/memyard/bench/measure"
 	"github.com/memyard/memyard/extent"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"sync"
 
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/procmem"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 const (
@@ -101,7 +101,7 @@ func churnMemory(r *measure.Report) {
 const peakOverLive, growthOverLive = "peak RSS over live", "growth of RSS over live"
 
 func churnChild(args []string) measure.Values {
-	before, a := procmem.Read().RSS, newAllocator(args[0])
+	before, a := meminfo.Read().RSS, newAllocator(args[0])
 	alloc := a.alloc
 	a.alloc = func(n int) []byte {
 		b := alloc(n)
@@ -112,7 +112,7 @@ func churnChild(args []string) measure.Values {
 	for _, b := range newChurner(a, 1).slots {
 		live += len(b)
 	}
-	peak := procmem.Read().PeakRSS
+	peak := meminfo.Read().PeakRSS
 	return measure.Values{peakOverLive: float64(peak) / float64(live), growthOverLive: float64(peak-before) / float64(live)}
 }
 

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/procmem"
-	"github.com/memyard/memyard/internal/workload"
-	"github.com/memyard/memyard/internal/workload/cycle"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/cycle"
 )
 
 func planOf(sizes cycle.Sizes, peak int64, cycles int) cycle.Plan {
@@ -29,7 +29,7 @@ func cycleChild(args []string) measure.Values {
 		start := time.Now()
 		for range time.Tick(readingInterval) {
 			mu.Lock()
-			readings[readingName(int(time.Since(start)/readingInterval))] = measure.MiB(procmem.Read().RSS)
+			readings[readingName(int(time.Since(start)/readingInterval))] = measure.MiB(meminfo.Read().RSS)
 			mu.Unlock()
 		}
 	}()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/tools/workload"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/memprof"
 )

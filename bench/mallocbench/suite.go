@@ -3,8 +3,8 @@ package mallocbench
 
 import (
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/workload"
-	"github.com/memyard/memyard/internal/workload/list"
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/list"
 )
 
 // Suite returns the benchmarks.

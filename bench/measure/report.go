@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 // A Report collects the tables and targets of one case as Markdown.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 // Names of the values that every workload gives. Its own figures are added

@@ -6,8 +6,8 @@ import (
 
 	"github.com/memyard/memyard/bench/entries"
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/workload"
-	"github.com/memyard/memyard/internal/workload/cache"
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/cache"
 )
 
 const (

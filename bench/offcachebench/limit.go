@@ -7,8 +7,8 @@ import (
 
 	"github.com/memyard/memyard/bench/entries"
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/procmem"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 // A phase writes values of least to most bytes, spread evenly over the powers of two.
@@ -63,7 +63,7 @@ func limitChild(args []string) measure.Values {
 		}
 	}
 	return measure.Values{
-		"peak":    (float64(procmem.Read().PeakRSS) - before) / float64(maxBytes),
+		"peak":    (float64(meminfo.Read().PeakRSS) - before) / float64(maxBytes),
 		"payload": 100 * float64(c.Stats().Live) / float64(maxBytes),
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/memyard/memyard/bench/entries"
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/offcache"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/memyard/memyard/bench/entries"
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/tools/workload"
 	"github.com/memyard/memyard/offmap"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 func lineSort(r *measure.Report) {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/procmem"
-	"github.com/memyard/memyard/internal/workload"
-	"github.com/memyard/memyard/internal/workload/sort"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/sort"
 	"github.com/memyard/memyard/records"
 )
 
@@ -46,7 +46,7 @@ func limitedChild(args []string) measure.Values {
 			panic(fmt.Errorf("%+v went in and %+v came out", stats, digest))
 		}
 	})
-	return measure.Values{"time": nanos, measure.PeakRSSMiB: measure.MiB(procmem.Read().PeakRSS)}
+	return measure.Values{"time": nanos, measure.PeakRSSMiB: measure.MiB(meminfo.Read().PeakRSS)}
 }
 
 func scaling(r *measure.Report) {
@@ -102,6 +102,6 @@ func billionChild([]string) measure.Values {
 	}
 	return measure.Values{
 		measure.Millis: time.Since(start).Seconds() * 1e3, appendTime: appended.Seconds(),
-		spilledMiB: measure.MiB(sorter.Stats().Spilled), measure.PeakRSSMiB: measure.MiB(procmem.Read().PeakRSS),
+		spilledMiB: measure.MiB(sorter.Stats().Spilled), measure.PeakRSSMiB: measure.MiB(meminfo.Read().PeakRSS),
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/dgraph-io/ristretto/v2/z"
 
 	"github.com/memyard/memyard/bench/measure"
-	"github.com/memyard/memyard/internal/workload/sort"
+	"github.com/memyard/memyard/internal/tools/workload/sort"
 	"github.com/memyard/memyard/records"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/memyard/memyard/bench/measure"
 	ours "github.com/memyard/memyard/compat/z"
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 // A request is what the command line asks for.

@@ -16,8 +16,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/memyard/memyard/internal/workload"
-	"github.com/memyard/memyard/internal/workload/catalog"
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/catalog"
 )
 
 // Exit codes.

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/memyard/memyard/internal/workload"
-	"github.com/memyard/memyard/internal/workload/catalog"
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/catalog"
 )
 
 func giving(answer int64) func(*workload.Run) error {

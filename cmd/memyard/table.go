@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/memyard/memyard/internal/workload"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 // printTable gives each variant a column. Every cost is followed by its ratio to

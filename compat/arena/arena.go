@@ -12,8 +12,8 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/region"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // An Arena hands out consecutive bytes from chunks of Go memory. An allocation

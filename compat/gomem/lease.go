@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/track"
+	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // A lease is the memory of one slab. It is apart from the slab so that it can
@@ -21,7 +21,7 @@ type lease struct {
 	// Under the tags enable_mmap and enable_buddy, one of these is set.
 	mapping []byte
 	region  *region
-	made    *track.Site // and this too
+	made    *registry.Site // and this too
 }
 
 // Slabs of the sizes that most allocators start with are pooled.
@@ -71,6 +71,6 @@ func (l *lease) abandon() {
 		l.end()
 		return
 	}
-	track.Report(fmt.Errorf("%w: a gomem slab of %d bytes was dropped without Recycle while %d were live; it was made at\n%s",
+	registry.Report(fmt.Errorf("%w: a gomem slab of %d bytes was dropped without Recycle while %d were live; it was made at\n%s",
 		memyard.ErrLeak, len(l.memory), l.live, strings.TrimSuffix(l.made.String(), "\n")))
 }

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/memyard/memyard/internal/segments"
+	"github.com/memyard/memyard/internal/engine/bytecursor"
 )
 
 // Memory is a list of borrowed segments, which live as long as their owner lets
@@ -101,7 +101,7 @@ func (m *Memory) Equal(b *Memory) bool {
 // WriteTo writes every segment, as one vectored write to a network connection.
 // It leaves m unchanged.
 func (m *Memory) WriteTo(w io.Writer) (n int64, err error) {
-	return segments.Write(w, m.Buffers, segments.Position{}, math.MaxInt)
+	return bytecursor.Write(w, m.Buffers, bytecursor.Position{}, math.MaxInt)
 }
 
 // NewReader returns a reader at the start of m.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/extent"
-	"github.com/memyard/memyard/internal/account"
-	"github.com/memyard/memyard/internal/track"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/watch"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // quarantined is how many slabs that were recycled with live bytes are held back
@@ -43,7 +43,7 @@ type region struct {
 var offHeap = sync.OnceValue(func() *offHeapStore {
 	s := &offHeapStore{idleMappings: map[int][][]byte{}}
 	account.Open(s, account.Options[offHeapStore]{
-		Kind: "gomem.MemoryAllocator", Stats: (*offHeapStore).figures,
+		Kind: "gomem.MemoryAllocator", Sampler: sampler.New(memyard.Debug{}), Stats: (*offHeapStore).figures,
 		Finish: func(a *account.Account) { s.account = a },
 	})
 	return s
@@ -59,8 +59,8 @@ func (s *offHeapStore) figures() memyard.Stats {
 
 func (s *offHeapStore) take(size int) *lease {
 	l := s.commit(size)
-	l.made = track.Here()
-	if w := s.account.Watcher(); watch.Draw(w.Settings(), size).Sample {
+	l.made = registry.Here()
+	if w := sampler.Of(s.account); sampler.Draw(w.Settings(), size).Sample {
 		w.Note(l.memory)
 	}
 	return l
@@ -135,7 +135,7 @@ func (s *offHeapStore) reserve(size int) []byte {
 func refused(err error) error { return fmt.Errorf("gomem: %w", account.Refused(err)) }
 
 func (s *offHeapStore) put(l *lease) {
-	s.account.Watcher().Forget(xunsafe.Address(l.memory), len(l.memory))
+	sampler.Of(s.account).Forget(xunsafe.Address(l.memory), len(l.memory))
 	if mapsSlabs {
 		vmem.Discard(l.ownPages())
 	}

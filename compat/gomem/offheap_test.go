@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/track"
-	"github.com/memyard/memyard/internal/vmem"
 )
 
 func TestAddressesAreReused(t *testing.T) {
@@ -69,7 +69,7 @@ func TestRefusedMappingPanicsAndLeavesTheAllocatorUsable(t *testing.T) {
 
 func TestSlabsAreInTheProfileUntilRecycled(t *testing.T) {
 	held := func() (bytes int64) {
-		for _, o := range track.Owners() {
+		for _, o := range registry.Owners() {
 			for _, h := range o.Holdings() {
 				if strings.Contains(h.Site.String(), t.Name()) {
 					bytes += h.Bytes
@@ -91,12 +91,12 @@ func TestSlabsAreInTheProfileUntilRecycled(t *testing.T) {
 
 func TestLostSlabIsReportedAndStaysIntact(t *testing.T) {
 	var reports atomic.Int32
-	previous := track.SetHook(func(err error) {
+	previous := registry.SetHook(func(err error) {
 		if errors.Is(err, memyard.ErrLeak) && strings.Contains(err.Error(), t.Name()) {
 			reports.Add(1)
 		}
 	})
-	t.Cleanup(func() { track.SetHook(previous) })
+	t.Cleanup(func() { registry.SetHook(previous) })
 	NewScalableMemoryAllocator(5000) // empty, so no loss
 	frame := NewScalableMemoryAllocator(5000).Malloc(100)
 	testkit.Fill(frame, 7)

@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/memyard/memyard/internal/segments"
+	"github.com/memyard/memyard/internal/engine/bytecursor"
 )
 
 // A MemoryReader is a position in a [Memory], whose bytes it borrows. A copy is
@@ -15,7 +15,7 @@ import (
 type MemoryReader struct {
 	*Memory
 	Length int // the unread bytes; it alone decides where the data ends
-	at     segments.Position
+	at     bytecursor.Position
 }
 
 // NewReadableBuffersFromBytes returns a reader over a new [Memory] that adopts b
@@ -131,7 +131,7 @@ func (r *MemoryReader) next(limit int) []byte {
 // One that is cut short is consumed, with [io.EOF]. One that does not fit a uint,
 // or has more than ten bytes, is another error and is not consumed.
 func (r *MemoryReader) LEB128Unmarshal() (uint, int, error) {
-	value, size, err := segments.Uvarint(r.list(), r.at, max(r.Length, 0))
+	value, size, err := bytecursor.Uvarint(r.list(), r.at, max(r.Length, 0))
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		r.Range(nil)
@@ -177,7 +177,7 @@ func (r *MemoryReader) GetCurrent() []byte {
 
 // MoveToEnd marks everything as read.
 func (r *MemoryReader) MoveToEnd() {
-	r.at, r.Length = segments.Position{Index: len(r.list())}, 0
+	r.at, r.Length = bytecursor.Position{Index: len(r.list())}, 0
 }
 
 // Range consumes the unread pieces and hands them, not copied, to yield, which
@@ -215,7 +215,7 @@ func (r *MemoryReader) ClipFront(yield func([]byte) bool) {
 		r.Buffers[whole] = r.Buffers[whole][head:]
 	}
 	r.Buffers = dropFront(r.Buffers, whole)
-	r.Size, r.at = r.Length, segments.Position{}
+	r.Size, r.at = r.Length, bytecursor.Position{}
 }
 
 // dropFront moves a short rest down, so that a list that is fed and clipped
@@ -231,7 +231,7 @@ func dropFront(list [][]byte, n int) [][]byte {
 
 // WriteTo writes and consumes the unread bytes.
 func (r *MemoryReader) WriteTo(w io.Writer) (n int64, err error) {
-	n, err = segments.Write(w, r.list(), r.at, r.Length)
+	n, err = bytecursor.Write(w, r.list(), r.at, r.Length)
 	r.RangeN(int(n), nil)
 	return n, err
 }

@@ -5,7 +5,7 @@ package gomem
 import (
 	"slices"
 
-	"github.com/memyard/memyard/internal/slab"
+	"github.com/memyard/memyard/internal/engine/ranges"
 )
 
 // RecyclableMemory is a [Memory] that frees its segments when it is recycled. It
@@ -26,7 +26,7 @@ type ownedSegment struct {
 }
 
 func (o ownedSegment) holds(segment []byte) bool {
-	return len(segment) > 0 && slab.BoundsOf(o.bytes).Holds(segment)
+	return len(segment) > 0 && ranges.BoundsOf(o.bytes).Holds(segment)
 }
 
 // NewRecyclableMemory returns an empty RecyclableMemory. allocator may be nil.

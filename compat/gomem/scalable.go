@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/memyard/memyard/internal/slab"
+	"github.com/memyard/memyard/internal/engine/ranges"
 )
 
 const (
@@ -38,7 +38,7 @@ type ScalableMemoryAllocator struct {
 	recent    *MemoryAllocator // last freed into, or nil
 	spare     *MemoryAllocator // the one slab that may be wholly free, or nil
 	children  []*MemoryAllocator
-	directory slab.Directory[*MemoryAllocator]
+	directory ranges.Directory[*MemoryAllocator]
 
 	// dropped are slabs that Free emptied, whose bytes callers may read until the
 	// next allocation.
@@ -197,7 +197,7 @@ func (sma *ScalableMemoryAllocator) Recycle() {
 	defer sma.mu.Unlock()
 	sma.dropped = append(sma.dropped, sma.children...)
 	sma.endDropped()
-	sma.children, sma.directory = nil, slab.Directory[*MemoryAllocator]{}
+	sma.children, sma.directory = nil, ranges.Directory[*MemoryAllocator]{}
 	sma.cutting, sma.recent, sma.spare = nil, nil, nil
 }
 

@@ -5,7 +5,7 @@ package gomem
 import (
 	"runtime"
 
-	"github.com/memyard/memyard/internal/slab"
+	"github.com/memyard/memyard/internal/engine/ranges"
 )
 
 // A MemoryAllocator is one slab of a fixed size. What it hands out lives until
@@ -17,7 +17,7 @@ type MemoryAllocator struct {
 
 	owner   *ScalableMemoryAllocator // whose lock guards the rest, or nil; constant
 	lease   *lease                   // nil once recycled
-	bounds  slab.Bounds
+	bounds  ranges.Bounds
 	books   slabBooks
 	cleanup runtime.Cleanup
 }
@@ -29,7 +29,7 @@ func GetMemoryAllocator(size int) (ret *MemoryAllocator) {
 		panic(invalid("a slab cannot have %d bytes", size))
 	}
 	ret = &MemoryAllocator{Size: size, lease: newLease(size)}
-	ret.bounds = slab.BoundsOf(ret.lease.memory)
+	ret.bounds = ranges.BoundsOf(ret.lease.memory)
 	ret.books.Init(int64(size))
 	if ret.lease.isOffHeap() {
 		ret.cleanup = runtime.AddCleanup(ret, (*lease).abandon, ret.lease)
@@ -93,7 +93,7 @@ func (ma *MemoryAllocator) Recycle() {
 func (ma *MemoryAllocator) retire() *lease {
 	ma.cleanup.Stop()
 	l := ma.lease
-	ma.lease, ma.bounds, ma.books = nil, slab.Bounds{}, slabBooks{}
+	ma.lease, ma.bounds, ma.books = nil, ranges.Bounds{}, slabBooks{}
 	return l
 }
 

@@ -2,7 +2,7 @@
 
 package gomem
 
-import "github.com/memyard/memyard/internal/segfit"
+import "github.com/memyard/memyard/internal/engine/ranges"
 
 // slabBooks are the free ranges of one slab.
-type slabBooks = segfit.Books
+type slabBooks = ranges.Books

@@ -4,7 +4,7 @@ package gomem
 
 import "github.com/memyard/memyard/extent"
 
-// slabBooks are the free ranges of one slab, behind the methods of segfit.Books.
+// slabBooks are the free ranges of one slab, behind the methods of ranges.Books.
 // Best fit has no shortcuts.
 type slabBooks struct{ fit *extent.BestFit }
 

@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/bump"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/engine/bump"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/compat/z"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/xunsafe"
 )
 
 func newAllocator(t *testing.T, sz int) *z.Allocator {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/compat/z"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/vmem"
 )
 
 func less(x, y []byte) bool { return bytes.Compare(x, y) < 0 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/recsort"
+	"github.com/memyard/memyard/internal/engine/recsort"
 )
 
 // A LessFunc reports whether record a sorts before record b.

@@ -14,10 +14,10 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/compat/z"
+	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
-	"github.com/memyard/memyard/internal/track"
-	"github.com/memyard/memyard/internal/vmem"
-	"github.com/memyard/memyard/internal/xunsafe"
 )
 
 // TestMain holds every test and example to freeing what it allocates.
@@ -270,7 +270,7 @@ func TestLargeRequestsAreOffHeapAndLazy(t *testing.T) {
 }
 
 func TestCallocMakesNoGarbage(t *testing.T) {
-	if !vmem.IsMapped || recordsSites || (track.Settings{}).WithDefaults().TracksAll() {
+	if !vmem.IsMapped || recordsSites || (registry.Settings{}).WithDefaults().TracksAll() {
 		t.Skip("this build or mode keeps its books in Go memory")
 	}
 	equal(t, "allocations", testing.AllocsPerRun(1000, func() { z.Free(z.Calloc(4096, "block")) }), 0)

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/malloc"
 )
 

@@ -5,7 +5,7 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // Mmap maps the first size > 0 bytes of fd, shared, until [Munmap]. On Unix the

@@ -8,7 +8,7 @@ import (
 	"math"
 	"os"
 
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // NewFile comes, unwrapped and together with a valid *MmapFile, when opening has

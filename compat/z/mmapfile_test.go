@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard/compat/z"
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // newFile returns a new mapped file that holds text.

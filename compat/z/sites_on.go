@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/memyard/memyard/internal/xunsafe"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A site is where a live block was allocated.

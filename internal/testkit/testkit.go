@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/memyard/memyard/internal/procmem"
-	"github.com/memyard/memyard/internal/vmem"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // PanicsWith fails the test unless f panics with an error that matches want.
@@ -60,7 +60,7 @@ func IsFilled(b []byte, stamp byte) bool {
 // nothing about mapped memory.
 func RSS(t testing.TB) int64 {
 	t.Helper()
-	rss := procmem.Read().RSS
+	rss := meminfo.Read().RSS
 	if rss == 0 || !vmem.IsMapped {
 		t.Skip("no RSS figure for mapped memory here")
 	}

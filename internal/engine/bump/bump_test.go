@@ -1,0 +1,164 @@
+package bump_test
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/bump"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+	"github.com/memyard/memyard/internal/testkit"
+)
+
+// capped is Go memory with a limit. The arena calls it under its lock.
+type capped struct{ live, limit int }
+
+func (c *capped) TryAlloc(n int) ([]byte, error) {
+	if n > c.limit-c.live {
+		return nil, memyard.ErrOutOfMemory
+	}
+	c.live += n
+	return make([]byte, n), nil
+}
+
+func (c *capped) Free(b []byte) { c.live -= cap(b) }
+
+func newArena(first, limit int) (*bump.Arena, *capped) {
+	from := &capped{limit: limit}
+	return bump.New(bump.Options{From: from, FirstChunk: first, MaxChunk: 8192}), from
+}
+
+func alloc(t *testing.T, a *bump.Arena, n int) []byte {
+	t.Helper()
+	b, err := a.Alloc(n)
+	if err != nil || len(b) != n || cap(b) != n {
+		t.Fatalf("Alloc(%d) gave len %d, cap %d, error %v", n, len(b), cap(b), err)
+	}
+	return b
+}
+
+func wantChunks(t *testing.T, a *bump.Arena, from *capped, want ...int) {
+	t.Helper()
+	if got := a.ChunkSizes(); !slices.Equal(got, want) || a.Allocated() != int64(from.live) {
+		t.Fatalf("chunks %v, want %v; Allocated %d, taken %d", got, want, a.Allocated(), from.live)
+	}
+}
+
+func TestBytesArePackedAndChunksDouble(t *testing.T) {
+	a, from := newArena(512, 1<<20)
+	if err := errors.Join(a.Start(), a.Start()); err != nil {
+		t.Fatal(err)
+	}
+	wantChunks(t, a, from, 512)
+	for range 3 {
+		if x, y := alloc(t, a, 1), alloc(t, a, 499); xunsafe.Address(y) != xunsafe.Address(x)+1 {
+			t.Fatal("allocations are not adjacent")
+		}
+		if alloc(t, a, 100); a.Size() != 612 {
+			t.Fatalf("Size is %d, want 612", a.Size())
+		}
+		for _, n := range []int{3000, 20000, 1} {
+			alloc(t, a, n)
+		}
+		wantChunks(t, a, from, 512, 1024, 4096, 20000, 8192)
+		if a.Reset(); a.Size() != 0 {
+			t.Fatalf("Size is %d after Reset", a.Size())
+		}
+	}
+}
+
+func TestTrimToKeepsWhatStaysBelowTheLimit(t *testing.T) {
+	a, from := newArena(512, 1<<20)
+	kept := alloc(t, a, 512)
+	testkit.Fill(kept, 1)
+	alloc(t, a, 1024)
+	alloc(t, a, 2048)
+	a.TrimTo(1537)
+	wantChunks(t, a, from, 512, 1024)
+	a.TrimTo(1536)
+	wantChunks(t, a, from, 512)
+	if testkit.Fill(alloc(t, a, 8), 2); !testkit.IsFilled(kept, 1) || a.Size() != 520 {
+		t.Fatalf("a kept chunk was reused before Reset; Size is %d", a.Size())
+	}
+	a.TrimTo(0)
+	a.Reset()
+	wantChunks(t, a, from)
+	alloc(t, a, 1)
+	wantChunks(t, a, from, 512)
+}
+
+func TestARefusalLosesNothing(t *testing.T) {
+	a, from := newArena(512, 700)
+	alloc(t, a, 100)
+	for _, n := range []int{500, math.MaxInt, math.MaxInt, 500} {
+		if _, err := a.Alloc(n); !errors.Is(err, memyard.ErrOutOfMemory) {
+			t.Fatalf("Alloc(%d): %v", n, err)
+		}
+	}
+	alloc(t, a, 412)
+	alloc(t, a, 100)
+	wantChunks(t, a, from, 512, 128)
+	a.Reset()
+	alloc(t, a, 512)
+	alloc(t, a, 188)
+	wantChunks(t, a, from, 512, 188)
+}
+
+func TestGoroutinesNeverShareBytes(t *testing.T) {
+	// The small limit has claims fail and be undone while others succeed.
+	for _, limit := range []int{1 << 30, 40_000} {
+		a, _ := newArena(64, limit)
+		for round := range uint64(40) {
+			var blocks [8][][]byte
+			var wg sync.WaitGroup
+			for g := range blocks {
+				wg.Go(func() {
+					random := rand.New(rand.NewPCG(round, uint64(g)))
+					for range 500 {
+						b, err := a.AllocZeroed(1 + random.IntN(1<<random.IntN(12)))
+						if !testkit.IsFilled(b, 0) || err != nil && limit == 1<<30 {
+							t.Errorf("dirty bytes or error %v", err)
+						}
+						testkit.Fill(b, byte(g+1))
+						blocks[g] = append(blocks[g], b)
+					}
+				})
+			}
+			wg.Wait()
+			for g := range blocks {
+				if slices.ContainsFunc(blocks[g], func(b []byte) bool { return !testkit.IsFilled(b, byte(g+1)) }) {
+					t.Fatalf("round %d: blocks overlap", round)
+				}
+			}
+			a.Reset()
+		}
+	}
+}
+
+func TestAllocatingDoesNotHideRaces(t *testing.T) {
+	if !xunsafe.RaceEnabled {
+		t.Skip("needs the race detector")
+	}
+	if !testkit.IsChild(t) {
+		if out, _ := testkit.RunChild(t); !strings.Contains(out, "DATA RACE") {
+			t.Fatalf("no race was reported:\n%s", out)
+		}
+		return
+	}
+	a, _ := newArena(512, 512)
+	shared := alloc(t, a, 8)
+	var wg sync.WaitGroup
+	for range 2 {
+		wg.Go(func() {
+			_, _ = a.Alloc(8)
+			shared[0]++
+			_, _ = a.Alloc(8)
+		})
+	}
+	wg.Wait()
+}

@@ -1,0 +1,44 @@
+package hashtable
+
+import "github.com/memyard/memyard/internal/engine/pages"
+
+// LinkHashBits is how many top bits of its hash a Link holds. They spare a table
+// of up to about 100,000,000 links from reading keys in order to grow.
+const LinkHashBits = 24
+
+const (
+	linkRefMask = 1<<(64-LinkHashBits) - 1
+	linkAlign   = 8
+)
+
+// A Link is the slot for an entry that is stored elsewhere in the pool.
+type Link uint64
+
+// NewLink returns the link to the entry at ref, which is a multiple of 8.
+func NewLink(hash uint64, ref pages.Ref) Link {
+	return Link(hash&^linkRefMask | uint64(ref/linkAlign))
+}
+
+// Ref returns where the entry is.
+func (l Link) Ref() pages.Ref { return pages.Ref(l&linkRefMask) * linkAlign }
+
+// MayBe reports whether the entry could have this hash.
+func (l Link) MayBe(hash uint64) bool { return uint64(l)^hash <= linkRefMask }
+
+// Is reports whether slot holds l. It is a predicate for Find and Remove.
+func (l Link) Is(slot *Link) bool { return *slot == l }
+
+// LinkHash returns the HashFunc for links, given how to hash an entry's key.
+func LinkHash(hashAt func(pages.Ref) uint64) HashFunc[Link] {
+	return func(l *Link, bits int) uint64 {
+		if bits <= LinkHashBits {
+			return uint64(*l)
+		}
+		return hashAt(l.Ref())
+	}
+}
+
+// Relink follows an entry with this hash that has moved.
+func Relink(t *Table[Link], hash uint64, from, to pages.Ref) {
+	*t.Find(hash, NewLink(hash, from).Is) = NewLink(hash, to)
+}

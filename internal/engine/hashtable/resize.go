@@ -1,0 +1,175 @@
+package hashtable
+
+import (
+	"unsafe"
+
+	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/owner/account"
+)
+
+const directoryEntrySize = int64(unsafe.Sizeof(segment{}))
+
+func (t *Table[S]) newSegment(depth uint8) (segment, error) {
+	page, err := t.pool.Take()
+	if err != nil {
+		return segment{}, err
+	}
+	s := segment{page: uint32(page / pages.Align), depth: depth}
+	groups := t.groupsOf(s)
+	for i := range groups {
+		groups[i].control = 0
+	}
+	return s, nil
+}
+
+func (t *Table[S]) start() error {
+	s, err := t.newSegment(0)
+	if err != nil {
+		return err
+	}
+	if err := t.pool.Account().Reserve(account.GoHeap, directoryEntrySize); err != nil {
+		t.pool.Give(s.ref())
+		return err
+	}
+	t.directory, t.deepest = []segment{s}, 1
+	return nil
+}
+
+// split replaces the segment at a position with two new ones. It leaves the old
+// one alone until nothing can fail.
+func (t *Table[S]) split(position uint64) error {
+	old := t.directory[t.entryAt(position)]
+	low, err := t.newSegment(old.depth + 1)
+	if err != nil {
+		return err
+	}
+	high, err := t.newSegment(old.depth + 1)
+	if err != nil {
+		t.pool.Give(low.ref())
+		return err
+	}
+	t.distribute(old, &low, &high)
+	separated := low.count > 0 && high.count > 0
+	if separated && old.depth == t.depth {
+		err = t.doubleDirectory()
+	}
+	if !separated || err != nil {
+		t.pool.Give(high.ref())
+		t.pool.Give(low.ref())
+		return err
+	}
+	first, length := t.run(position)
+	t.point(first, length/2, low)
+	t.point(first+length/2, length/2, high)
+	if length == 2 {
+		t.deepest += 2
+	}
+	t.pool.Give(old.ref())
+	return nil
+}
+
+// distribute copies the slots of from to low or high, by the bit after its depth.
+func (t *Table[S]) distribute(from segment, low, high *segment) {
+	halves := [2]*segment{low, high}
+	targets := [2][]group[S]{t.groupsOf(*low), t.groupsOf(*high)}
+	bits := groupBits + int(from.depth) + 1
+	source := t.groupsOf(from)
+	for i := range source {
+		g := &source[i]
+		for set := g.control.full(); set != 0; set = set.rest() {
+			slot := &g.slots[set.first()]
+			hash := t.hashOf(slot, bits)
+			half := position(hash) << from.depth >> 63
+			*place(targets[half], hash, g.control.tag(set.first())) = *slot
+			halves[half].count++
+		}
+	}
+}
+
+func (t *Table[S]) point(first, length int, s segment) {
+	for i := range length {
+		t.directory[first+i] = s
+	}
+	t.version++
+}
+
+func (t *Table[S]) doubleDirectory() error {
+	if err := t.pool.Account().Reserve(account.GoHeap, int64(len(t.directory))*directoryEntrySize); err != nil {
+		return err
+	}
+	doubled := make([]segment, 2*len(t.directory))
+	for i, s := range t.directory {
+		doubled[2*i], doubled[2*i+1] = s, s
+	}
+	t.directory, t.deepest = doubled, 0
+	t.depth++
+	return nil
+}
+
+func (t *Table[S]) halveDirectory() {
+	halved := make([]segment, len(t.directory)/2)
+	t.depth--
+	for i := range halved {
+		if halved[i] = t.directory[2*i]; halved[i].depth == t.depth {
+			t.deepest++
+		}
+	}
+	t.directory = halved
+	t.pool.Account().Refund(account.GoHeap, int64(len(halved))*directoryEntrySize)
+}
+
+// Merge joins the segment of this hash with its twin, again and again, while the
+// result is at most three quarters of the way to a split. It needs no memory.
+func (t *Table[S]) Merge(hash uint64) { t.merge(position(hash), t.maxLoad()*3/4) }
+
+func (t *Table[S]) merge(position uint64, most int) {
+	for t.depth > 0 {
+		first, length := t.run(position)
+		from, into := t.directory[first], t.directory[first^length]
+		if from.depth != into.depth || int(from.count+into.count) > most {
+			return
+		}
+		t.distribute(from, &into, &into)
+		into.depth--
+		t.point(first&^length, 2*length, into)
+		t.pool.Give(from.ref())
+		if length == 1 {
+			if t.deepest -= 2; t.deepest == 0 {
+				t.halveDirectory()
+			}
+		}
+	}
+}
+
+// Shrink merges all the segments that fit together, and gives up the last one of
+// an empty table.
+func (t *Table[S]) Shrink() {
+	if len(t.directory) == 0 {
+		return
+	}
+	for position := uint64(0); ; {
+		t.merge(position, t.maxLoad())
+		if position = t.after(position); position == 0 {
+			break
+		}
+	}
+	if t.count == 0 {
+		t.pool.Give(t.directory[0].ref())
+		t.Reset()
+	}
+}
+
+// after returns the position at which the next segment begins, or 0 at the end.
+func (t *Table[S]) after(position uint64) uint64 {
+	last := position | ^uint64(0)>>t.directory[t.entryAt(position)].depth
+	return last + 1
+}
+
+// Reset empties the table without giving back its pages, for an owner that
+// resets the pool.
+func (t *Table[S]) Reset() {
+	t.pool.Account().Refund(account.GoHeap, int64(len(t.directory))*directoryEntrySize)
+	t.directory, t.stash = nil, nil
+	t.depth, t.count, t.deepest = 0, 0, 0
+	t.version++
+}

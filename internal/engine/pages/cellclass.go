@@ -1,0 +1,39 @@
+package pages
+
+const (
+	// CellPageSize is the size of the pages that a CellStore needs.
+	CellPageSize = 8 << 10
+
+	// MaxCellSize is the size of the largest cell, of which a page holds four.
+	MaxCellSize = pageRoom / 4
+
+	// CellAlign is what every cell's size and Ref are a multiple of.
+	CellAlign = 8
+
+	pageHeaderSize = 32
+	pageRoom       = CellPageSize - pageHeaderSize
+	maxClasses     = 64 // the bits of CellStore.loose
+)
+
+type sizeClass struct{ size, perPage uint16 }
+
+// A class is the largest size that fits a page a given number of times, so no
+// smaller class would save any memory.
+var classes, classBySize = func() (classes [maxClasses]sizeClass, bySize [MaxCellSize/CellAlign + 1]uint8) {
+	class := uint8(0)
+	for size := CellAlign; size <= MaxCellSize; size += CellAlign {
+		perPage := uint16(pageRoom / size)
+		if size > CellAlign && perPage != classes[class].perPage {
+			class++
+		}
+		classes[class] = sizeClass{uint16(size), perPage}
+		bySize[size/CellAlign] = class
+	}
+	return classes, bySize
+}()
+
+func classOf(size int) uint8 { return classBySize[uint(size+CellAlign-1)/CellAlign] }
+
+// SameClass reports whether cells for both sizes are alike. The first must be at
+// most MaxCellSize.
+func SameClass(size, other int) bool { return other <= MaxCellSize && classOf(size) == classOf(other) }

@@ -1,0 +1,178 @@
+package pages
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+)
+
+// A CellStore cuts the pages of a pool into cells of up to 2 KiB, one size class
+// to a page. Cells can be moved, so free ones never strand memory: once a class
+// has a page's worth of them, Compact empties a page for any other use.
+//
+// It belongs to one goroutine at a time.
+type CellStore struct {
+	pool  *Pool
+	moved func(from, to Ref)
+	loose uint64 // a bit for each class with a page's worth of free cells
+	lists [maxClasses]pageList
+}
+
+// A pageList holds the pages of one class that have a free cell.
+type pageList struct {
+	first Ref
+	free  int // cells
+}
+
+// A pageHeader opens each page. Offsets count from the start of the page.
+type pageHeader struct {
+	previous, next Ref
+	freed          uint16 // a stack of cells, linked by their first two bytes
+	fresh          uint16 // the first cell that was never used
+	used           uint16
+	class          uint8
+}
+
+// Init empties s without giving back its pages. Compact calls moved after it has
+// copied a cell, so that the owner can mend what refers to it.
+func (s *CellStore) Init(pool *Pool, moved func(from, to Ref)) {
+	*s = CellStore{pool: pool, moved: moved}
+}
+
+func (s *CellStore) header(page Ref) *pageHeader { return (*pageHeader)(s.pool.At(page)) }
+
+func (s *CellStore) link(page Ref, offset uint16) *uint16 {
+	return (*uint16)(s.pool.At(page + Ref(offset)))
+}
+
+// PrefetchCell starts to load the two cache lines after a cell's first, so that
+// they arrive with it and not after its header has told how long the cell is.
+func PrefetchCell(cell unsafe.Pointer) {
+	const line = 64
+	xunsafe.Prefetch(uintptr(cell) + line)
+	xunsafe.Prefetch(uintptr(cell) + 2*line)
+}
+
+// HasRoom reports whether Alloc(size) needs no new page.
+func (s *CellStore) HasRoom(size int) bool { return s.lists[classOf(size)].first != 0 }
+
+// CanCompact reports whether some class has a page's worth of free cells.
+func (s *CellStore) CanCompact() bool { return s.loose != 0 }
+
+// Alloc returns a cell of at least size bytes, with any contents. It moves no
+// other cell, and fails only as Pool.Take does.
+func (s *CellStore) Alloc(size int) (Ref, error) {
+	class := classOf(size)
+	if s.lists[class].first == 0 {
+		page, err := s.pool.Take()
+		if err != nil {
+			return 0, err
+		}
+		h := s.header(page)
+		*h = pageHeader{fresh: pageHeaderSize, class: class}
+		s.list(page, h)
+		s.countFree(class, int(classes[class].perPage))
+	}
+	return s.take(class), nil
+}
+
+func (s *CellStore) take(class uint8) Ref {
+	page := s.lists[class].first
+	h := s.header(page)
+	offset := h.freed
+	if offset != 0 {
+		h.freed = *s.link(page, offset)
+	} else {
+		offset = h.fresh
+		h.fresh += classes[class].size
+	}
+	if h.used++; h.used == classes[class].perPage {
+		s.unlist(h)
+	}
+	s.countFree(class, -1)
+	return page + Ref(offset)
+}
+
+// Free gives back a cell, and overwrites its first two bytes.
+func (s *CellStore) Free(cell Ref) {
+	page, offset := cell&^(CellPageSize-1), uint16(cell%CellPageSize)
+	h := s.header(page)
+	class, perPage := h.class, classes[h.class].perPage
+	if h.used == perPage {
+		s.list(page, h)
+	}
+	*s.link(page, offset), h.freed = h.freed, offset
+	s.countFree(class, 1)
+	if h.used--; h.used == 0 {
+		s.unlist(h)
+		s.countFree(class, -int(perPage))
+		s.pool.Give(page)
+	}
+}
+
+// Compact moves the cells out of one page and gives that to the pool, if it can.
+func (s *CellStore) Compact() {
+	if s.loose == 0 {
+		return
+	}
+	class := uint8(bits.TrailingZeros64(s.loose))
+	page := s.sparsePage(class)
+	h, size := s.header(page), classes[class].size
+	s.unlist(h)
+	s.countFree(class, int(h.used)-int(classes[class].perPage))
+
+	var isFree [CellPageSize / CellAlign]bool
+	for offset := h.freed; offset != 0; offset = *s.link(page, offset) {
+		isFree[offset/CellAlign] = true
+	}
+	for offset := uint16(pageHeaderSize); offset < h.fresh; offset += size {
+		if !isFree[offset/CellAlign] {
+			from, to := page+Ref(offset), s.take(class)
+			copy(s.pool.Bytes(to, int(size)), s.pool.Bytes(from, int(size)))
+			s.moved(from, to)
+		}
+	}
+	s.pool.Give(page)
+}
+
+// sparsePage returns the emptiest of the first few pages of a class.
+func (s *CellStore) sparsePage(class uint8) Ref {
+	const candidates = 8
+	best := s.lists[class].first
+	for page, i := best, 0; page != 0 && i < candidates; page, i = s.header(page).next, i+1 {
+		if s.header(page).used < s.header(best).used {
+			best = page
+		}
+	}
+	return best
+}
+
+func (s *CellStore) countFree(class uint8, change int) {
+	class %= maxClasses
+	s.lists[class].free += change
+	s.loose &^= 1 << class
+	if s.lists[class].free >= int(classes[class].perPage) {
+		s.loose |= 1 << class
+	}
+}
+
+func (s *CellStore) list(page Ref, h *pageHeader) {
+	l := &s.lists[h.class]
+	h.previous, h.next = 0, l.first
+	if l.first != 0 {
+		s.header(l.first).previous = page
+	}
+	l.first = page
+}
+
+func (s *CellStore) unlist(h *pageHeader) {
+	if h.previous != 0 {
+		s.header(h.previous).next = h.next
+	} else {
+		s.lists[h.class].first = h.next
+	}
+	if h.next != 0 {
+		s.header(h.next).previous = h.previous
+	}
+}

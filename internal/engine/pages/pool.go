@@ -1,0 +1,186 @@
+// Package pages hands out off-heap pages of one size. Since any page can
+// stand in for any other, a limit on their number is a limit on memory.
+//
+// Address space is mapped in chunks of 2 MiB. Memory is committed and given back
+// in slabs: the few pages that fill whole pages of the OS.
+package pages
+
+import (
+	"errors"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+)
+
+const (
+	// Align is what every page's size and Ref are a multiple of.
+	Align = 1 << 10
+
+	// MaxBytes is the most that a pool holds. Every Ref is below it.
+	MaxBytes = 1 << 42
+
+	chunkSize = vmem.HugePageSize
+
+	// leastForHugePages keeps a small limit from being spent in a few steps, and
+	// a chunk that is taken whole a small share of its pool.
+	leastForHugePages = 32 << 20
+
+	// patience is how many requests a limited pool turns down by itself after a
+	// refusal, unless the budget has room again. Asking makes other allocators trim,
+	// and a full cache asks always.
+	patience = 4096
+)
+
+// ErrFull means that Options.Limit is reached.
+var ErrFull = errors.New("page pool is full")
+
+// A Ref names a byte of a pool: its chunk's number times the chunk size, plus
+// its offset. There is no chunk 0, so the zero Ref means none.
+type Ref uint64
+
+// Options configure a Pool.
+type Options struct {
+	PageSize  int // a multiple of Align, at most 2 MiB
+	HugePages bool
+
+	// HugeWhenLarge lets GrowAhead add huge pages to a large pool. Unlike with
+	// HugePages, slabs stay small, so the last bytes of a limit are usable and Trim
+	// is as fine as ever. It needs a Limit, and a PageSize that is a power of two.
+	HugeWhenLarge bool
+
+	// Limit caps the committed bytes. Only a pool with a limit lets At overlap
+	// Take, because only its list of chunks never grows.
+	Limit int64
+}
+
+// A Pool owns its pages until Reset. Any goroutine may call it.
+type Pool struct {
+	chunks []uintptr   // addresses, 0 where nothing is mapped
+	full   atomic.Bool // spares the lock while Take can only return ErrFull
+	low    atomic.Bool // spares the lock while GrowAhead has nothing to do
+	_      [64]byte    // keeps what every reader needs apart from what is written
+
+	mu        sync.Mutex
+	options   Options
+	account   *account.Account
+	slabSize  int
+	committed int64
+	slabs     []slabSet // the committed ones, by chunk
+	firstGap  int       // no chunk before this one has an uncommitted slab
+	idle      Ref       // a stack of committed pages, linked by their first word
+	growth    sampler.Growth
+	refusal   error
+	refusals  int // how many more times to repeat refusal
+
+	ahead         sync.Mutex // taken before mu, and held while a chunk is committed but not yet idle
+	aheadPause    int        // calls of Take before GrowAhead tries again
+	idleBytes     int64
+	firstUnmapped int // every chunk before this one is mapped
+}
+
+type slabSet [chunkSize / (4 << 10) / 64]uint64
+
+func (s *slabSet) flip(slab int) { s[slab/64] ^= 1 << (slab % 64) }
+
+func (s *slabSet) firstMissing() int {
+	for i, word := range s {
+		if ^word != 0 {
+			return i*64 + bits.TrailingZeros64(^word)
+		}
+	}
+	return len(s) * 64
+}
+
+// Init prepares an empty pool that charges a.
+func (p *Pool) Init(a *account.Account, o Options) {
+	tooSmall := o.Limit > 0 && o.Limit < leastForHugePages || a.Budget() != nil && a.Budget().Limit() < leastForHugePages
+	o.HugePages = o.HugePages && vmem.HasHugePages() && !tooSmall
+	o.HugeWhenLarge = o.HugeWhenLarge && vmem.HasHugePages() && !o.HugePages
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.options, p.account, p.firstGap, p.firstUnmapped = o, a, 1, 1
+	p.slabSize = chunkSize
+	if !o.HugePages {
+		p.slabSize = xunsafe.AlignUp(o.PageSize, vmem.PageSize())
+		for p.slabSize%o.PageSize > p.slabSize/32 {
+			p.slabSize += vmem.PageSize()
+		}
+		p.slabSize = min(p.slabSize, chunkSize)
+	}
+	p.chunks = make([]uintptr, 2+o.Limit/int64(chunkSize/p.slabSize*p.slabSize))
+}
+
+// Account returns the account that the pool charges.
+func (p *Pool) Account() *account.Account { return p.account }
+
+// At returns the memory at r, which lies in a page that is taken.
+func (p *Pool) At(r Ref) unsafe.Pointer {
+	return xunsafe.Pointer(p.chunks[r/chunkSize] + uintptr(r%chunkSize))
+}
+
+// Bytes returns the n bytes at r.
+func (p *Pool) Bytes(r Ref, n int) []byte { return unsafe.Slice((*byte)(p.At(r)), n) }
+
+// Take returns a page with any contents. It fails with ErrFull or
+// memyard.ErrOutOfMemory.
+func (p *Pool) Take() (Ref, error) {
+	if p.full.Load() {
+		return 0, ErrFull
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.idle == 0 {
+		if err := p.grow(); err != nil {
+			return 0, err
+		}
+	}
+	p.noteTake()
+	return p.pop(), nil
+}
+
+// Give takes back a page.
+func (p *Pool) Give(page Ref) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.push(page)
+	p.full.Store(false)
+}
+
+// AskAgain makes the next Take turn to the budget and the OS even if they have
+// just refused.
+func (p *Pool) AskAgain() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refusals = 0
+}
+
+func (p *Pool) push(page Ref) {
+	*(*Ref)(p.At(page)), p.idle = p.idle, page
+	p.idleBytes += int64(p.options.PageSize)
+}
+
+func (p *Pool) pop() Ref {
+	page := p.idle
+	p.idle = *(*Ref)(p.At(page))
+	p.idleBytes -= int64(p.options.PageSize)
+	return page
+}
+
+// Stats returns what the account has committed and the pool has reserved.
+func (p *Pool) Stats() memyard.Stats {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.account == nil {
+		return memyard.Stats{}
+	}
+	committed := p.account.Committed()
+	return memyard.Stats{Committed: committed, Reserved: committed - p.committed + p.account.Reserved.Load()}
+}

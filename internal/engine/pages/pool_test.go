@@ -1,0 +1,124 @@
+package pages
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/testkit"
+)
+
+// pageSize is a whole slab with any size of OS page up to it.
+const pageSize = 64 << 10
+
+func open(t *testing.T, budget *memyard.Budget, o Options) *Pool {
+	p := new(Pool)
+	account.Open(p, account.Options[Pool]{
+		Kind: "test", Sampler: sampler.New(memyard.Debug{}), Budget: budget, Trim: (*Pool).TryTrim, Finish: func(a *account.Account) { p.Init(a, o) },
+	})
+	t.Cleanup(func() {
+		p.Reset()
+		p.Account().Close()
+	})
+	return p
+}
+
+// takeAll fills each page with its number, until the pool fails with want.
+func takeAll(t *testing.T, p *Pool, want error) (pages []Ref) {
+	for {
+		p.GrowAhead()
+		page, err := p.Take()
+		if errors.Is(err, want) {
+			return pages
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		testkit.Fill(p.Bytes(page, p.options.PageSize), byte(len(pages)))
+		pages = append(pages, page)
+	}
+}
+
+func TestTrimKeepsTakenPages(t *testing.T) {
+	for _, size := range []int{1 << 10, 8 << 10, 15 << 10, 57 << 10, 700 << 10} {
+		p := open(t, nil, Options{PageSize: size, Limit: 7 << 20})
+		pages := takeAll(t, p, ErrFull)
+		isKept := func(i int) bool { return i%23 == 0 || i%37 == 5 }
+		for i, page := range pages {
+			if !isKept(i) {
+				p.Give(page)
+			}
+		}
+		p.Trim()
+		again := len(takeAll(t, p, ErrFull))
+		for i, page := range pages {
+			if isKept(i) {
+				if again++; !testkit.IsFilled(p.Bytes(page, size), byte(i)) {
+					t.Fatalf("page %d of %d bytes lost its contents", i, size)
+				}
+			}
+		}
+		if again != len(pages) {
+			t.Errorf("%d pages of %d bytes became %d", len(pages), size, again)
+		}
+	}
+}
+
+func TestLargePoolUsesAllOfItsLimit(t *testing.T) {
+	const limit = leastForHugePages + 2*chunkSize + 3*pageSize
+	for want, p := range map[error]*Pool{
+		ErrFull:                open(t, nil, Options{PageSize: pageSize, HugeWhenLarge: true, Limit: limit}),
+		memyard.ErrOutOfMemory: open(t, memyard.NewBudget(limit), Options{PageSize: pageSize, HugeWhenLarge: true, Limit: 2 * limit}),
+	} {
+		if pages := takeAll(t, p, want); len(pages) != limit/pageSize || p.Stats().Committed != limit {
+			t.Errorf("%v after %d pages, with %+v", want, len(pages), p.Stats())
+		}
+	}
+}
+
+func TestTrimBreaksUpHugePagesForGood(t *testing.T) {
+	if !vmem.HasHugePages() || testkit.IsEmulated() {
+		t.Skip("no huge pages, or an emulator that ignores advice about them and has its own")
+	}
+	testkit.Isolate(t, func() {
+		const limit, slack = 3 * leastForHugePages, 8 << 20
+		before := testkit.RSS(t)
+		p := open(t, nil, Options{PageSize: pageSize, HugeWhenLarge: true, Limit: limit})
+		for i, page := range takeAll(t, p, ErrFull) {
+			if i%4 != 0 {
+				p.Give(page)
+			}
+		}
+		p.Trim()
+		if grown := testkit.RSS(t) - before; p.Stats().Committed != limit/4 || grown > limit/4+slack {
+			t.Errorf("RSS grew by %d with %+v", grown, p.Stats())
+		}
+		if smaps, _ := os.ReadFile("/proc/self/smaps"); strings.Contains(string(smaps), " hg ") {
+			t.Error("the kernel is still asked for huge pages, and would fill the gaps")
+		}
+		chunks := len(p.chunks)
+		if again := len(takeAll(t, p, ErrFull)); again != limit/pageSize*3/4 || len(p.chunks) != chunks {
+			t.Errorf("%d pages came back, and %d chunks became %d", again, chunks, len(p.chunks))
+		}
+	})
+}
+
+// The child is spent first, and then the parent, by a sibling's idle pages.
+func TestTakeReclaimsFromEachSpentBudget(t *testing.T) {
+	parent := memyard.NewBudget(6 * pageSize)
+	child := parent.Child(4 * pageSize)
+	for _, idle := range []*Pool{open(t, child, Options{PageSize: pageSize}), open(t, parent, Options{PageSize: 5 * pageSize})} {
+		page, err := idle.Take()
+		if err != nil {
+			t.Fatal(err)
+		}
+		idle.Give(page)
+	}
+	if _, err := open(t, child, Options{PageSize: 4 * pageSize}).Take(); err != nil {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,142 @@
+package ranges
+
+import (
+	"math"
+	"math/bits"
+)
+
+// sizeLists hold one list of spans for each size class, under two levels of
+// bitmap that tell which lists have any.
+type sizeLists struct {
+	listedBound int64  // no listed span is larger
+	usedRows    uint64 // a bit for each row that has a span
+	rows        []row  // reach the class of listedBound
+}
+
+type row struct {
+	used  uint64
+	heads [64]int32
+}
+
+// classOf cuts each doubling of size into 32 classes, which is what the
+// exponent and the top five mantissa bits of a float do. Rounding does no harm:
+// the lists rely only on a higher class meaning a larger size.
+func classOf(size int64) uint {
+	return uint(math.Float64bits(float64(size))>>47) - 1023<<5
+}
+
+//go:norace
+func (b *Books) sizeOf(id int32) int64 {
+	s := &b.spans[id]
+	return s.end - s.start
+}
+
+// goodFit returns a span of at least size, or 0. Its own class may hold smaller
+// spans too, so beyond the first of those, they are the last resort.
+//
+//go:norace
+func (b *Books) goodFit(size int64) int32 {
+	if size <= b.listedBound {
+		class := classOf(size)
+		r := &b.rows[class/64]
+		if head := r.heads[class%64]; b.sizeOf(head) >= size {
+			return head
+		}
+		if above := r.used & (^uint64(1) << (class % 64)); above != 0 {
+			return r.heads[bits.TrailingZeros64(above)%64]
+		}
+		if above := b.usedRows & (^uint64(1) << (class / 64 % 64)); above != 0 {
+			r = &b.rows[bits.TrailingZeros64(above)]
+			return r.heads[bits.TrailingZeros64(r.used)%64]
+		}
+	}
+	if b.sizeOf(b.current) >= size {
+		return b.current
+	}
+	if size > b.listedBound {
+		return 0
+	}
+	return b.searchClass(size)
+}
+
+// searchClass walks the class of size when no higher class has a span. A failure
+// lowers listedBound, so that asking again costs nothing.
+//
+//go:norace
+func (b *Books) searchClass(size int64) int32 {
+	class := classOf(size)
+	var largest int64
+	for id := b.rows[class/64].heads[class%64]; id != 0; id = b.spans[id].listNext {
+		if largest = max(largest, b.sizeOf(id)); largest >= size {
+			return id
+		}
+	}
+	b.listedBound = size - 1
+	if largest > 0 {
+		b.listedBound = largest
+	}
+	return 0
+}
+
+// relist moves a span whose size has changed, and is not 0, to its new list.
+//
+//go:norace
+func (b *Books) relist(id int32) {
+	if id != b.current {
+		b.move(id)
+	}
+}
+
+//go:norace
+//go:noinline
+func (b *Books) move(id int32) {
+	b.unlist(id)
+	b.list(id)
+}
+
+//go:norace
+func (b *Books) list(id int32) {
+	s := &b.spans[id]
+	class := classOf(s.end - s.start)
+	if class/64 >= uint(len(b.rows)) {
+		b.rows = Lengthen(b.rows, int(class/64)+1)
+	}
+	r := &b.rows[class/64]
+	head := r.heads[class%64]
+	s.listPrev, s.listNext = ^int32(class), head
+	b.spans[head].listPrev = id
+	r.heads[class%64] = id
+	r.used |= 1 << (class % 64)
+	b.usedRows |= 1 << (class / 64 % 64)
+	b.listedBound = max(b.listedBound, s.end-s.start)
+}
+
+// unlist takes a span out of its size list, if it is in one.
+//
+//go:norace
+func (b *Books) unlist(id int32) {
+	s := &b.spans[id]
+	prev, next := s.listPrev, s.listNext
+	if prev == 0 {
+		return
+	}
+	s.listPrev = 0
+	b.spans[next].listPrev = prev
+	if prev > 0 {
+		b.spans[prev].listNext = next
+		return
+	}
+	class := uint(^prev)
+	r := &b.rows[class/64]
+	r.heads[class%64] = next
+	r.used &^= bitIf(next == 0) << (class % 64)
+	b.usedRows &^= bitIf(r.used == 0) << (class / 64 % 64)
+}
+
+// bitIf compiles to no branch, for conditions that cannot be predicted.
+func bitIf(condition bool) uint64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,181 @@
+package region
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+)
+
+// Fill says whether pointer-free memory is cleared. Values with pointers are
+// always zero.
+type Fill = account.Need
+
+// The values of Fill.
+const (
+	Uninit Fill = 0
+	Zeroed Fill = account.Zeroed
+)
+
+// New returns a zero T from the current chunk, or else what slow returns, as it
+// does if T has no size. It is written to be inlined whole, which makes T's size
+// and alignment constants.
+func New[T any](r *Region, slow func() *T) *T {
+	return xunsafe.Inline(func() *T {
+		switch size := sizeOf[T](); {
+		case size == 0:
+		case xunsafe.HasPointers[T]():
+			id := xunsafe.TypeID[T]()
+			if s := r.typed[bucketOf(id)]; s != nil && s.id == id && s.off < s.end {
+				return (*T)(s.take(s.off, size))
+			}
+			if s := r.findWithRoom(id); s != nil {
+				return (*T)(s.take(s.off, size))
+			}
+		default:
+			if start := xunsafe.AlignUp(r.raw.off, alignOf[T]()); size <= r.raw.end-start {
+				p := r.raw.take(start, size)
+				clear(unsafe.Slice((*byte)(p), size))
+				return (*T)(p)
+			}
+		}
+		return slow()
+	})
+}
+
+// HasRoom reports whether n is positive and Take may be called for it.
+func (r *Region) HasRoom(n int) bool { return uint(n-1) < uint(r.raw.end-r.raw.off) }
+
+// Take returns n packed bytes that are not cleared.
+func (r *Region) Take(n int) []byte { return unsafe.Slice((*byte)(r.raw.take(r.raw.off, n)), n) }
+
+// Slice returns count values of T, with len == cap. It is never nil.
+func Slice[T any](r *Region, count int, fill Fill) ([]T, error) {
+	size, ok := xunsafe.ArraySize[T](count)
+	if !ok || size == 0 {
+		return sliceOfNothing[T](r, count, ok)
+	}
+	s := &r.raw
+	if xunsafe.HasPointers[T]() {
+		if s, fill = r.find(xunsafe.TypeID[T]()), Uninit; s == nil {
+			s = storeFor[T](r)
+		}
+	}
+	start := xunsafe.AlignUp(s.off, alignOf[T]())
+	if size > s.end-start {
+		p, err := r.takeFromNext(s, size, fill)
+		if err != nil {
+			return nil, err
+		}
+		return unsafe.Slice((*T)(p), count), nil
+	}
+	p := s.take(start, size)
+	if fill == Zeroed {
+		clear(unsafe.Slice((*byte)(p), size))
+	}
+	return unsafe.Slice((*T)(p), count), nil
+}
+
+func sliceOfNothing[T any](r *Region, count int, sizeFits bool) ([]T, error) {
+	if err := r.Check(); err != nil {
+		return nil, err
+	}
+	if !sizeFits {
+		return nil, CountError(count, sizeOf[T]())
+	}
+	return make([]T, count), nil
+}
+
+// CountError says why count elements of that size have no size in bytes.
+func CountError(count, size int) error {
+	if count < 0 {
+		return fmt.Errorf("%w: size %d is negative", memyard.ErrInvalidArgument, count)
+	}
+	return fmt.Errorf("%w: %d elements of %d bytes exceed the address space", memyard.ErrOutOfMemory, count, size)
+}
+
+// takeFromNext returns the first size bytes of another chunk.
+func (r *Region) takeFromNext(s *store, size int, fill Fill) (unsafe.Pointer, error) {
+	if err := r.Check(); err != nil {
+		return nil, err
+	}
+	isNew, err := r.advance(s, size, fill)
+	if err != nil {
+		return nil, err
+	}
+	p := s.take(0, size)
+	if fill == Zeroed && !isNew {
+		clear(unsafe.Slice((*byte)(p), size))
+	}
+	return p, nil
+}
+
+// Aligned returns n zeroed bytes that start on a multiple of align.
+func (r *Region) Aligned(n, align int) ([]byte, error) {
+	if !xunsafe.IsPowerOfTwo(align) {
+		return nil, fmt.Errorf("%w: alignment %d is not a power of two", memyard.ErrInvalidArgument, align)
+	}
+	if n <= 0 {
+		return Slice[byte](r, n, Zeroed)
+	}
+	s := &r.raw
+	if n > s.end-s.off-s.padding(align) {
+		slack := max(align-account.ChunkAlign, 0)
+		if _, err := r.takeFromNext(s, min(n, math.MaxInt-slack)+slack, Uninit); err != nil {
+			return nil, err
+		}
+		s.off = 0
+	}
+	b := unsafe.Slice((*byte)(s.take(s.off+s.padding(align), n)), n)
+	clear(b)
+	return b, nil
+}
+
+func (s *store) padding(align int) int {
+	return int(-(uintptr(s.base) + uintptr(s.off)) & uintptr(align-1))
+}
+
+// Grow returns values with room for extra more, which it lacks. The new room is
+// zero. The latest allocation of a store grows in place if its chunk allows.
+func Grow[T any](r *Region, values []T, extra int) ([]T, error) {
+	needed := len(values) + extra
+	if needed < 0 {
+		return nil, fmt.Errorf("%w: the slice would have more than %d elements", memyard.ErrOutOfMemory, math.MaxInt)
+	}
+	wanted := max(needed, 2*min(cap(values), math.MaxInt/2))
+	if grown := growInPlace(storeFor[T](r), values, needed, wanted); grown != nil {
+		return grown, nil
+	}
+	grown, err := Slice[T](r, wanted, Uninit)
+	if err != nil && wanted > needed {
+		grown, err = Slice[T](r, needed, Uninit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if !xunsafe.HasPointers[T]() {
+		clear(grown[len(values):])
+	}
+	return grown[:copy(grown, values)], nil
+}
+
+// growInPlace returns nil if it cannot give values a capacity of needed.
+func growInPlace[T any](s *store, values []T, needed, wanted int) []T {
+	size := sizeOf[T]()
+	start := s.off - cap(values)*size
+	if start < 0 || start == s.off || uintptr(s.base)+uintptr(start) != uintptr(unsafe.Pointer(unsafe.SliceData(values))) {
+		return nil
+	}
+	capacity := min(wanted, (s.end-start)/size)
+	if capacity < needed {
+		return nil
+	}
+	grown := unsafe.Slice((*T)(s.take(start, capacity*size)), capacity)
+	if s.elements == nil {
+		clear(grown[cap(values):])
+	}
+	return grown[:len(values)]
+}

@@ -1,0 +1,123 @@
+package account
+
+import (
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+)
+
+// A Need says what a chunk must be like. Needs combine with |.
+type Need uint8
+
+const (
+	// Zeroed asks for a chunk of zeros.
+	Zeroed Need = 1 << iota
+	// HugePages asks for huge pages, where the chunk is mapped and the OS has them.
+	HugePages
+	// Unsampled keeps a mapped chunk out of the profile, because the allocator
+	// records the blocks in it.
+	Unsampled
+)
+
+// Alloc returns a chunk of n > 0 bytes and charges it, after trying Reclaim if
+// it must. The chunk comes from the Backing, at whatever alignment that gives,
+// or else from a mapping of its own, which is charged in whole pages.
+func (a *Account) Alloc(n int, need Need) ([]byte, error) {
+	if a.backing != nil {
+		return a.allocBacked(n, need)
+	}
+	b, err := a.allocMapped(n, need)
+	err = Retry(err, func() (err error) {
+		b, err = a.allocMapped(n, need)
+		return err
+	})
+	if err == nil && need&Unsampled == 0 {
+		a.sampler.NoteChunk(b)
+	}
+	return b, err
+}
+
+// Free gives back a chunk from Alloc, with the capacity that it came with.
+func (a *Account) Free(b []byte) {
+	if a.backing != nil {
+		a.backing.Free(b)
+		a.Refund(backed, int64(cap(b)))
+		return
+	}
+	a.sampler.Forget(xunsafe.Address(b), cap(b))
+	mapping := vmem.WholePages(b)
+	vmem.Release(mapping)
+	a.Refund(Mapped, int64(len(mapping)))
+}
+
+func (a *Account) allocBacked(n int, need Need) ([]byte, error) {
+	if err := a.Reserve(backed, int64(n)); err != nil {
+		return nil, err
+	}
+	b, err := AllocFrom(a.backing, n, need)
+	if err != nil {
+		a.Refund(backed, int64(n))
+	}
+	return b, err
+}
+
+func (a *Account) allocMapped(n int, need Need) ([]byte, error) {
+	align := 0
+	huge := need&HugePages != 0 && n >= vmem.HugePageSize && vmem.HasHugePages()
+	if huge {
+		align = vmem.HugePageSize
+	}
+	b, err := vmem.Reserve(n, align)
+	if err != nil {
+		return nil, Refused(err)
+	}
+	if huge {
+		vmem.UseHugePages(b)
+	}
+	if err := a.Commit(b); err != nil {
+		vmem.Release(b)
+		return nil, err
+	}
+	return b[:n:n], nil
+}
+
+// Commit charges and commits whole pages that the allocator reserved itself.
+// Like Charge, it does not try Reclaim.
+func (a *Account) Commit(pages []byte) error {
+	if err := a.Charge(Mapped, int64(len(pages))); err != nil {
+		return err
+	}
+	if err := vmem.Commit(pages); err != nil {
+		a.Refund(Mapped, int64(len(pages)))
+		return Refused(err)
+	}
+	return nil
+}
+
+// Decommit undoes Commit.
+func (a *Account) Decommit(pages []byte) {
+	vmem.Decommit(pages)
+	a.Refund(Mapped, int64(len(pages)))
+}
+
+// AllocFrom takes n bytes from any allocator, skipping the zeroing where it is
+// not needed and the allocator can.
+func AllocFrom(from memyard.Allocator, n int, need Need) ([]byte, error) {
+	if need&Zeroed == 0 {
+		if u, ok := from.(interface{ TryAllocUninit(int) ([]byte, error) }); ok {
+			return u.TryAllocUninit(n)
+		}
+	}
+	return from.TryAlloc(n)
+}
+
+// Refused marks an error of package vmem as memyard.ErrOutOfMemory.
+func Refused(err error) error {
+	return &refusal{err}
+}
+
+// A refusal avoids fmt.Errorf for the reason that vmem's does.
+type refusal struct{ cause error }
+
+func (r *refusal) Error() string   { return memyard.ErrOutOfMemory.Error() + ": " + r.cause.Error() }
+func (r *refusal) Unwrap() []error { return []error{memyard.ErrOutOfMemory, r.cause} }

@@ -1,0 +1,181 @@
+package account
+
+import (
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+)
+
+// ChunkAlign is the alignment of every chunk, and the most that a Go type needs.
+const ChunkAlign = 8
+
+// A Supply gives one arena or slot map its chunks: from the Go heap, or for
+// pointer-free data from a Backing. It knows what its owner holds without referring
+// to that owner, so it can settle up after the collector has taken the owner.
+//
+// A Supply may be called from any goroutine. The nil Supply serves zero-value
+// owners: it gives Go memory and counts nothing.
+type Supply struct {
+	backed bool
+	limit  int64
+
+	held, heldFromBacking atomic.Int64
+
+	mu        sync.Mutex
+	account   *Account
+	goAccount *Account                  // account, until Disown
+	goBytes   int64                     // charged to goAccount
+	blocks    map[unsafe.Pointer][]byte // what the Backing gave, by the start of the chunk in it
+	closed    bool
+}
+
+// NewSupply returns a supply that charges to, which several may share. If backed, that
+// account has a Backing. A limit above 0 caps the total size of the chunks.
+func NewSupply(to *Account, backed bool, limit int) *Supply {
+	if limit == 0 {
+		limit = math.MaxInt
+	}
+	return &Supply{backed: backed, limit: int64(limit), account: to, goAccount: to}
+}
+
+// Bytes returns a chunk of n > 0 bytes for pointer-free data.
+func (s *Supply) Bytes(n int, need Need) ([]byte, error) {
+	if s != nil && s.backed {
+		return s.fromBacking(n, need)
+	}
+	if err := s.chargeGo(n); err != nil {
+		return nil, err
+	}
+	b := make([]byte, xunsafe.AlignUp(n, ChunkAlign)) // the runtime aligns these sizes
+	return b[:n:n], nil
+}
+
+// TypedChunk returns a zeroed chunk of Go memory that the collector scans as values of
+// T. Its size n is a positive multiple of the size of T.
+func TypedChunk[T any](s *Supply, n int) (unsafe.Pointer, error) {
+	if err := s.chargeGo(n); err != nil {
+		return nil, err
+	}
+	values := make([]T, uintptr(n)/unsafe.Sizeof(*new(T)))
+	return unsafe.Pointer(unsafe.SliceData(values)), nil
+}
+
+func (s *Supply) chargeGo(n int) error {
+	if s == nil {
+		return checkGoSize(n)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.checkLimit(n); err != nil {
+		return err
+	}
+	if err := checkGoSize(n); err != nil {
+		return err
+	}
+	if err := s.goAccount.Reserve(GoHeap, int64(n)); err != nil {
+		return err
+	}
+	s.goBytes += int64(n)
+	s.held.Add(int64(n))
+	return nil
+}
+
+func checkGoSize(n int) error {
+	if err := vmem.CheckGoSize(min(n, math.MaxInt-ChunkAlign) + ChunkAlign); err != nil {
+		return Refused(err)
+	}
+	return nil
+}
+
+func (s *Supply) checkLimit(n int) error {
+	if held := s.held.Load(); int64(n) > s.limit-held {
+		return fmt.Errorf("%w: %d more bytes needed with %d held and a limit of %d", memyard.ErrOutOfMemory, n, held, s.limit)
+	}
+	return nil
+}
+
+func (s *Supply) fromBacking(n int, need Need) ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, memyard.ErrClosed // nobody would free the chunk
+	}
+	if err := s.checkLimit(n); err != nil {
+		return nil, err
+	}
+	block, err := s.account.Alloc(n, need)
+	if err == nil && xunsafe.Padding(block, ChunkAlign) != 0 {
+		s.account.Free(block)
+		block, err = s.account.Alloc(n+ChunkAlign-1, need)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b := block[xunsafe.Padding(block, ChunkAlign):][:n:n]
+	if s.blocks == nil {
+		s.blocks = make(map[unsafe.Pointer][]byte)
+	}
+	s.blocks[unsafe.Pointer(&b[0])] = block
+	s.held.Add(int64(n))
+	s.heldFromBacking.Add(int64(n))
+	return b, nil
+}
+
+// Release gives back the chunk of n bytes at start.
+func (s *Supply) Release(start unsafe.Pointer, n int) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held.Add(-int64(n))
+	if block, ok := s.blocks[start]; ok {
+		delete(s.blocks, start)
+		s.heldFromBacking.Add(-int64(n))
+		s.account.Free(block)
+		return
+	}
+	s.goBytes -= int64(n)
+	s.goAccount.Refund(GoHeap, int64(n))
+}
+
+// TryAlloc and Free make the supply a memyard.Allocator, for sizes above 0.
+func (s *Supply) TryAlloc(n int) ([]byte, error) { return s.Bytes(n, Zeroed) }
+
+// Free gives back a chunk from TryAlloc.
+func (s *Supply) Free(b []byte) { s.Release(unsafe.Pointer(unsafe.SliceData(b)), cap(b)) }
+
+// Held returns the total size of the chunks.
+func (s *Supply) Held() int64 { return s.held.Load() }
+
+// HeldFromBacking returns the part of Held that is not Go memory.
+func (s *Supply) HeldFromBacking() int64 { return s.heldFromBacking.Load() }
+
+// Disown stops charging for Go memory, which is left to the collector. The owner
+// may go on using it and asking for more.
+func (s *Supply) Disown() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.goAccount.Refund(GoHeap, s.goBytes)
+	s.goAccount = nil
+}
+
+// Close is Disown that also frees every chunk from the Backing, and refuses to get
+// more from it.
+func (s *Supply) Close() {
+	s.Disown()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	s.heldFromBacking.Store(0)
+	for start, block := range s.blocks {
+		delete(s.blocks, start)
+		s.account.Free(block)
+	}
+}

@@ -1,0 +1,128 @@
+package registry
+
+import (
+	"iter"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+)
+
+// A Site is a call stack. There is one for each stack that was ever sampled, and
+// it lasts as long as the process. Any goroutine may use it; none of that orders
+// goroutines for the race detector.
+type Site struct {
+	below [4]atomic.Pointer[Site] // by the next two bits of the hash
+	hash  uint64
+	pcs   []uintptr
+	text  atomic.Pointer[string]
+
+	// Estimates of all that was ever allocated here.
+	bytes, blocks atomic.Int64
+}
+
+// sites are tries and not chains, because a recursive program that is tracked in
+// full has a stack of its own for each of millions of blocks.
+var sites [4096]atomic.Pointer[Site]
+
+// Here returns the caller's site. The slow work of unwinding is done only the
+// first time that a stack is seen.
+//
+//go:norace
+func Here() *Site {
+	xunsafe.HideSync()
+	defer xunsafe.ShowSync()
+	hash := xunsafe.StackHash()
+	link := &sites[hash>>52]
+	for rest := hash << 12; ; rest <<= 2 {
+		if link.Load() == nil {
+			pcs := make([]uintptr, xunsafe.StackDepth)
+			link.CompareAndSwap(nil, &Site{hash: hash, pcs: pcs[:runtime.Callers(2, pcs)]})
+		}
+		s := link.Load()
+		if s.hash == hash {
+			return s
+		}
+		link = &s.below[rest>>62]
+	}
+}
+
+// Count adds to what was allocated at s.
+func (s *Site) Count(bytes, blocks int64) {
+	xunsafe.HideSync()
+	s.bytes.Add(bytes)
+	s.blocks.Add(blocks)
+	xunsafe.ShowSync()
+}
+
+// Allocated returns the sums of Count for every site that has any.
+//
+//go:norace
+func Allocated() []Holding {
+	xunsafe.HideSync()
+	defer xunsafe.ShowSync()
+	return appendAllocated(nil, sites[:])
+}
+
+//go:norace
+func appendAllocated(all []Holding, links []atomic.Pointer[Site]) []Holding {
+	for i := range links {
+		if s := links[i].Load(); s != nil {
+			if blocks := s.blocks.Load(); blocks > 0 {
+				all = append(all, Holding{Site: s, Bytes: s.bytes.Load(), Blocks: blocks})
+			}
+			all = appendAllocated(all, s.below[:])
+		}
+	}
+	return all
+}
+
+// Frames yields the stack from the user's call into this module outwards.
+//
+//go:norace
+func (s *Site) Frames() iter.Seq[runtime.Frame] {
+	pcs := s.pcs
+	return func(yield func(runtime.Frame) bool) {
+		frames, inside := runtime.CallersFrames(pcs), true
+		for more := len(pcs) > 0; more; {
+			var f runtime.Frame
+			f, more = frames.Next()
+			if inside = inside && isLibrary(f); !inside && f.Function != "runtime.goexit" && !yield(f) {
+				return
+			}
+		}
+	}
+}
+
+func isLibrary(f runtime.Frame) bool {
+	rest, ok := strings.CutPrefix(f.Function, "github.com/memyard/memyard/")
+	return ok && !strings.HasSuffix(f.File, "_test.go") &&
+		!slices.ContainsFunc([]string{"bench", "internal/tools/workload"}, func(user string) bool { return strings.HasPrefix(rest, user) })
+}
+
+// String renders the stack as a Go traceback does, indented. It avoids package
+// fmt, whose pooled buffers the race detector would see shared.
+func (s *Site) String() string {
+	var text []byte
+	for f := range s.Frames() {
+		text = append(text, "\t"+f.Function+"\n\t\t"+f.File+":"+strconv.Itoa(f.Line)+"\n"...)
+	}
+	return string(text)
+}
+
+// SharedText is String, rendered once. Only the OS and package runtime may read
+// its bytes, since the race detector does not see them published.
+//
+//go:norace
+func (s *Site) SharedText() string {
+	xunsafe.HideSync()
+	defer xunsafe.ShowSync()
+	if s.text.Load() == nil {
+		text := s.String()
+		s.text.Store(&text)
+	}
+	return *s.text.Load()
+}

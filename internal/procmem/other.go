@@ -1,6 +1,0 @@
-//go:build !(linux || darwin || dragonfly || freebsd || netbsd || openbsd || windows)
-
-package procmem
-
-// Read returns zeros, since this OS gives no figures.
-func Read() Usage { return Usage{} }

@@ -1,7 +1,0 @@
-// Package procmem reads how much memory this process has resident.
-package procmem
-
-// Usage is resident memory in bytes. A figure that the OS does not give is 0.
-type Usage struct {
-	RSS, PeakRSS int64
-}

@@ -1,2 +1,0 @@
-// Package project holds the tests that are about the repository as a whole.
-package project

@@ -1,0 +1,8 @@
+//go:build (amd64 || arm64) && !purego && !asan
+
+package xunsafe
+
+// Prefetch starts loading the cache line at address and does not wait for it, as
+// a plain load would. Any address is safe. Go has no way to say this, so it is
+// one instruction of assembly, and costs a call.
+func Prefetch(address uintptr)

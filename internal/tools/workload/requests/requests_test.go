@@ -1,0 +1,28 @@
+package requests
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/workloadtest"
+)
+
+func TestVariantsAgree(t *testing.T) {
+	size := Size{Requests: 1001, LiveObjects: 1001}
+	if result := workloadtest.Agree(t, withSizes(size, size), workload.Config{}); result["checksum"] == 0 {
+		t.Error("no summary was written")
+	}
+}
+
+func TestRequestsHaveTheirDefinedSizes(t *testing.T) {
+	for _, body := range makeBodies() {
+		var summary bytes.Buffer
+		if err := OnGoHeap(body, &summary); err != nil {
+			t.Fatal(err)
+		}
+		if line := len(body) / Lines; line < 110 || line > 130 || summary.Len() < 180 || summary.Len() > 220 {
+			t.Fatalf("lines of %d bytes gave a summary of %d", line, summary.Len())
+		}
+	}
+}

@@ -1,9 +1,0 @@
-//go:build !purego
-
-#include "textflag.h"
-
-// func Prefetch(address uintptr)
-TEXT ·Prefetch(SB), NOSPLIT, $0-8
-	MOVD address+0(FP), R0
-	PRFM (R0), PLDL1KEEP
-	RET

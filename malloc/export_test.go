@@ -1,0 +1,3 @@
+package malloc
+
+var NewTestHeap = newTestHeap
