@@ -4,13 +4,13 @@ import (
 	"maps"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"weak"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // A lease is a pool's record of one arena. It holds the arena weakly and its
@@ -99,7 +99,7 @@ type leases struct {
 	closed    atomic.Bool
 	abandoned atomic.Uint64
 
-	mu          sync.Mutex // never held while calling a supply, which may call trim
+	mu          invariant.Mutex[invariant.ArenaLeases] // never held while calling a supply, which may call trim
 	open        map[*lease]struct{}
 	created     uint64
 	retiredGets uint64

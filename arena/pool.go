@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // A Pool lends out arenas and keeps them, chunks and all, between uses. An arena
@@ -22,7 +23,7 @@ type Pool struct {
 	// Idle arenas wait in cache, or in backed if there is a Backing, since a
 	// sync.Pool drops entries. Either may also hold arenas that Trim has retired.
 	cache  sync.Pool
-	mu     sync.Mutex
+	mu     invariant.Mutex[invariant.ArenaPool]
 	backed []*Arena
 }
 

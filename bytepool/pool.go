@@ -3,12 +3,12 @@ package bytepool
 import (
 	"fmt"
 	"runtime"
-	"sync"
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -46,7 +46,7 @@ type Pool struct {
 	// mu guards the fields up to account. It is hidden from the race detector, so
 	// whatever touches them is go:norace. It is never held while a slab is
 	// fetched or given back, since that can lead into any allocator's Trim.
-	mu     sync.Mutex
+	mu     invariant.Mutex[invariant.BytePool]
 	shared bool // whether mu is used; constant
 	closed bool
 	used   bool // written for the race detector's sake
@@ -59,8 +59,8 @@ type Pool struct {
 	account *account.Account
 	mapped  bool // whether slabs come from the OS
 
-	growing sync.Mutex   // held while a slab is fetched; taken before mu
-	leaving atomic.Int32 // calls that are giving memory back, which Close waits for
+	growing invariant.Mutex[invariant.PoolGrowth] // held while a slab is fetched; taken before mu
+	leaving atomic.Int32                          // calls that are giving memory back, which Close waits for
 }
 
 // New returns an empty pool, which holds no slab until it is first used.

@@ -1,12 +1,12 @@
 package malloc
 
 import (
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -105,7 +105,7 @@ func (s *cacheSlots) unpark(processor int) *cache {
 type cacheSet struct {
 	uncachedOps atomic.Int32 // since the last tick
 
-	mu      sync.Mutex // taken last
+	mu      invariant.Mutex[invariant.HeapCaches] // taken last
 	all     *cache
 	retired tally
 	barred  bool // during Trim and after Close

@@ -2,12 +2,12 @@ package malloc
 
 import (
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -53,9 +53,9 @@ type Heap struct {
 	surplus [classCount]atomic.Uint64 // shards with blocks to spare
 
 	// sweeping is held by a tick, Trim and Close, before any other lock.
-	sweeping sync.Mutex
+	sweeping invariant.Mutex[invariant.HeapSweep]
 
-	mu                   sync.Mutex
+	mu                   invariant.Mutex[invariant.Heap]
 	segments             *segment // grows at the head; shrinks only under sweeping
 	byFreeRun, byIdleRun runIndex
 	liveHuge, idleHuge   segmentList

@@ -2,9 +2,9 @@ package malloc
 
 import (
 	"fmt"
-	"sync"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -28,7 +28,7 @@ type liveBlock struct {
 	state uint32 // of a small block
 	tally *tally // that the hold protects
 
-	mu        *sync.Mutex // nil if pinned
+	mu        *invariant.HeldMutex // nil if pinned
 	processor int
 }
 
@@ -113,14 +113,17 @@ func (h *Heap) lockBlock(addr uintptr) (liveBlock, error) {
 // lockPage takes the lock under which the page at addr keeps its word.
 //
 //go:norace
-func (h *Heap) lockPage(seg *segment, addr uintptr) (pageWord, *sync.Mutex, *tally) {
+func (h *Heap) lockPage(seg *segment, addr uintptr) (pageWord, *invariant.HeldMutex, *tally) {
 	for {
-		w, mu, t := seg.pageAt(addr), &h.mu, &h.tally
+		w := seg.pageAt(addr)
+		mu, t := invariant.Held(&h.mu), &h.tally
 		if w.isSmall() {
 			sh := h.shards[w.shard()].Load()
-			mu, t = &sh.mu, &sh.tally
+			sh.mu.Lock()
+			mu, t = invariant.Held(&sh.mu), &sh.tally
+		} else {
+			h.mu.Lock()
 		}
-		mu.Lock()
 		if seg.pageAt(addr) == w {
 			return w, mu, t
 		}

@@ -2,14 +2,15 @@ package malloc
 
 import (
 	"math/bits"
-	"sync"
+
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 const maxShards = 64 // one bit each of a uint64
 
 // A shard owns spans. Its lock comes before Heap.mu, and no two are held at once.
 type shard struct {
-	mu      sync.Mutex
+	mu      invariant.Mutex[invariant.HeapShard]
 	index   int
 	tally   tally               // of blocks that did not pass through a cache
 	partial [classCount]uintptr // lists of the spans that have free blocks

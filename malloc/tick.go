@@ -2,10 +2,10 @@ package malloc
 
 import (
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -15,7 +15,7 @@ const tickInterval = 300 * time.Millisecond
 // ticker serves all heaps, so that they share one stop of the world. Its timer
 // exists only while a heap is due.
 var ticker struct {
-	mu      sync.Mutex // taken last
+	mu      invariant.Mutex[invariant.HeapTicker] // taken last
 	due     *Heap
 	running bool
 

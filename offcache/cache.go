@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/bits"
 	"runtime"
-	"sync"
 	"time"
 	"unsafe"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 const (
@@ -48,7 +48,7 @@ type Cache struct {
 
 	// waiter is taken before any shard's lock, by whoever may wait for one shard
 	// while holding another.
-	waiter sync.Mutex
+	waiter invariant.Mutex[invariant.CacheWaiter]
 }
 
 // New returns an empty cache, which maps nothing until it is used.

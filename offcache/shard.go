@@ -1,17 +1,17 @@
 package offcache
 
 import (
-	"sync"
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // A shard holds the entries of some keys. Its lock guards all of it, and the
 // pages that it has taken.
 type shard struct {
-	mu     sync.Mutex
+	mu     invariant.Mutex[invariant.CacheShard]
 	cache  *Cache
 	counts Counts
 	table  hashtable.Table[hashtable.Link]

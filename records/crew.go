@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/memyard/memyard/internal/engine/recsort"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // A crew sorts the segments that are in memory. Its methods are called by
@@ -17,7 +18,7 @@ type crew struct {
 	segments []*segment // oldest first
 	running  sync.WaitGroup
 
-	mu      sync.Mutex
+	mu      invariant.Mutex[invariant.RecordCrew]
 	waiting []*segment
 	failure error // halts sorting until it has been reported
 }

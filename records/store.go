@@ -11,6 +11,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/records/internal/spill"
 )
 
@@ -52,7 +53,7 @@ const (
 // A store is what a Buffer and a Sorter share: appending, memory, the file, and
 // the rule for who may do what when.
 type store struct {
-	mu           sync.Mutex
+	mu           invariant.Mutex[invariant.RecordStore]
 	state        state
 	count, bytes int64
 	totalLimit   int64

@@ -11,10 +11,10 @@ package guard
 import (
 	"math/bits"
 	"strconv"
-	"sync"
 	"sync/atomic"
 
 	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -54,7 +54,7 @@ type faultMap struct {
 var region faultMap
 
 var ring struct {
-	sync.Mutex
+	invariant.Mutex[invariant.Guard]
 	tried      bool // to reserve the region
 	cursor     int  // a page
 	live       int

@@ -21,12 +21,12 @@ package sampler
 import (
 	"math"
 	"math/rand/v2"
-	"sync"
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -46,7 +46,7 @@ type Sampler struct {
 	own        registry.Settings
 	hasRecords atomic.Bool // ever
 
-	mu         sync.Mutex
+	mu         invariant.Mutex[invariant.Sampler]
 	records    tree
 	quarantine quarantine
 	checks     int // blocks that were due a guard

@@ -10,11 +10,11 @@ package bump
 
 import (
 	"slices"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -35,7 +35,7 @@ type Arena struct {
 	allocated atomic.Int64
 	options   Options
 
-	mu     sync.Mutex // guards the rest against callers that grow the arena
+	mu     invariant.Mutex[invariant.ArenaGrowth] // guards the rest against callers that grow the arena
 	chunks []*chunk
 	open   int // chunks[:open] are in use
 	behind int // bytes in the chunks that are in use but not current

@@ -8,13 +8,13 @@ package pages
 import (
 	"errors"
 	"math/bits"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -67,7 +67,7 @@ type Pool struct {
 	low    atomic.Bool // spares the lock while GrowAhead has nothing to do
 	_      [64]byte    // keeps what every reader needs apart from what is written
 
-	mu        sync.Mutex
+	mu        invariant.Mutex[invariant.Pages]
 	options   Options
 	account   *account.Account
 	slabSize  int
@@ -79,8 +79,8 @@ type Pool struct {
 	refusal   error
 	refusals  int // how many more times to repeat refusal
 
-	ahead         sync.Mutex // taken before mu, and held while a chunk is committed but not yet idle
-	aheadPause    int        // calls of Take before GrowAhead tries again
+	ahead         invariant.Mutex[invariant.PagesAhead] // taken before mu, and held while a chunk is committed but not yet idle
+	aheadPause    int                                   // calls of Take before GrowAhead tries again
 	idleBytes     int64
 	firstUnmapped int // every chunk before this one is mapped
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/owner/budget"
 	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // A Source is where charged bytes come from.
@@ -179,7 +180,7 @@ func (a *Account) Refund(from Source, n int64) {
 
 //go:norace
 func (a *Account) count(from Source, n int64) {
-	a.held[from].Add(n)
+	invariant.NotNegative(a.held[from].Add(n), "the bytes of an account")
 	if from == Mapped {
 		registry.OffHeap.Add(n)
 	}

@@ -2,6 +2,7 @@ package account
 
 import (
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -40,6 +41,9 @@ func (a *Account) Alloc(n int, need Need) ([]byte, error) {
 // Free gives back a chunk from Alloc, with the capacity that it came with.
 func (a *Account) Free(b []byte) {
 	if a.backing != nil {
+		if invariant.Enabled {
+			defer invariant.EndCallOut(invariant.CallOut())
+		}
 		a.backing.Free(b)
 		a.Refund(backed, int64(cap(b)))
 		return
@@ -103,6 +107,9 @@ func (a *Account) Decommit(pages []byte) {
 // AllocFrom takes n bytes from any allocator, skipping the zeroing where it is
 // not needed and the allocator can.
 func AllocFrom(from memyard.Allocator, n int, need Need) ([]byte, error) {
+	if invariant.Enabled {
+		defer invariant.EndCallOut(invariant.CallOut())
+	}
 	if need&Zeroed == 0 {
 		if u, ok := from.(interface{ TryAllocUninit(int) ([]byte, error) }); ok {
 			return u.TryAllocUninit(n)

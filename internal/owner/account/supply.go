@@ -3,11 +3,11 @@ package account
 import (
 	"fmt"
 	"math"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -27,7 +27,7 @@ type Supply struct {
 
 	held, heldFromBacking atomic.Int64
 
-	mu        sync.Mutex
+	mu        invariant.Mutex[invariant.Supply]
 	account   *Account
 	goAccount *Account                  // account, until Disown
 	goBytes   int64                     // charged to goAccount

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // ErrOutOfMemory is memyard.ErrOutOfMemory.
@@ -23,7 +23,7 @@ type Node struct {
 	limit  int64
 	used   atomic.Int64
 
-	mu      sync.Mutex
+	mu      invariant.Mutex[invariant.BudgetMembers]
 	members map[*registry.Owner]struct{} // of this ledger and all below it
 }
 

@@ -8,8 +8,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
+
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // Stats has the fields of memyard.Stats, which lies in a higher layer.
@@ -51,7 +52,7 @@ func (o *Owner) Group() string { return cmp.Or(o.Name, o.Kind) }
 var OffHeap atomic.Int64
 
 var known struct {
-	sync.Mutex
+	invariant.Mutex[invariant.Registry]
 	owners map[*Owner]struct{}
 	groups map[string]group
 	serial uint64
@@ -105,6 +106,9 @@ func Owners() []*Owner {
 // frees into its Backing is idle there in turn, so the Backing comes later: it is
 // the older of the two, or has no Backing itself.
 func Trim(owners []*Owner) {
+	if invariant.Enabled {
+		defer invariant.EndCallOut(invariant.CallOut())
+	}
 	slices.SortFunc(owners, func(x, y *Owner) int { return cmp.Compare(y.serial, x.serial) })
 	for _, backed := range []bool{true, false} {
 		for _, o := range owners {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -30,9 +31,10 @@ func choosePageSize() int {
 // PageSize returns the unit of Commit and Decommit: a power of two, at least 4 KiB.
 func PageSize() int { return pageSize }
 
-// checkSimulatedPages stops a range that the simulated OS would refuse, or would
-// widen to its neighbours' bytes.
-func checkSimulatedPages(pages []byte) {
+// checkRange comes before each call that gives the OS a range. It stops one
+// that the simulated OS would refuse, or would widen to its neighbours' bytes.
+func checkRange(pages []byte) {
+	invariant.MayBlock("calls the OS")
 	if simulatedPageSize != "" && len(pages) > 0 && (xunsafe.Padding(pages, pageSize) != 0 || len(pages)%pageSize != 0) {
 		panic(fmt.Sprintf("vmem: %d bytes at %#x are not whole pages of %d", len(pages), xunsafe.Address(pages), pageSize))
 	}

@@ -4,12 +4,12 @@ package vmem
 // The Go memory that stands in under the race detector faults too, but may stay
 // resident, and must then never be released.
 func Protect(pages []byte) error {
-	checkSimulatedPages(pages)
+	checkRange(pages)
 	return osProtect(pages)
 }
 
 // Unprotect undoes Protect, and leaves the pages zero.
 func Unprotect(pages []byte) error {
-	checkSimulatedPages(pages)
+	checkRange(pages)
 	return osUnprotect(pages)
 }

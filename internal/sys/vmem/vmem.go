@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -44,6 +45,7 @@ func Reserved() int64 { return reserved.Load() }
 // Reserve returns a mapping of size > 0 bytes, rounded up to whole pages. It
 // starts on a page and on a multiple of align, a power of two or 0.
 func Reserve(size, align int) ([]byte, error) {
+	invariant.MayBlock("calls the OS")
 	b, err := reserve(size, max(align, PageSize()))
 	if err != nil {
 		return nil, &refusal{"mapping", size, err}
@@ -68,7 +70,7 @@ func reserve(size, align int) ([]byte, error) {
 
 // Release gives back a whole mapping from Reserve, in whatever state it is.
 func Release(mapping []byte) {
-	checkSimulatedPages(mapping)
+	checkRange(mapping)
 	if IsMapped {
 		xunsafe.RaceAlloc(mapping) // the address sanitizer must not suspect the next user
 		osRelease(mapping)
@@ -80,7 +82,7 @@ func Release(mapping []byte) {
 
 // Commit makes pages usable. Those that are committed already keep their bytes.
 func Commit(pages []byte) error {
-	checkSimulatedPages(pages)
+	checkRange(pages)
 	err := injectedFailure()
 	if err == nil && IsMapped && len(pages) > 0 {
 		err = osCommit(pages)
@@ -93,7 +95,7 @@ func Commit(pages []byte) error {
 
 // Decommit gives pages back to the OS, lowering RSS at once.
 func Decommit(pages []byte) {
-	checkSimulatedPages(pages)
+	checkRange(pages)
 	if !IsMapped || len(pages) == 0 || osDecommit(pages) != nil {
 		clearUnseen(pages) // the next Commit must still find zeros
 	}
@@ -102,7 +104,7 @@ func Decommit(pages []byte) {
 // Discard gives committed pages back to the OS but leaves them committed, and
 // zero. Unlike with Decommit, a stray read never faults.
 func Discard(pages []byte) {
-	checkSimulatedPages(pages)
+	checkRange(pages)
 	if !IsMapped || len(pages) == 0 || osDiscard(pages) != nil {
 		clearUnseen(pages)
 	}
@@ -116,6 +118,7 @@ func Zero(b []byte) {
 		clear(b)
 		return
 	}
+	invariant.MayBlock("calls the OS")
 	start := xunsafe.Padding(b, PageSize())
 	end := start + xunsafe.AlignDown(len(b)-start, PageSize())
 	clear(b[:start])

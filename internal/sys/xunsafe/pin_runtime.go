@@ -5,6 +5,8 @@ package xunsafe
 import (
 	"runtime"
 	_ "unsafe" // for go:linkname
+
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // The runtime keeps these two linkable; see go.dev/issue/67401.
@@ -18,14 +20,21 @@ func procUnpin()
 // Pin returns a small number that no other goroutine holds until Unpin: that of
 // the processor, on which preemption is now off. In between, a goroutine must
 // not block, panic or pin again. The race detector does not see the exclusion.
-func Pin() int { return procPin() }
+func Pin() int {
+	invariant.Pinning()
+	return procPin()
+}
 
 // Unpin ends the section that Pin began.
-func Unpin(int) { procUnpin() }
+func Unpin(int) {
+	procUnpin()
+	invariant.Unpinned()
+}
 
 // Quiesce returns once every section that was pinned at the call has ended, with
 // its writes visible. ReadMemStats stops the world, which has to wait for them.
 func Quiesce() {
+	invariant.MayBlock("waits for all pins to end")
 	var unused runtime.MemStats
 	runtime.ReadMemStats(&unused)
 }

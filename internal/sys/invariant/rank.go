@@ -1,0 +1,71 @@
+package invariant
+
+// A Rank is a lock's place in the one lock order. A goroutine may wait for a lock
+// only while every lock that it holds comes earlier in this list. TryLock never
+// waits, so it may go against the order.
+type Rank interface{ place() place }
+
+type place struct {
+	order int
+	name  string
+	// Several such locks may be held at once. All who do so take them in one order, or
+	// are the one goroutine that may.
+	isOneOfMany bool
+}
+
+// Locks before firstInner may be held during a call to another owner: to a Backing,
+// or to the Trim of any owner when a budget is spent. See [CallOut].
+const firstInner = 200
+
+// The outer locks.
+type (
+	Compat      struct{} // an allocator or pool of a compatible package
+	RecordStore struct{} // the segments of a records.Buffer or Sorter
+	CacheWaiter struct{} // the right to wait for one cache shard while holding another
+	CacheShard  struct{} // one shard of a cache
+	ArenaGrowth struct{} // a concurrent arena that moves to another chunk
+	Supply      struct{} // the chunks of an arena or slot map
+	PoolGrowth  struct{} // a byte pool that fetches a slab
+	PagesAhead  struct{} // a page pool that commits a chunk ahead of need
+	Pages       struct{} // a page pool
+)
+
+// The inner locks, under which no other owner is called.
+type (
+	RecordCrew    struct{} // the queue of a sorter's workers
+	ArenaPool     struct{} // the idle arenas of a pool
+	ArenaLeases   struct{} // the list of a pool's arenas
+	BytePool      struct{} // a byte pool's free ranges
+	HeapSweep     struct{} // a heap that is giving memory back
+	HeapCaches    struct{} // a heap's set of processor caches
+	HeapShard     struct{} // one shard of a heap's spans
+	Heap          struct{} // a heap's segments and pages
+	HeapTicker    struct{} // a heap's timer
+	Sampler       struct{} // an owner's records of single blocks
+	Guard         struct{} // the guard pages of the process
+	BudgetMembers struct{} // the owners under a budget
+	Registry      struct{} // the owners of the process
+)
+
+func (Compat) place() place        { return place{10, "Compat", false} }
+func (RecordStore) place() place   { return place{20, "RecordStore", false} }
+func (CacheWaiter) place() place   { return place{30, "CacheWaiter", false} }
+func (CacheShard) place() place    { return place{40, "CacheShard", true} }
+func (ArenaGrowth) place() place   { return place{50, "ArenaGrowth", false} }
+func (Supply) place() place        { return place{60, "Supply", false} }
+func (PoolGrowth) place() place    { return place{70, "PoolGrowth", false} }
+func (PagesAhead) place() place    { return place{80, "PagesAhead", false} }
+func (Pages) place() place         { return place{90, "Pages", false} }
+func (RecordCrew) place() place    { return place{200, "RecordCrew", false} }
+func (ArenaPool) place() place     { return place{210, "ArenaPool", false} }
+func (ArenaLeases) place() place   { return place{220, "ArenaLeases", false} }
+func (BytePool) place() place      { return place{230, "BytePool", false} }
+func (HeapSweep) place() place     { return place{240, "HeapSweep", true} }
+func (HeapCaches) place() place    { return place{250, "HeapCaches", false} }
+func (HeapShard) place() place     { return place{260, "HeapShard", true} }
+func (Heap) place() place          { return place{270, "Heap", false} }
+func (HeapTicker) place() place    { return place{280, "HeapTicker", false} }
+func (Sampler) place() place       { return place{290, "Sampler", false} }
+func (Guard) place() place         { return place{300, "Guard", false} }
+func (BudgetMembers) place() place { return place{310, "BudgetMembers", false} }
+func (Registry) place() place      { return place{320, "Registry", false} }
