@@ -2,60 +2,61 @@ package pages
 
 import "github.com/memyard/memyard/internal/sys/vmem"
 
-// GrowAhead adds a whole chunk, as a huge page, to a pool with
-// Options.HugeWhenLarge that is running low. The OS may take milliseconds to
-// supply one, so the caller should hold no lock. Others go on meanwhile with the
-// pages that are left, or with slabs of their own.
+// GrowAhead commits a whole mapping as one huge page, if the pool has
+// Options.HugeWhenLarge and few idle pages. The OS may take milliseconds to
+// supply one, so the caller should hold no lock. Other callers meanwhile take the
+// idle pages that are left, or commit single granules.
 func (p *Pool) GrowAhead() {
 	if p.low.Load() {
-		p.addHugeChunk()
+		p.addHugePage()
 	}
 }
 
-// noteTake tells GrowAhead when it has work.
+// noteTake sets p.low when the next GrowAhead should add a huge page.
 func (p *Pool) noteTake() {
 	if p.aheadPause > 0 {
 		p.aheadPause--
-	} else if p.wantsHugeChunk() {
+	} else if p.wantsHugePage() {
 		p.low.Store(true)
 	}
 }
 
-func (p *Pool) wantsHugeChunk() bool {
-	return p.options.HugeWhenLarge && p.idleBytes < chunkSize && p.committed >= leastForHugePages && p.limitAllows(chunkSize)
+func (p *Pool) wantsHugePage() bool {
+	return p.options.HugeWhenLarge && p.idleBytes < mappingSize && p.committed >= leastForHugePages && p.limitAllows(mappingSize)
 }
 
-func (p *Pool) addHugeChunk() {
+func (p *Pool) addHugePage() {
 	if !p.ahead.TryLock() {
 		return
 	}
 	defer p.ahead.Unlock()
-	start := p.commitChunk()
+	start := p.commitMapping()
 	if start == 0 {
 		return
 	}
-	vmem.TouchAsHugePage(p.Bytes(start, chunkSize)) // none of it is idle, so Trim leaves it
+	vmem.TouchAsHugePage(p.Bytes(start, mappingSize)) // none of it is idle, so Trim leaves it
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.pushAll(start, chunkSize)
+	p.pushAll(start, mappingSize)
 	p.full.Store(false)
 }
 
-// commitChunk returns a new chunk, or 0. It asks no other allocator to trim.
-func (p *Pool) commitChunk() Ref {
+// commitMapping returns the start of a new, wholly committed mapping, or 0. It asks
+// no other owner to trim.
+func (p *Pool) commitMapping() Ref {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.low.Store(false)
-	if !p.wantsHugeChunk() {
+	if !p.wantsHugePage() {
 		return 0
 	}
-	for p.firstUnmapped < len(p.chunks) && p.chunks[p.firstUnmapped] != 0 {
+	for p.firstUnmapped < len(p.mappings) && p.mappings[p.firstUnmapped] != 0 {
 		p.firstUnmapped++
 	}
-	start := Ref(p.firstUnmapped) * chunkSize
-	// The list of chunks runs out early if Trim has left gaps in many of them.
-	if p.firstUnmapped == len(p.chunks) || p.mapChunk(p.firstUnmapped) != nil || p.commit(start, chunkSize) != nil {
+	start := Ref(p.firstUnmapped) * mappingSize
+	// The list of mappings runs out early if Trim has left gaps in many of them.
+	if p.firstUnmapped == len(p.mappings) || p.reserveMapping(p.firstUnmapped) != nil || p.commit(start, mappingSize) != nil {
 		p.aheadPause = patience
 		return 0
 	}

@@ -17,8 +17,8 @@ const (
 
 type sizeClass struct{ size, perPage uint16 }
 
-// A class is the largest size that fits a page a given number of times, so no
-// smaller class would save any memory.
+// Each class is the largest size that fits a page a given number of times. A class
+// between two of these would fit no more cells into a page.
 var classes, classBySize = func() (classes [maxClasses]sizeClass, bySize [MaxCellSize/CellAlign + 1]uint8) {
 	class := uint8(0)
 	for size := CellAlign; size <= MaxCellSize; size += CellAlign {

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -35,7 +36,7 @@ type pageHeader struct {
 }
 
 // Init empties s without giving back its pages. Compact calls moved after it has
-// copied a cell, so that the owner can mend what refers to it.
+// copied a cell, so that the owner can update its references to the cell.
 func (s *CellStore) Init(pool *Pool, moved func(from, to Ref)) {
 	*s = CellStore{pool: pool, moved: moved}
 }
@@ -46,8 +47,8 @@ func (s *CellStore) link(page Ref, offset uint16) *uint16 {
 	return (*uint16)(s.pool.At(page + Ref(offset)))
 }
 
-// PrefetchCell starts to load the two cache lines after a cell's first, so that
-// they arrive with it and not after its header has told how long the cell is.
+// PrefetchCell starts to load a cell's second and third cache lines. Otherwise the
+// processor would ask for them only once the first line had told it the cell's length.
 func PrefetchCell(cell unsafe.Pointer) {
 	const line = 64
 	xunsafe.Prefetch(uintptr(cell) + line)
@@ -151,6 +152,7 @@ func (s *CellStore) sparsePage(class uint8) Ref {
 func (s *CellStore) countFree(class uint8, change int) {
 	class %= maxClasses
 	s.lists[class].free += change
+	invariant.NotNegative(s.lists[class].free, "the free cells of a class")
 	s.loose &^= 1 << class
 	if s.lists[class].free >= int(classes[class].perPage) {
 		s.loose |= 1 << class

@@ -12,7 +12,7 @@ import (
 )
 
 func (p *Pool) grow() error {
-	if !p.limitAllows(p.slabSize) {
+	if !p.limitAllows(p.granuleSize) {
 		p.full.Store(true)
 		return ErrFull
 	}
@@ -20,7 +20,7 @@ func (p *Pool) grow() error {
 		p.refusals--
 		return p.refusal
 	}
-	err := account.Retry(p.commitSlab(), p.commitSlab)
+	err := account.Retry(p.commitGranule(), p.commitGranule)
 	if err != nil && p.options.Limit > 0 {
 		p.refusal, p.refusals = err, patience
 	}
@@ -31,32 +31,32 @@ func (p *Pool) limitAllows(more int) bool {
 	return p.options.Limit == 0 || p.committed+int64(more) <= p.options.Limit
 }
 
-// commitSlab makes the pages of the lowest uncommitted slab idle.
-func (p *Pool) commitSlab() error {
-	for p.firstGap < len(p.slabs) && p.slabs[p.firstGap].firstMissing() == chunkSize/p.slabSize {
+// commitGranule makes the pages of the lowest uncommitted granule idle.
+func (p *Pool) commitGranule() error {
+	for p.firstGap < len(p.granules) && p.granules[p.firstGap].firstMissing() == mappingSize/p.granuleSize {
 		p.firstGap++
 	}
-	if err := p.mapChunk(p.firstGap); err != nil {
+	if err := p.reserveMapping(p.firstGap); err != nil {
 		return err
 	}
-	start := Ref(p.firstGap)*chunkSize + Ref(p.slabs[p.firstGap].firstMissing()*p.slabSize)
-	if err := p.commit(start, p.slabSize); err != nil {
+	start := Ref(p.firstGap)*mappingSize + Ref(p.granules[p.firstGap].firstMissing()*p.granuleSize)
+	if err := p.commit(start, p.granuleSize); err != nil {
 		return err
 	}
-	p.pushAll(start, p.slabSize)
+	p.pushAll(start, p.granuleSize)
 	return nil
 }
 
-// commit commits whole slabs of a mapped chunk.
+// commit commits whole granules of a mapped mapping.
 func (p *Pool) commit(start Ref, size int) error {
-	chunk := int(start / chunkSize)
+	mapping := int(start / mappingSize)
 	if err := p.account.Commit(p.Bytes(start, size)); err != nil {
-		p.unmapIfUnused(chunk)
+		p.unmapIfUnused(mapping)
 		return err
 	}
-	for slab := start; slab < start+Ref(size); slab += Ref(p.slabSize) {
-		p.growth.Add(sampler.Of(p.account), p.Bytes(slab, p.slabSize), p.committed)
-		p.slabs[chunk].flip(int(slab%chunkSize) / p.slabSize)
+	for granule := start; granule < start+Ref(size); granule += Ref(p.granuleSize) {
+		p.growth.Add(sampler.Of(p.account), p.Bytes(granule, p.granuleSize), p.committed)
+		p.granules[mapping].flip(int(granule%mappingSize) / p.granuleSize)
 	}
 	p.committed += int64(size)
 	return nil
@@ -68,31 +68,31 @@ func (p *Pool) pushAll(start Ref, size int) {
 	}
 }
 
-func (p *Pool) mapChunk(chunk int) error {
-	if chunk == MaxBytes/chunkSize {
+func (p *Pool) reserveMapping(mapping int) error {
+	if mapping == MaxBytes/mappingSize {
 		return fmt.Errorf("%w: 4 TiB are in use", memyard.ErrOutOfMemory)
 	}
-	for len(p.slabs) <= chunk {
-		p.slabs = append(p.slabs, slabSet{})
+	for len(p.granules) <= mapping {
+		p.granules = append(p.granules, granuleSet{})
 	}
-	if chunk == len(p.chunks) {
-		p.chunks = append(p.chunks, 0)
+	if mapping == len(p.mappings) {
+		p.mappings = append(p.mappings, 0)
 	}
-	if p.chunks[chunk] != 0 {
+	if p.mappings[mapping] != 0 {
 		return nil
 	}
 	align := 0
 	if p.options.HugePages || p.options.HugeWhenLarge {
-		align = chunkSize
+		align = mappingSize
 	}
-	mapping, err := vmem.Reserve(chunkSize, align)
+	reserved, err := vmem.Reserve(mappingSize, align)
 	if err != nil {
 		return account.Refused(err)
 	}
 	if p.options.HugePages {
-		vmem.UseHugePages(mapping)
+		vmem.UseHugePages(reserved)
 	}
-	p.chunks[chunk] = xunsafe.Address(mapping)
-	p.account.Reserved.Add(chunkSize)
+	p.mappings[mapping] = xunsafe.Address(reserved)
+	p.account.Reserved.Add(mappingSize)
 	return nil
 }

@@ -1,8 +1,3 @@
-// Package pages hands out off-heap pages of one size. Since any page can
-// stand in for any other, a limit on their number is a limit on memory.
-//
-// Address space is mapped in chunks of 2 MiB. Memory is committed and given back
-// in slabs: the few pages that fill whole pages of the OS.
 package pages
 
 import (
@@ -26,23 +21,23 @@ const (
 	// MaxBytes is the most that a pool holds. Every Ref is below it.
 	MaxBytes = 1 << 42
 
-	chunkSize = vmem.HugePageSize
+	mappingSize = vmem.HugePageSize
 
-	// leastForHugePages keeps a small limit from being spent in a few steps, and
-	// a chunk that is taken whole a small share of its pool.
+	// leastForHugePages is the smallest pool that takes huge pages. In a smaller one,
+	// a single huge page would be a large share of the limit.
 	leastForHugePages = 32 << 20
 
-	// patience is how many requests a limited pool turns down by itself after a
-	// refusal, unless the budget has room again. Asking makes other allocators trim,
-	// and a full cache asks always.
+	// patience is how many times a pool with a limit repeats a refusal before it asks
+	// its budget again, unless the budget has room. Asking makes other owners trim,
+	// and a full cache would otherwise ask on every write.
 	patience = 4096
 )
 
 // ErrFull means that Options.Limit is reached.
 var ErrFull = errors.New("page pool is full")
 
-// A Ref names a byte of a pool: its chunk's number times the chunk size, plus
-// its offset. There is no chunk 0, so the zero Ref means none.
+// A Ref names a byte of a pool: its mapping's number times the mapping size, plus
+// its offset. There is no mapping 0, so the zero Ref means none.
 type Ref uint64
 
 // Options configure a Pool.
@@ -51,45 +46,48 @@ type Options struct {
 	HugePages bool
 
 	// HugeWhenLarge lets GrowAhead add huge pages to a large pool. Unlike with
-	// HugePages, slabs stay small, so the last bytes of a limit are usable and Trim
-	// is as fine as ever. It needs a Limit, and a PageSize that is a power of two.
+	// HugePages, granules stay small, so the last bytes of a limit are usable and Trim
+	// still gives back single pages. It needs a Limit, and a PageSize that is a power of two.
 	HugeWhenLarge bool
 
 	// Limit caps the committed bytes. Only a pool with a limit lets At overlap
-	// Take, because only its list of chunks never grows.
+	// Take, because only its list of mappings never grows.
 	Limit int64
 }
 
 // A Pool owns its pages until Reset. Any goroutine may call it.
 type Pool struct {
-	chunks []uintptr   // addresses, 0 where nothing is mapped
-	full   atomic.Bool // spares the lock while Take can only return ErrFull
-	low    atomic.Bool // spares the lock while GrowAhead has nothing to do
-	_      [64]byte    // keeps what every reader needs apart from what is written
+	mappings []uintptr   // addresses, 0 where nothing is mapped
+	full     atomic.Bool // set while Take can only return ErrFull, so that it skips the lock
+	low      atomic.Bool // set when GrowAhead has work, so that it usually skips the lock
+	_        [64]byte    // keeps the fields that every reader needs off the cache lines that are written
 
-	mu        invariant.Mutex[invariant.Pages]
-	options   Options
-	account   *account.Account
-	slabSize  int
-	committed int64
-	slabs     []slabSet // the committed ones, by chunk
-	firstGap  int       // no chunk before this one has an uncommitted slab
-	idle      Ref       // a stack of committed pages, linked by their first word
-	growth    sampler.Growth
-	refusal   error
-	refusals  int // how many more times to repeat refusal
+	mu          invariant.Mutex[invariant.Pages]
+	options     Options
+	account     *account.Account
+	granuleSize int
+	committed   int64
+	granules    []granuleSet // the committed ones, by mapping
+	firstGap    int          // no mapping before this one has an uncommitted granule
+	idle        Ref          // a stack of committed pages, linked by their first word
+	growth      sampler.Growth
+	refusal     error
+	refusals    int // how many more times to repeat refusal
 
-	ahead         invariant.Mutex[invariant.PagesAhead] // taken before mu, and held while a chunk is committed but not yet idle
+	ahead         invariant.Mutex[invariant.PagesAhead] // taken before mu, and held while a mapping is committed but not yet idle
 	aheadPause    int                                   // calls of Take before GrowAhead tries again
 	idleBytes     int64
-	firstUnmapped int // every chunk before this one is mapped
+	firstUnmapped int // every mapping before this one is mapped
 }
 
-type slabSet [chunkSize / (4 << 10) / 64]uint64
+// A granuleSet has a bit for each granule of one mapping.
+type granuleSet [mappingSize / (4 << 10) / 64]uint64
 
-func (s *slabSet) flip(slab int) { s[slab/64] ^= 1 << (slab % 64) }
+func (s *granuleSet) has(granule int) bool { return s[granule/64]&(1<<(granule%64)) != 0 }
 
-func (s *slabSet) firstMissing() int {
+func (s *granuleSet) flip(granule int) { s[granule/64] ^= 1 << (granule % 64) }
+
+func (s *granuleSet) firstMissing() int {
 	for i, word := range s {
 		if ^word != 0 {
 			return i*64 + bits.TrailingZeros64(^word)
@@ -107,15 +105,15 @@ func (p *Pool) Init(a *account.Account, o Options) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.options, p.account, p.firstGap, p.firstUnmapped = o, a, 1, 1
-	p.slabSize = chunkSize
+	p.granuleSize = mappingSize
 	if !o.HugePages {
-		p.slabSize = xunsafe.AlignUp(o.PageSize, vmem.PageSize())
-		for p.slabSize%o.PageSize > p.slabSize/32 {
-			p.slabSize += vmem.PageSize()
+		p.granuleSize = xunsafe.AlignUp(o.PageSize, vmem.PageSize())
+		for p.granuleSize%o.PageSize > p.granuleSize/32 {
+			p.granuleSize += vmem.PageSize()
 		}
-		p.slabSize = min(p.slabSize, chunkSize)
+		p.granuleSize = min(p.granuleSize, mappingSize)
 	}
-	p.chunks = make([]uintptr, 2+o.Limit/int64(chunkSize/p.slabSize*p.slabSize))
+	p.mappings = make([]uintptr, 2+o.Limit/int64(mappingSize/p.granuleSize*p.granuleSize))
 }
 
 // Account returns the account that the pool charges.
@@ -123,7 +121,7 @@ func (p *Pool) Account() *account.Account { return p.account }
 
 // At returns the memory at r, which lies in a page that is taken.
 func (p *Pool) At(r Ref) unsafe.Pointer {
-	return xunsafe.Pointer(p.chunks[r/chunkSize] + uintptr(r%chunkSize))
+	return xunsafe.Pointer(p.mappings[r/mappingSize] + uintptr(r%mappingSize))
 }
 
 // Bytes returns the n bytes at r.
@@ -171,6 +169,7 @@ func (p *Pool) pop() Ref {
 	page := p.idle
 	p.idle = *(*Ref)(p.At(page))
 	p.idleBytes -= int64(p.options.PageSize)
+	invariant.NotNegative(p.idleBytes, "the idle bytes of a page pool")
 	return page
 }
 

@@ -13,10 +13,10 @@ import (
 	"github.com/memyard/memyard/internal/testkit"
 )
 
-// pageSize is a whole slab with any size of OS page up to it.
+// pageSize is a whole granule with any size of OS page up to it.
 const pageSize = 64 << 10
 
-func open(t *testing.T, budget *memyard.Budget, o Options) *Pool {
+func open(t testing.TB, budget *memyard.Budget, o Options) *Pool {
 	p := new(Pool)
 	account.Open(p, account.Options[Pool]{
 		Kind: "test", Sampler: sampler.New(memyard.Debug{}), Budget: budget, Trim: (*Pool).TryTrim, Finish: func(a *account.Account) { p.Init(a, o) },
@@ -69,7 +69,7 @@ func TestTrimKeepsTakenPages(t *testing.T) {
 }
 
 func TestLargePoolUsesAllOfItsLimit(t *testing.T) {
-	const limit = leastForHugePages + 2*chunkSize + 3*pageSize
+	const limit = leastForHugePages + 2*mappingSize + 3*pageSize
 	for want, p := range map[error]*Pool{
 		ErrFull:                open(t, nil, Options{PageSize: pageSize, HugeWhenLarge: true, Limit: limit}),
 		memyard.ErrOutOfMemory: open(t, memyard.NewBudget(limit), Options{PageSize: pageSize, HugeWhenLarge: true, Limit: 2 * limit}),
@@ -100,9 +100,9 @@ func TestTrimBreaksUpHugePagesForGood(t *testing.T) {
 		if smaps, _ := os.ReadFile("/proc/self/smaps"); strings.Contains(string(smaps), " hg ") {
 			t.Error("the kernel is still asked for huge pages, and would fill the gaps")
 		}
-		chunks := len(p.chunks)
-		if again := len(takeAll(t, p, ErrFull)); again != limit/pageSize*3/4 || len(p.chunks) != chunks {
-			t.Errorf("%d pages came back, and %d chunks became %d", again, chunks, len(p.chunks))
+		mappings := len(p.mappings)
+		if again := len(takeAll(t, p, ErrFull)); again != limit/pageSize*3/4 || len(p.mappings) != mappings {
+			t.Errorf("%d pages came back, and %d mappings became %d", again, mappings, len(p.mappings))
 		}
 	})
 }

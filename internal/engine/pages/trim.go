@@ -5,11 +5,12 @@ import (
 
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// Trim gives back every slab whose pages are all idle.
+// Trim gives back every granule whose pages are all idle.
 func (p *Pool) Trim() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -25,58 +26,62 @@ func (p *Pool) TryTrim() {
 }
 
 func (p *Pool) trim() {
+	if invariant.Enabled {
+		defer p.check()
+	}
 	var idle []Ref
 	for p.idle != 0 {
 		idle = append(idle, p.pop())
 	}
 	slices.Sort(idle)
 	for len(idle) > 0 {
-		slabs := p.leadingSlabs(idle)
-		if slabs == 0 {
+		granules := p.leadingGranules(idle)
+		if granules == 0 {
 			p.push(idle[0])
 			idle = idle[1:]
 			continue
 		}
-		p.decommit(idle[0], slabs)
-		idle = idle[slabs*(p.slabSize/p.options.PageSize):]
+		p.decommit(idle[0], granules)
+		idle = idle[granules*(p.granuleSize/p.options.PageSize):]
 	}
 }
 
-// leadingSlabs returns how many whole, adjacent slabs of one chunk the sorted
+// leadingGranules returns how many whole, adjacent granules of one mapping the sorted
 // pages begin with.
-func (p *Pool) leadingSlabs(pages []Ref) (slabs int) {
-	perSlab, first := p.slabSize/p.options.PageSize, pages[0]
-	if int(first%chunkSize)%p.slabSize != 0 {
+func (p *Pool) leadingGranules(pages []Ref) (granules int) {
+	perGranule, first := p.granuleSize/p.options.PageSize, pages[0]
+	if int(first%mappingSize)%p.granuleSize != 0 {
 		return 0
 	}
-	for last := perSlab - 1; last < len(pages); last += perSlab {
-		if pages[last] != first+Ref(slabs*p.slabSize+(perSlab-1)*p.options.PageSize) || pages[last]/chunkSize != first/chunkSize {
+	for last := perGranule - 1; last < len(pages); last += perGranule {
+		if pages[last] != first+Ref(granules*p.granuleSize+(perGranule-1)*p.options.PageSize) || pages[last]/mappingSize != first/mappingSize {
 			break
 		}
-		slabs++
+		granules++
 	}
-	return slabs
+	return granules
 }
 
-func (p *Pool) decommit(start Ref, slabs int) {
-	chunk := int(start / chunkSize)
-	sampler.Of(p.account).Forget(uintptr(p.At(start)), slabs*p.slabSize)
-	p.account.Decommit(p.Bytes(start, slabs*p.slabSize))
-	p.committed -= int64(slabs * p.slabSize)
-	for i := range slabs {
-		p.slabs[chunk].flip(int(start%chunkSize)/p.slabSize + i)
+func (p *Pool) decommit(start Ref, granules int) {
+	mapping := int(start / mappingSize)
+	sampler.Of(p.account).Forget(uintptr(p.At(start)), granules*p.granuleSize)
+	p.account.Decommit(p.Bytes(start, granules*p.granuleSize))
+	p.committed -= int64(granules * p.granuleSize)
+	invariant.NotNegative(p.committed, "the committed bytes of a page pool")
+	for i := range granules {
+		p.granules[mapping].flip(int(start%mappingSize)/p.granuleSize + i)
 	}
-	p.firstGap = min(p.firstGap, chunk)
-	p.unmapIfUnused(chunk)
+	p.firstGap = min(p.firstGap, mapping)
+	p.unmapIfUnused(mapping)
 }
 
-func (p *Pool) unmapIfUnused(chunk int) {
-	if p.chunks[chunk] != 0 && p.slabs[chunk] == (slabSet{}) {
-		sampler.Of(p.account).Forget(p.chunks[chunk], chunkSize)
-		p.account.Reserved.Add(-chunkSize)
-		vmem.Release(xunsafe.BytesAt(p.chunks[chunk], chunkSize))
-		p.chunks[chunk] = 0
-		p.firstUnmapped = min(p.firstUnmapped, chunk)
+func (p *Pool) unmapIfUnused(mapping int) {
+	if p.mappings[mapping] != 0 && p.granules[mapping] == (granuleSet{}) {
+		sampler.Of(p.account).Forget(p.mappings[mapping], mappingSize)
+		p.account.Reserved.Add(-mappingSize)
+		vmem.Release(xunsafe.BytesAt(p.mappings[mapping], mappingSize))
+		p.mappings[mapping] = 0
+		p.firstUnmapped = min(p.firstUnmapped, mapping)
 	}
 }
 
@@ -86,12 +91,15 @@ func (p *Pool) Reset() {
 	defer p.ahead.Unlock()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for chunk := range p.slabs {
-		p.slabs[chunk] = slabSet{}
-		p.unmapIfUnused(chunk)
+	if invariant.Enabled {
+		p.check()
+	}
+	for mapping := range p.granules {
+		p.granules[mapping] = granuleSet{}
+		p.unmapIfUnused(mapping)
 	}
 	p.account.Refund(account.Mapped, p.committed)
-	p.committed, p.slabs, p.firstGap, p.idle, p.refusals = 0, nil, 1, 0, 0
+	p.committed, p.granules, p.firstGap, p.idle, p.refusals = 0, nil, 1, 0, 0
 	p.idleBytes, p.aheadPause = 0, 0
 	p.full.Store(false)
 }

@@ -26,7 +26,7 @@ type (
 	ArenaGrowth struct{} // a concurrent arena that moves to another chunk
 	Supply      struct{} // the chunks of an arena or slot map
 	PoolGrowth  struct{} // a byte pool that fetches a slab
-	PagesAhead  struct{} // a page pool that commits a chunk ahead of need
+	PagesAhead  struct{} // a page pool that commits a huge page ahead of need
 	Pages       struct{} // a page pool
 )
 
