@@ -6,6 +6,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/engine/shape"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -82,7 +83,7 @@ func lengthError(length, capacity int) error {
 }
 
 func hasPointers[T any](cannot string) error {
-	return fmt.Errorf("arena: %w, so %v cannot %s: %s", memyard.ErrHasPointers, reflect.TypeFor[T](), cannot, xunsafe.DescribePointer[T]())
+	return fmt.Errorf("arena: %w, so %v cannot %s: %s", memyard.ErrHasPointers, reflect.TypeFor[T](), cannot, shape.DescribePointer[T]())
 }
 
 // Append is the built-in append, except that s grows in a. It may be nil or live

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/shape"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -46,5 +47,5 @@ func Delete[T any](h *Heap, p Ptr[T]) { _ = h.free(uintptr(p.addr), panics) }
 
 func refuseType[T any](m mode) error {
 	return m.fail(fmt.Errorf("malloc: %w: %s; use malloc.Ptr, malloc.Slice or an array in its place",
-		memyard.ErrHasPointers, xunsafe.DescribePointer[T]()))
+		memyard.ErrHasPointers, shape.DescribePointer[T]()))
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
-	"github.com/memyard/memyard/internal/sys/xunsafe"
+	"github.com/memyard/memyard/internal/engine/shape"
 )
 
 // A Map is an off-heap map of types without Go pointers. Keys are equal as with
@@ -33,7 +33,7 @@ type pair[K comparable, V any] struct {
 // [memyard.ErrHasPointers] if K or V holds a Go pointer, and with
 // [memyard.ErrInvalidArgument] if they take more than 16 KiB together.
 func New[K comparable, V any](o Options) *Map[K, V] {
-	for _, where := range []string{xunsafe.DescribePointer[K](), xunsafe.DescribePointer[V]()} {
+	for _, where := range []string{shape.DescribePointer[K](), shape.DescribePointer[V]()} {
 		if where != "" {
 			panic(fmt.Errorf("offmap: %w: %s; use Bytes, or malloc.Ptr and malloc.Slice", memyard.ErrHasPointers, where))
 		}

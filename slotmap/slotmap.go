@@ -27,6 +27,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/engine/shape"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -95,7 +96,7 @@ const (
 // is a Backing and T holds pointers.
 func NewMap[T any](o Options) *Map[T] {
 	if o.Backing != nil && xunsafe.HasPointers[T]() {
-		panic(fmt.Errorf("slotmap: %w, so it cannot have a Backing: %s", memyard.ErrHasPointers, xunsafe.DescribePointer[T]()))
+		panic(fmt.Errorf("slotmap: %w, so it cannot have a Backing: %s", memyard.ErrHasPointers, shape.DescribePointer[T]()))
 	}
 	m := new(Map[T])
 	m.account = account.Open(m, account.Options[Map[T]]{Kind: "slotmap.Map", Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, Backing: o.Backing})

@@ -15,7 +15,23 @@ func HasPointers[T any]() bool {
 	if known, ok := hasPointersByType.Load(t); ok {
 		return known == true
 	}
-	_, leaf := findPointer(t)
-	hasPointersByType.Store(t, leaf != nil)
-	return leaf != nil
+	has := holdsPointers(t)
+	hasPointersByType.Store(t, has)
+	return has
+}
+
+func holdsPointers(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return t.Len() > 0 && holdsPointers(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if holdsPointers(field.Type) {
+				return true
+			}
+		}
+		return false
+	default:
+		return t.Kind() > reflect.Complex128 // the kinds up to that one are booleans and numbers
+	}
 }

@@ -13,8 +13,8 @@ import (
 
 func agreesWithReflect[T any](t *testing.T, want bool) {
 	t.Helper()
-	if got, described := HasPointers[T](), DescribePointer[T](); got != want || (described != "") != want {
-		t.Errorf("%v: HasPointers is %t and the description %q", reflect.TypeFor[T](), got, described)
+	if got := HasPointers[T](); got != want {
+		t.Errorf("%v: HasPointers is %t", reflect.TypeFor[T](), got)
 	}
 }
 
