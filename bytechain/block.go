@@ -34,7 +34,7 @@ func newBlock(memory []byte, from memyard.Allocator) *block {
 	return b
 }
 
-// hold adds a holder. The caller must be one already, or be reading one.
+// hold adds a holder. The caller must be a holder, or be reading a chain that is one.
 func (b *block) hold() {
 	if b != nil {
 		b.others.Add(1)

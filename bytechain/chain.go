@@ -3,6 +3,7 @@ package bytechain
 import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/bytecursor"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // A Chain is a sequence of bytes that lies in any number of segments. The zero
@@ -109,6 +110,9 @@ func (c *Chain) Truncate(n int) {
 // no other chain holds. It may be repeated. A chain that was emptied by Discard
 // or Truncate still needs it, since that keeps the room for its next write.
 func (c *Chain) Release() {
+	if invariant.Enabled {
+		c.verify()
+	}
 	c.epoch++
 	c.cutFront(c.size)
 	c.room.leave()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/memyard/memyard/internal/engine/bytecursor"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // A list is a double-ended queue of segments, none empty and each with
@@ -17,8 +18,8 @@ type list struct {
 	head, tail int
 	size       int // bytes
 
-	// origin is the place of the first byte. Places, unlike offsets, stay as
-	// they are when the front changes. They may wrap; only differences count.
+	// A place is a byte's offset plus origin. Cutting or adding at the front changes
+	// only origin, not each entry's place. Places may wrap; only differences count.
 	origin int
 }
 
@@ -48,8 +49,8 @@ func (l *list) locate(offset int) bytecursor.Position {
 	return bytecursor.Position{Index: low, Offset: offset - l.offsetOf(low)}
 }
 
-// checkGrowth refuses a length that would wrap. Sharing makes one reachable
-// with little memory.
+// checkGrowth refuses a length that would overflow. A chain that shares itself
+// repeatedly can reach one with little memory.
 func (l *list) checkGrowth(n int) error {
 	if n > math.MaxInt-l.size {
 		return errTooLong
@@ -97,8 +98,8 @@ func (l *list) makeRoom(inFront bool) {
 }
 
 // move puts from[start:end] at to[at:], which may be the same array, and zeroes
-// the places that it left. It touches no others, since a list that was long once
-// has many.
+// the entries that it vacated. It touches no others, because the array may be far
+// longer than the list is now.
 func move[T any](to []T, at int, from []T, start, end int) {
 	count := copy(to[at:], from[start:end])
 	if count > 0 && &to[0] == &from[0] {
@@ -151,4 +152,19 @@ func (l *list) rewindIfEmpty() {
 	if l.head == l.tail {
 		l.head, l.tail = 0, 0
 	}
+}
+
+// verify checks the list under the invariants tag.
+func (l *list) verify() {
+	offset := 0
+	for i, segment := range l.segments() {
+		invariant.Check(len(segment) > 0 && len(segment) == cap(segment), "a segment has bytes and no spare capacity")
+		invariant.Check(l.offsetOf(i) == offset, "a segment knows its offset")
+		if b := l.links[l.head+i].block; b != nil {
+			invariant.Check(b.from != nil, "a segment's block has not been freed")
+			invariant.NotNegative(b.others.Load(), "the other holders of a block")
+		}
+		offset += len(segment)
+	}
+	invariant.Check(offset == l.size, "the segments add up to the chain's length")
 }

@@ -7,14 +7,15 @@ import (
 	"github.com/memyard/memyard/internal/owner/account"
 )
 
-// Blocks start small, so that a header pins little, and stop growing where the
+// Blocks start small, so that a shared header keeps little memory alive, and stop growing where the
 // cost of a segment no longer matters.
 const (
 	smallestBlock = 64
 	largestBlock  = 64 << 10
 )
 
-// A room is the block that a chain writes to. No segment reaches past used.
+// A room is the block that a chain writes to. Bytes before used may be in segments;
+// those after it are free.
 type room struct {
 	memory   []byte
 	block    *block // held once for the room

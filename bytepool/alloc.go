@@ -10,25 +10,25 @@ import (
 // Alloc returns n zeroed bytes with len == cap == n. It panics where
 // [Pool.TryAlloc] returns an error.
 func (p *Pool) Alloc(n int) []byte {
-	b, _ := p.alloc(n, plain)
+	b, _ := p.alloc(n, watched|panics|zeroed)
 	return b
 }
 
 // AllocUninit is [Pool.Alloc] without the zeroing: the bytes may be those of an
 // earlier buffer.
 func (p *Pool) AllocUninit(n int) []byte {
-	b, _ := p.alloc(n, uninit)
+	b, _ := p.alloc(n, watched|panics)
 	return b
 }
 
 // TryAlloc returns n zeroed bytes with len == cap == n, or an error that wraps
 // [memyard.ErrOutOfMemory], [memyard.ErrInvalidArgument] or [memyard.ErrClosed].
-func (p *Pool) TryAlloc(n int) ([]byte, error) { return p.alloc(n, try) }
+func (p *Pool) TryAlloc(n int) ([]byte, error) { return p.alloc(n, watched|zeroed) }
 
 // TryAllocUninit is [Pool.TryAlloc] without the zeroing.
-func (p *Pool) TryAllocUninit(n int) ([]byte, error) { return p.alloc(n, try|uninit) }
+func (p *Pool) TryAllocUninit(n int) ([]byte, error) { return p.alloc(n, watched) }
 
-// alloc is the way of every allocation.
+// alloc implements every form of allocation.
 //
 //go:norace
 func (p *Pool) alloc(n int, m mode) ([]byte, error) {
@@ -36,7 +36,7 @@ func (p *Pool) alloc(n int, m mode) ([]byte, error) {
 		return p.allocNothing(n, m)
 	}
 	p.lock()
-	if p.untilDue--; p.untilDue < 0 && m&unwatched == 0 {
+	if p.untilDue--; p.untilDue < 0 && m&watched != 0 {
 		return p.allocWatched(n, m)
 	}
 	position, ok := p.books.Bump(int64(n))
@@ -63,7 +63,7 @@ func (p *Pool) take(position int64, n int) []byte {
 // handOut is the last step of every allocation, outside the lock.
 func handOut(b []byte, m mode) []byte {
 	xunsafe.RaceAlloc(b)
-	if m&uninit == 0 {
+	if m&zeroed != 0 {
 		clear(b)
 	}
 	return b
@@ -75,7 +75,7 @@ func (p *Pool) allocFromNewSlab(n int, m mode) ([]byte, error) {
 		return nil, m.fail(err)
 	}
 	if isZero {
-		m |= uninit
+		m &^= zeroed
 	}
 	return handOut(b, m), nil
 }

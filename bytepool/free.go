@@ -5,12 +5,13 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Free frees b[:cap(b)], so b[:0] will do. With cap(b) == 0 it does nothing. It
 // panics, changing nothing, where [Pool.TryFree] returns an error.
-func (p *Pool) Free(b []byte) { _ = p.free(b[:cap(b)], plain) }
+func (p *Pool) Free(b []byte) { _ = p.free(b[:cap(b)], watched|panics) }
 
 // FreePart frees exactly b[:len(b)], which may be any part of an allocation.
 // With len(b) == 0 it does nothing. It panics, changing nothing, where
@@ -18,15 +19,15 @@ func (p *Pool) Free(b []byte) { _ = p.free(b[:cap(b)], plain) }
 //
 // Slices of the same allocation may still have the freed bytes within their
 // capacity, where append and Free would reach them. [Pool.Keep] avoids that.
-func (p *Pool) FreePart(b []byte) { _ = p.free(b, plain) }
+func (p *Pool) FreePart(b []byte) { _ = p.free(b, watched|panics) }
 
 // TryFree is [Pool.Free] with an error in place of the panic:
 // [memyard.ErrDoubleFree] if any of the bytes is free, [memyard.ErrInvalidFree]
 // if they do not lie in one of the pool's slabs, or [memyard.ErrClosed].
-func (p *Pool) TryFree(b []byte) error { return p.free(b[:cap(b)], try) }
+func (p *Pool) TryFree(b []byte) error { return p.free(b[:cap(b)], watched) }
 
 // TryFreePart is [Pool.FreePart] with the errors of [Pool.TryFree].
-func (p *Pool) TryFreePart(b []byte) error { return p.free(b, try) }
+func (p *Pool) TryFreePart(b []byte) error { return p.free(b, watched) }
 
 // Owns reports whether b is not empty and all of b[:len(b)] is allocated from
 // this pool, so that [Pool.FreePart] would take it.
@@ -49,7 +50,7 @@ func (p *Pool) Owns(b []byte) bool {
 	return p.books.IsTaken(start, start+int64(len(b)))
 }
 
-// free is the way of every free.
+// free implements every form of free.
 //
 //go:norace
 func (p *Pool) free(b []byte, m mode) error {
@@ -62,7 +63,7 @@ func (p *Pool) free(b []byte, m mode) error {
 	p.lock()
 	offset, inside := p.recent.Offset(b)
 	if !inside || p.tracking {
-		if m&unwatched == 0 && !p.closed && (p.tracking || sampler.IsGuarded(xunsafe.Address(b))) {
+		if m&watched != 0 && !p.closed && (p.tracking || sampler.IsGuarded(xunsafe.Address(b))) {
 			p.unlock()
 			return p.freeWatched(b, m)
 		}
@@ -72,8 +73,8 @@ func (p *Pool) free(b []byte, m mode) error {
 			return m.fail(notInASlab(len(b), closed))
 		}
 		offset, _ = p.recent.Offset(b)
-		// Frees that hop between slabs are of cold memory, and the next owner's
-		// first write would hold up its next lock.
+		// A free in another slab than the last is probably of memory that is not in the
+		// cache. Fetch it now, or its next user's first write would stall that user's next Lock.
 		xunsafe.Prefetch(xunsafe.Address(b))
 	}
 	start, size := p.recentStart+offset, int64(len(b))
@@ -86,6 +87,7 @@ func (p *Pool) free(b []byte, m mode) error {
 	}
 	p.live -= size
 	p.frees++
+	invariant.NotNegative(p.live, "the live bytes of a byte pool")
 	if merged == p.recent.Size() {
 		p.unlockWithEmptySlab(slabOf(start))
 		return nil

@@ -13,12 +13,13 @@ import (
 )
 
 const (
-	// Slabs double from firstSlab to usualSlab, which bounds what one live byte pins.
+	// Slabs double from firstSlab to usualSlab, which bounds how much memory one live
+	// byte can keep.
 	firstSlab = 16 << 10
 	usualSlab = 1 << 20
 
-	// A pool of largePool bytes takes its slabs as huge pages. It fills a slab
-	// before it looks elsewhere, so they add at most one slab to RSS.
+	// A pool of largePool bytes takes its slabs as huge pages. It fills a new slab
+	// before it uses another, so huge pages add at most one slab to RSS.
 	largePool = 32 << 20
 
 	// A slab holds requestsPerSlab of the request that it was added for, if that
@@ -29,12 +30,12 @@ const (
 	largestSpare = 8 << 20
 
 	// largestRequest leaves room to round up to whole pages.
-	largestRequest = min(1<<ranges.RegionBits, math.MaxInt) - usualSlab
+	largestRequest = min(1<<ranges.AreaBits, math.MaxInt) - usualSlab
 )
 
-// slabSize returns how large a slab to add for a request of n bytes. A pool
-// that grows again after it has shrunk gets one as large as it was, so that the
-// spare can hold the whole of the next such burst.
+// slabSize returns how large a slab to add for a request of n bytes. A pool that
+// has shrunk from peak bytes gets a slab of that size, so that the next burst of
+// the same size fits in the spare slab.
 func slabSize(n int, capacity, peak int64) (int, account.Need) {
 	size := int(min(max(capacity, peak, firstSlab), usualSlab))
 	forRequests := n * min(max(largestSharedSlab/n, 1), requestsPerSlab)
@@ -69,15 +70,16 @@ func (p *Pool) growAndTake(n int) (b []byte, isZero bool, err error) {
 		return nil, false, fmt.Errorf("bytepool: %w: %d more bytes are beyond what a pool can address", memyard.ErrOutOfMemory, n)
 	}
 
-	p.Trim() // a spare is too small, or it would have served; and the peak is used up
+	// The spare slab cannot fit this request, and size has taken peak into account.
+	p.releaseSpare()
 	var memory []byte
 	if err = p.chargeBooks(); err == nil {
 		memory, err = p.fetchSlab(size, n, need)
 	}
 	p.lock()
 	if err == nil {
-		// Even if a free has made room meanwhile: only these bytes are known to
-		// be zero, and a slab that is never taken from would never go back.
+		// Take from the new slab even if a free has made room elsewhere meanwhile. Only
+		// its bytes are known to be zero, and only a free gives a slab back.
 		start := p.add(memory)
 		p.books.TakeAt(start, start+int64(n))
 		b = p.take(start, n)
@@ -99,8 +101,8 @@ func (p *Pool) takeNext(n int) []byte {
 	return nil
 }
 
-// chargeBooks charges what the books have grown by. They grow in frees, which
-// must not fail, so the pool pays when it next wants a slab.
+// chargeBooks charges the budget for the growth of the books. They grow during
+// frees, which must not fail, so the charge waits until the pool next adds a slab.
 //
 //go:norace
 func (p *Pool) chargeBooks() error {
@@ -143,9 +145,9 @@ func (p *Pool) fetchSlab(size, least int, need account.Need) ([]byte, error) {
 	}
 }
 
-// unlockWithEmptySlab makes a slab that has just become empty the spare, or
-// gives it back. Without a spare, a buffer that comes and goes at the edge of a
-// full slab would map and unmap each time. Of two, the larger serves more sizes.
+// unlockWithEmptySlab makes a slab that has just become empty the spare, or gives
+// it back. Without a spare, a full pool that allocates and frees one more buffer
+// would map and unmap a slab each time. Of two empty slabs it keeps the larger.
 //
 //go:norace
 func (p *Pool) unlockWithEmptySlab(id int) {

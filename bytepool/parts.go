@@ -10,14 +10,14 @@ import (
 // Keep frees b[n:cap(b)] and returns b[:n:n]. It panics, changing nothing,
 // where [Pool.TryKeep] returns an error.
 func (p *Pool) Keep(b []byte, n int) []byte {
-	b, _ = p.keep(b, n, plain)
+	b, _ = p.keep(b, n, watched|panics)
 	return b
 }
 
 // TryKeep is [Pool.Keep] with the errors of [Pool.TryFree], and
 // [memyard.ErrInvalidArgument] unless 0 <= n <= cap(b). With an error it returns
 // b as it was.
-func (p *Pool) TryKeep(b []byte, n int) ([]byte, error) { return p.keep(b, n, try) }
+func (p *Pool) TryKeep(b []byte, n int) ([]byte, error) { return p.keep(b, n, watched) }
 
 func (p *Pool) keep(b []byte, n int, m mode) ([]byte, error) {
 	if n < 0 || n > cap(b) {

@@ -49,7 +49,7 @@ type Pool struct {
 	mu     invariant.Mutex[invariant.BytePool]
 	shared bool // whether mu is used; constant
 	closed bool
-	used   bool // written for the race detector's sake
+	used   bool // written only so that the race detector sees each call
 
 	live          int64
 	allocs, frees uint64
@@ -97,6 +97,18 @@ func (p *Pool) Stats() memyard.Stats {
 //
 //go:norace
 func (p *Pool) Trim() {
+	if invariant.Enabled {
+		p.lock()
+		p.checkStructure()
+		p.unlock()
+	}
+	p.releaseSpare()
+}
+
+// releaseSpare gives back the spare slab and resets peak.
+//
+//go:norace
+func (p *Pool) releaseSpare() {
 	p.lock()
 	p.peak = 0
 	var s surplus
@@ -116,6 +128,7 @@ func (p *Pool) Close() error {
 	p.growing.Lock()
 	defer p.growing.Unlock()
 	p.lock()
+	p.checkStructure()
 	slabs := p.slabs
 	p.closed, p.live, p.slabSet = true, 0, slabSet{}
 	p.unlock()
@@ -157,21 +170,39 @@ func (p *Pool) unlock() {
 
 var errClosed = fmt.Errorf("bytepool: %w", memyard.ErrClosed)
 
-// A mode says which form of a call this is. Passing it down lets every exported
-// form inline to one call.
+// A mode says which form of a call this is. With it, each exported form is one call
+// and is inlined.
 type mode uint8
 
 const (
-	plain  mode = 0
-	try    mode = 1 << 0 // return an error in place of a panic
-	uninit mode = 1 << 1 // leave the bytes as they are
-
-	unwatched mode = 1 << 2 // the watcher has had its turn
+	zeroed  mode = 1 << iota // clear the bytes
+	panics                   // panic in place of returning an error
+	watched                  // the sampler has yet to see this call
 )
 
 func (m mode) fail(err error) error {
-	if m&try == 0 {
+	if m&panics != 0 {
 		panic(err)
 	}
 	return err
+}
+
+// checkStructure checks, under the invariants tag, that the books, the directory and
+// the counters agree. The caller holds the lock.
+//
+//go:norace
+func (p *Pool) checkStructure() {
+	if !invariant.Enabled {
+		return
+	}
+	var capacity int64
+	for id, slab := range p.slabs {
+		if slab != nil {
+			found, _, ok := p.directory.Find(slab)
+			invariant.Check(ok && found == id, "the directory of a byte pool knows each slab")
+			capacity += int64(len(slab))
+		}
+	}
+	invariant.Check(capacity == p.directory.Size(), "the directory of a byte pool has no other slab")
+	invariant.Check(p.live+p.books.Verify(invariant.Check) == capacity, "each byte of a pool is live or free")
 }

@@ -5,7 +5,7 @@ import (
 )
 
 // A slabSet is the slabs of a pool and the books of their free ranges, in which
-// a slab's id is its region. The zero value is empty.
+// a slab's id is its area. The zero value is empty.
 type slabSet struct {
 	recent      ranges.Bounds // of the slab last freed into, which saves a lookup
 	recentStart int64         // its position in the books
@@ -19,11 +19,11 @@ type slabSet struct {
 	booksCharged int64
 }
 
-func slabOf(position int64) int { return int(position >> ranges.RegionBits) }
+func slabOf(position int64) int { return int(position >> ranges.AreaBits) }
 
 //go:norace
 func (s *slabSet) bytesAt(position int64, n int) []byte {
-	offset := int(position & (1<<ranges.RegionBits - 1))
+	offset := int(position & (1<<ranges.AreaBits - 1))
 	return s.slabs[slabOf(position)][offset : offset+n : offset+n]
 }
 
@@ -32,17 +32,17 @@ func (s *slabSet) bytesAt(position int64, n int) []byte {
 //go:norace
 func (s *slabSet) makeRecent(b []byte) bool {
 	id, bounds, ok := s.directory.Find(b)
-	s.recent, s.recentStart = bounds, int64(id)<<ranges.RegionBits
+	s.recent, s.recentStart = bounds, int64(id)<<ranges.AreaBits
 	return ok
 }
 
 //go:norace
 func (s *slabSet) hasSpare() bool {
-	return s.spare < len(s.slabs) && s.slabs[s.spare] != nil && s.books.IsRegionFree(s.spare)
+	return s.spare < len(s.slabs) && s.slabs[s.spare] != nil && s.books.IsAreaFree(s.spare)
 }
 
 //go:norace
-func (s *slabSet) isFull() bool { return len(s.slabs)-len(s.unusedIDs) == ranges.MaxRegions }
+func (s *slabSet) isFull() bool { return len(s.slabs)-len(s.unusedIDs) == ranges.MaxAreas }
 
 // add enters a slab and returns its position. Allocations go on from there.
 //
@@ -55,8 +55,8 @@ func (s *slabSet) add(memory []byte) (start int64) {
 	s.slabs = ranges.Lengthen(s.slabs, id+1)
 	s.slabs[id] = memory
 	s.directory.Add(ranges.BoundsOf(memory), id)
-	s.books.AddRegion(id, int64(len(memory)))
-	return int64(id) << ranges.RegionBits
+	s.books.AddArea(id, int64(len(memory)))
+	return int64(id) << ranges.AreaBits
 }
 
 // remove takes out an empty slab. The books go with the last one.
@@ -69,7 +69,7 @@ func (s *slabSet) remove(id int) surplus {
 		*s = slabSet{}
 		return gone
 	}
-	s.books.RemoveRegion(id)
+	s.books.RemoveArea(id)
 	s.directory.Remove(ranges.BoundsOf(gone.slab))
 	s.slabs[id], s.recent = nil, ranges.Bounds{}
 	s.unusedIDs = ranges.Lengthen(s.unusedIDs, len(s.unusedIDs)+1)

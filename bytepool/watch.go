@@ -11,14 +11,15 @@ import (
 // This file joins the pool to package sampler. By default the profile samples whole
 // slabs, since a free of any part would otherwise have to look for a sample.
 
-// watching is the pool's part of the checks, guarded by Pool.mu.
+// watching says when the pool next calls its sampler. Pool.mu guards it.
 type watching struct {
 	untilDue int  // allocations; the one that makes it negative goes to allocWatched
-	guardDue bool // untilDue was drawn for a guard, and does not just start at 0
+	guardDue bool // untilDue counts down to a guarded allocation; false while it is the initial 0
 	tracking bool // every allocation has a record, so every free goes to freeWatched
 }
 
-// allocWatched is entered with the lock.
+// allocWatched lets the sampler record or guard an allocation. The caller holds the
+// lock, and allocWatched releases it.
 //
 //go:norace
 func (p *Pool) allocWatched(n int, m mode) ([]byte, error) {
@@ -42,13 +43,13 @@ func (p *Pool) allocWatched(n int, m mode) ([]byte, error) {
 	p.unlock()
 
 	if due.Check {
-		b, err := w.AllocChecked((*source)(p), due, n, 1, m&uninit == 0)
+		b, err := w.AllocChecked((*source)(p), due, n, 1, m&zeroed != 0)
 		if err != nil {
 			return nil, m.fail(err)
 		}
 		return b, nil
 	}
-	b, err := p.alloc(n, m|unwatched)
+	b, err := p.alloc(n, m&^watched)
 	if due.Sample && err == nil {
 		w.Note(b)
 	}
@@ -66,7 +67,7 @@ func (p *Pool) freeWatched(b []byte, m mode) error {
 	if p.Owns(b) {
 		w.Forget(xunsafe.Address(b), len(b))
 	}
-	return p.free(b, m|unwatched)
+	return p.free(b, m&^watched)
 }
 
 // ownsChecked is Owns for b in a checked allocation.
@@ -85,9 +86,9 @@ type source Pool
 
 func (s *source) AllocWatched(n, _ int, zero bool) ([]byte, error) {
 	if zero {
-		return (*Pool)(s).alloc(n, try|unwatched)
+		return (*Pool)(s).alloc(n, zeroed)
 	}
-	return (*Pool)(s).alloc(n, try|unwatched|uninit)
+	return (*Pool)(s).alloc(n, 0)
 }
 
-func (s *source) FreeWatched(b []byte) error { return (*Pool)(s).free(b, try|unwatched) }
+func (s *source) FreeWatched(b []byte) error { return (*Pool)(s).free(b, 0) }

@@ -1,13 +1,14 @@
 package extent
 
-// avl is the keeper of an AVL tree. A node's rank is its tilt: the height of its
-// right subtree less that of its left, from -1 to 1.
+// avl implements balancer with AVL balancing. A node's rank holds its balance
+// factor: the height of its right subtree less that of its left, from -1 to 1.
 type avl struct{}
 
 func (avl) link(l *list, id, before int32)   { l.insertAVL(id, before) }
 func (avl) unlink(l *list, id, _ int32)      { l.removeAVL(id) }
 func (avl) changed(*list, int32, pair, pair) {}
 
+// tiltTo returns the balance factor of a node whose given side is the taller.
 func tiltTo(side int) int32 { return int32(2*side - 1) }
 
 func (t *tree) insertAVL(id, before int32) {
@@ -37,7 +38,7 @@ func (t *tree) removeAVL(id int32) {
 	}
 }
 
-// cutOut unlinks a node and returns which side of which node became lower.
+// cutOut unlinks a node, and returns the node and side whose subtree became shorter.
 func (t *tree) cutOut(id int32) (parent int32, side int) {
 	n := &t.nodes[id]
 	if min(n.child[left], n.child[right]) == 0 {
@@ -55,7 +56,8 @@ func (t *tree) cutOut(id int32) (parent int32, side int) {
 	return parent, side
 }
 
-// rebalance mends a node that tilts by two, and returns the one in its place.
+// rebalance rotates at a node whose balance factor is 2 or -2, and returns the node
+// that takes its place.
 func (t *tree) rebalance(id int32) int32 {
 	heavy := sideIf(t.nodes[id].rank > 0)
 	top := t.nodes[id].child[heavy]

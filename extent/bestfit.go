@@ -66,7 +66,8 @@ func (b *BestFit) smallestHole(size int64) (start int64, ok bool) {
 	return hole.value, hole != none && (hole.key <= tailSize || tailSize < size)
 }
 
-// sizeOrder is the keeper of an AVL tree of holes that mirrors them in a second.
+// sizeOrder balances the AVL tree of holes by offset, and repeats each change in a
+// second tree that orders them by size.
 type sizeOrder struct {
 	avl
 	bySize list   // a hole's size is the key and its start the value

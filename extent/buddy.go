@@ -15,14 +15,14 @@ import (
 // It keeps no tree of halves, which would cost a step for each level. Free
 // blocks merge into ranges, in a treap that knows the largest aligned block of
 // each, so buddies are whole again as soon as both are free. Allocated blocks
-// are recorded too, one record for each run of equal ones. A call takes time
+// are recorded too, one record for each group of equal ones. A call takes time
 // logarithmic in the number of records.
 //
 // Only one goroutine may call it at a time.
 type Buddy struct {
 	holes    holes
 	treap    treap
-	blocks   blockRuns
+	blocks   blockGroups
 	minBlock int64
 }
 
@@ -34,7 +34,7 @@ func NewBuddy(size, minBlock int64) *Buddy {
 	if minBlock <= 0 || minBlock&(minBlock-1) != 0 {
 		panic(fmt.Errorf("extent: %w: minBlock %d is not a power of two", memyard.ErrInvalidArgument, minBlock))
 	}
-	b := &Buddy{treap: newTreap(true), blocks: blockRuns{list: newList(avl{})}, minBlock: minBlock}
+	b := &Buddy{treap: newTreap(true), blocks: blockGroups{list: newList(avl{})}, minBlock: minBlock}
 	b.holes = newHoles(size&-minBlock, &b.treap)
 	return b
 }
@@ -107,7 +107,7 @@ func (b *Buddy) Free(offset, size int64) error {
 	if !isProper(offset, size, b.holes.size) {
 		return improperRange(offset, size, b.holes.size, memyard.ErrInvalidFree)
 	}
-	run, block := b.blocks.find(offset)
+	group, block := b.blocks.find(offset)
 	if block == 0 {
 		return alreadyFree(offset, size)
 	}
@@ -115,7 +115,7 @@ func (b *Buddy) Free(offset, size int64) error {
 		return fmt.Errorf("extent: %w: %d units at %d are not the block of %d at %d",
 			memyard.ErrInvalidFree, size, offset, block, offset&-block)
 	}
-	b.blocks.remove(run, offset, block)
+	b.blocks.remove(group, offset, block)
 	return b.holes.give(offset, block)
 }
 

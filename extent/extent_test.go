@@ -24,11 +24,11 @@ func forEachKind(t *testing.T, test func(t *testing.T, open func(size int64) All
 	}
 }
 
-type span struct{ offset, size int64 }
+type interval struct{ offset, size int64 }
 
-func freeRanges(a Allocator) (all []span) {
+func freeRanges(a Allocator) (all []interval) {
 	for offset, size := range a.FreeRanges() {
-		all = append(all, span{offset, size})
+		all = append(all, interval{offset, size})
 	}
 	return all
 }
@@ -52,23 +52,23 @@ func must(t *testing.T, err error) {
 // A model has a flag for each unit that is taken.
 type model []bool
 
-func (m model) all(s span, taken bool) bool {
+func (m model) all(s interval, taken bool) bool {
 	return s.offset+s.size <= int64(len(m)) && !slices.Contains(m[s.offset:][:s.size], !taken)
 }
 
-func (m model) flip(s span) {
+func (m model) flip(s interval) {
 	for i := range s.size {
 		m[s.offset+i] = !m[s.offset+i]
 	}
 }
 
-func (m model) freeRanges() (all []span, total int64) {
+func (m model) freeRanges() (all []interval, total int64) {
 	for i, taken := range m {
 		if taken {
 			continue
 		}
 		if i == 0 || m[i-1] {
-			all = append(all, span{offset: int64(i)})
+			all = append(all, interval{offset: int64(i)})
 		}
 		all[len(all)-1].size++
 		total++
@@ -79,9 +79,9 @@ func (m model) freeRanges() (all []span, total int64) {
 // choices returns the offsets that a's policy allows for size.
 func (m model) choices(a Allocator, size int64) (offsets []int64) {
 	fits, _ := m.freeRanges()
-	fits = slices.DeleteFunc(fits, func(s span) bool { return s.size < size })
+	fits = slices.DeleteFunc(fits, func(s interval) bool { return s.size < size })
 	if _, ok := a.(*BestFit); ok {
-		slices.SortStableFunc(fits, func(x, y span) int { return int(x.size - y.size) })
+		slices.SortStableFunc(fits, func(x, y interval) int { return int(x.size - y.size) })
 	}
 	for _, s := range fits {
 		offsets = append(offsets, s.offset)
@@ -118,7 +118,7 @@ func TestAgainstAModel(t *testing.T) {
 func shuffleRanges(t *testing.T, a Allocator, m model, rng *rand.Rand) {
 	for step := range 4000 {
 		size := 1 + rng.Int64N(2<<rng.IntN(8))
-		s := span{rng.Int64N(int64(len(m))), size}
+		s := interval{rng.Int64N(int64(len(m))), size}
 		switch op := rng.IntN(10); op {
 		case 0:
 			choices := m.choices(a, size)
@@ -128,7 +128,7 @@ func shuffleRanges(t *testing.T, a Allocator, m model, rng *rand.Rand) {
 				t.Fatalf("Alloc(%d) = %d, %v after Find gave %d; want one of %v", size, offset, ok, found, choices)
 			}
 			if ok {
-				m.flip(span{offset, size})
+				m.flip(interval{offset, size})
 			}
 		default:
 			change, wasTaken := a.Free, true
@@ -154,7 +154,7 @@ func shuffleBlocks(t *testing.T, b *Buddy, m model, rng *rand.Rand) {
 		for block < size {
 			block *= 2
 		}
-		s := span{rng.Int64N(int64(len(m))) &^ int64(3*rng.IntN(2)), block}
+		s := interval{rng.Int64N(int64(len(m))) &^ int64(3*rng.IntN(2)), block}
 		var ok, want bool
 		switch op := rng.IntN(10); op {
 		case 0:
@@ -174,7 +174,7 @@ func shuffleBlocks(t *testing.T, b *Buddy, m model, rng *rand.Rand) {
 				t.Fatalf("BlockAt(%d) = %d, %d, %v", s.offset, start, length, found)
 			}
 			if found {
-				s, ok, want = span{start, length}, b.Free(start, length) == nil, true
+				s, ok, want = interval{start, length}, b.Free(start, length) == nil, true
 			}
 		default:
 			ok, want = b.Free(s.offset, size) == nil, blocks[s.offset] == block
@@ -223,7 +223,7 @@ func TestBadRangesChangeNothing(t *testing.T) {
 		a := open(64)
 		must(t, a.AllocAt(16, 16))
 		before := freeRanges(a)
-		for s, want := range map[span][2]error{ // from Free and AllocAt
+		for s, want := range map[interval][2]error{ // from Free and AllocAt
 			{16, 0}:                        {},
 			{64, 0}:                        {},
 			{0, 32}:                        {memyard.ErrDoubleFree, ErrInUse},
@@ -283,7 +283,7 @@ func TestHugeSpacesCostNoMore(t *testing.T) {
 			}
 			must(t, a.Free(size-1, 1))
 			runtime.ReadMemStats(&after)
-			if used := after.TotalAlloc - before.TotalAlloc; used > 64<<10 || !slices.Equal(freeRanges(a), []span{{0, size}}) {
+			if used := after.TotalAlloc - before.TotalAlloc; used > 64<<10 || !slices.Equal(freeRanges(a), []interval{{0, size}}) {
 				t.Fatalf("the books took %d bytes, and %v is free", used, freeRanges(a))
 			}
 		}
@@ -310,7 +310,7 @@ func TestLoopOverFreeRangesMayTakeThem(t *testing.T) {
 
 func TestNoGoAllocationOnceWarm(t *testing.T) {
 	forEachKind(t, func(t *testing.T, open func(int64) Allocator) {
-		a, live, rng := open(1<<40), make([]span, 500), rand.New(rand.NewPCG(1, 1))
+		a, live, rng := open(1<<40), make([]interval, 500), rand.New(rand.NewPCG(1, 1))
 		churn := func() {
 			for range 5000 {
 				s := &live[rng.IntN(len(live))]

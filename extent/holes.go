@@ -1,18 +1,22 @@
 package extent
 
-import "github.com/memyard/memyard"
+import (
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/invariant"
+)
 
 // holes are the free ranges of the allocators that are built on trees. The range
 // at the end, [tail, size), stays out of the list, so untouched space costs no
-// search; it goes by the zero cursor. Every other range is a pair of its start
+// search; the zero cursor stands for it. Every other range is a pair of its start
 // and its end.
 type holes struct {
 	tail, size, free int64
 	listedBound      int64 // no range in the list ends after it
 	list
+	checks checkSchedule
 }
 
-func newHoles(size int64, k keeper) holes {
+func newHoles(size int64, k balancer) holes {
 	checkManagedSize(size)
 	return holes{size: size, free: size, listedBound: -1, list: newList(k)}
 }
@@ -81,6 +85,9 @@ func (h *holes) give(offset, size int64) error {
 		return alreadyFree(offset, size)
 	}
 	h.free += size
+	if invariant.Enabled && h.checks.isDue(len(h.pages)*pageSize) {
+		h.verify()
+	}
 	return nil
 }
 

@@ -5,9 +5,9 @@ import "math/bits"
 // A pair is ordered by key and then value, both taken as unsigned.
 type pair struct{ key, value int64 }
 
-// none fills the unused places of a page, where it is above every pair. It also
-// opens every list, where it is never compared, so that a search always has a
-// result. As a range it matches no offset.
+// none fills the unused places of a page, where it compares above every pair. It is
+// also the first pair of every list, where it is never compared, so that a search
+// always has a result. As a range it holds no offset.
 var none = pair{-1, -1}
 
 // above returns 1 if p > q and otherwise 0, without a branch: the outcome cannot
@@ -21,8 +21,8 @@ func (p *pair) above(q pair) int {
 const (
 	pageSize = 32
 
-	// A page with fewer than sparse pairs joins a neighbour, if that leaves room
-	// for as many again.
+	// A page with fewer than sparse pairs joins a neighbour, if the joined page has
+	// at least sparse places free.
 	sparse = pageSize / 4
 )
 
@@ -33,17 +33,19 @@ type page [pageSize]pair
 // its lower half; this way it stays in the cache, and a search misses once.
 type list struct {
 	tree
-	pages  []page // by node; page 0 holds only none
-	keeper keeper
+	pages    []page // by node; page 0 holds only none
+	balancer balancer
 }
 
-// A keeper balances the tree of a list, and may keep records of its pairs.
-type keeper interface {
-	// link puts a node with its page into the tree, after another or 0.
+// A balancer balances the tree of a list, and may keep records of its pairs.
+type balancer interface {
+	// link puts a node with its page into the tree after the node before, or as the
+	// root if that is 0.
 	link(l *list, id, before int32)
 	// unlink takes a node out of the tree, after its pairs have moved to before.
 	unlink(l *list, id, before int32)
-	// changed follows the change of one pair in a page. One side may be none.
+	// changed is told that one pair of a page has changed. from is none for an
+	// insertion, and to for a deletion.
 	changed(l *list, id int32, from, to pair)
 }
 
@@ -54,8 +56,8 @@ type cursor struct {
 	index int
 }
 
-func newList(k keeper) list {
-	l := list{pages: make([]page, 0, 2), keeper: k}
+func newList(k balancer) list {
+	l := list{pages: make([]page, 0, 2), balancer: k}
 	l.newPage()
 	first := l.newPage()
 	l.nodes[first].count = 1 // its lowest stays zero, which is at most any pair
@@ -117,7 +119,7 @@ func (l *list) set(c cursor, to pair) {
 	if c.index == 0 {
 		l.nodes[c.page].lowest = to
 	}
-	l.keeper.changed(l, c.page, from, to)
+	l.balancer.changed(l, c.page, from, to)
 }
 
 func (l *list) insertAfter(c cursor, added pair) {
@@ -132,7 +134,7 @@ func (l *list) insertAfter(c cursor, added pair) {
 	}
 	p[c.index+1] = added
 	n.count++
-	l.keeper.changed(l, c.page, none, added)
+	l.balancer.changed(l, c.page, none, added)
 }
 
 func (l *list) split(id int32) (upper int32) {
@@ -142,7 +144,7 @@ func (l *list) split(id int32) (upper int32) {
 	l.nodes[upper].lowest = moved[0]
 	l.nodes[upper].count, l.nodes[id].count = pageSize/2, pageSize/2
 	fillWithNone(moved)
-	l.keeper.link(l, upper, id)
+	l.balancer.link(l, upper, id)
 	return upper
 }
 
@@ -156,7 +158,7 @@ func (l *list) delete(c cursor) {
 	if c.index == 0 {
 		n.lowest = p[0]
 	}
-	l.keeper.changed(l, c.page, from, none)
+	l.balancer.changed(l, c.page, from, none)
 	if n.count < sparse && n.parent|n.child[left]|n.child[right] != 0 {
 		_ = l.join(l.neighbour(c.page, left), c.page) || l.join(c.page, l.neighbour(c.page, right))
 	}
@@ -169,7 +171,7 @@ func (l *list) join(lower, upper int32) bool {
 		return false
 	}
 	l.nodes[lower].count += copy(l.pages[lower][kept:], l.pages[upper][:moved])
-	l.keeper.unlink(l, upper, lower)
+	l.balancer.unlink(l, upper, lower)
 	l.release(upper)
 	return true
 }

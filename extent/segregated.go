@@ -5,6 +5,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/ranges"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // Segregated is the [Allocator] that keeps free ranges in lists by size, 32 to
@@ -18,6 +19,7 @@ import (
 type Segregated struct {
 	size, free int64
 	books      ranges.Books
+	checks     checkSchedule
 }
 
 // NewSegregated returns an allocator with [0, size) free. It panics if size is
@@ -69,6 +71,9 @@ func (s *Segregated) Free(offset, size int64) error {
 		return alreadyFree(offset, size)
 	}
 	s.free += size
+	if invariant.Enabled && s.checks.isDue(int(s.books.Footprint()/8)) {
+		invariant.Check(s.books.Verify(invariant.Check) == s.free, "the holes add up to the free size")
+	}
 	return nil
 }
 

@@ -5,8 +5,9 @@ import (
 	"math/rand/v2"
 )
 
-// A treap is the keeper of a list of holes that finds the lowest one with enough
-// room. Its priorities are random, so no order of calls can make the tree deep.
+// A treap balances a list of holes, and finds the lowest hole with enough room: the
+// largest request that the hole can serve. Its priorities are random, so no order
+// of calls can make the tree deep.
 type treap struct {
 	rooms   []room // by node; rooms[0].below[left] is the most of any node
 	aligned bool   // whether a hole's room is its largest aligned block, not its size
@@ -26,15 +27,15 @@ func (t *treap) roomIn(hole pair) int64 {
 	if !t.aligned || start == end {
 		return end - start
 	}
-	// No aligned block spans the roundest offset in (start, end], and every power
-	// of two that fits on either side of it is aligned.
+	// roundest is the offset in (start, end] with the most trailing zeros. No aligned
+	// block crosses it, and any power of two that ends or starts there is aligned.
 	roundest := end &^ (1<<(uint(bits.Len64(uint64(start^end))-1)%64) - 1)
 	return max(roundest-start, end-roundest)
 }
 
 func (t *treap) hasRoom(size int64) bool { return t.rooms[0].below[left] >= size }
 
-// lowest returns the lowest hole with the given room, of which there is one.
+// lowest returns the lowest hole with the given room. hasRoom must be true.
 func (t *treap) lowest(l *list, size int64) cursor {
 	id := l.root()
 	for {
@@ -73,7 +74,7 @@ func (t *treap) measure(l *list, id int32) {
 	t.report(l, id)
 }
 
-// report passes a change in the most room under id up, as far as it matters.
+// report updates the ancestors of id, and stops at the first that does not change.
 func (t *treap) report(l *list, id int32) {
 	for most := t.rooms[id].most(); id != 0; {
 		parent, side := l.place(id)
@@ -86,8 +87,8 @@ func (t *treap) report(l *list, id int32) {
 	}
 }
 
-// A node with no room of its own can come, go and move without changing any
-// figure above it, so link and unlink deal with it in that state.
+// link and unlink move a node only while its own room is 0, because such a node
+// can be added, rotated and removed without changing the room of its ancestors.
 
 func (t *treap) link(l *list, id, before int32) {
 	if int(id) == len(t.rooms) {

@@ -1,6 +1,9 @@
 package extent
 
-import "math"
+import (
+	"errors"
+	"math"
+)
 
 // Sides of a node. Code indexes by side where it could branch, because the way
 // down a balanced tree cannot be predicted.
@@ -20,16 +23,16 @@ func sideIf(isRight bool) int {
 func choose(bit int, ifSet, ifClear int32) int32 { return ifClear ^ (ifSet^ifClear)&int32(-bit) }
 
 type node struct {
-	lowest pair // of its page
+	lowest pair // the first pair of its page
 	child  [2]int32
 	parent int32 // also chains unused nodes
-	rank   int32 // a treap's priority, or an AVL tree's tilt
+	rank   int32 // a treap's priority, or an AVL tree's balance factor
 	count  int   // of the pairs in its page
 }
 
 // A tree is a binary tree that leaves order and balance to its user. Node 0
-// stands for none: it has the root as its left child, and takes stray writes to
-// its parent.
+// stands for none. The root is its left child, and its parent field may be written,
+// which saves tests for 0.
 type tree struct {
 	nodes  []node
 	unused int32
@@ -43,7 +46,7 @@ func (t *tree) newNode() int32 {
 		return id
 	}
 	if len(t.nodes) == math.MaxInt32 {
-		panic("extent: more than 2^31 pages of ranges")
+		panic(errors.New("extent: more than 2^31 pages of ranges; split the space between allocators"))
 	}
 	t.nodes = append(t.nodes, node{})
 	return int32(len(t.nodes) - 1)

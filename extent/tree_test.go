@@ -71,23 +71,23 @@ func TestPagesSplitAndJoin(t *testing.T) {
 		const count = 8000
 		a, rng := open(1<<30), rand.New(rand.NewPCG(3, 4))
 		for range 2 {
-			var live []span
+			var live []interval
 			for range count {
 				size := 1 + rng.Int64N(200)
-				live = append(live, span{mustAlloc(t, a, size), size})
+				live = append(live, interval{mustAlloc(t, a, size), size})
 			}
 			rng.Shuffle(count, func(i, j int) { live[i], live[j] = live[j], live[i] })
 			for step := 0; len(live) > 0; step++ {
 				must(t, a.Free(live[0].offset, live[0].size))
 				live = live[1:]
 				if size := 1 + rng.Int64N(200); rng.IntN(3) == 0 {
-					live = append(live, span{mustAlloc(t, a, size), size})
+					live = append(live, interval{mustAlloc(t, a, size), size})
 				}
 				if step%200 == 0 {
 					checkTrees(t, a)
 				}
 			}
-			if height := checkTrees(t, a); height > 1 || !slices.Equal(freeRanges(a), []span{{0, 1 << 30}}) {
+			if height := checkTrees(t, a); height > 1 || !slices.Equal(freeRanges(a), []interval{{0, 1 << 30}}) {
 				t.Fatalf("a tree is %d deep, and %v is free", height, freeRanges(a))
 			}
 		}

@@ -109,30 +109,30 @@ func (s *store) commit(n int) {
 	s.largest = max(s.largest, n)
 }
 
-// makeRoom opens a segment of at least size bytes.
+// makeRoom opens a strip of at least size bytes.
 func (s *store) makeRoom(size int) error {
 	s.seal()
 	if len(s.leftover) > len(s.open) {
 		s.open, s.leftover = s.leftover, nil
 	}
-	if err := s.keeper.catchUp(); err != nil || size <= len(s.open) {
+	if err := s.holder.catchUp(); err != nil || size <= len(s.open) {
 		return err
 	}
 	m := &s.memory
-	if m.inUse > 0 && wholePages(int64(max(size, m.block))) > m.limit-s.keeper.setAside()-m.inUse {
+	if m.inUse > 0 && wholePages(int64(max(size, m.chunk))) > m.limit-s.holder.setAside()-m.inUse {
 		return s.spillAndMakeRoom(size)
 	}
-	block, err := m.takeBlock(size)
+	chunk, err := m.takeChunk(size)
 	if err != nil {
 		if m.inUse > 0 {
 			return s.spillAndMakeRoom(size)
 		}
 		return err
 	}
-	if size > m.block {
+	if size > m.chunk {
 		s.leftover = s.open
 	}
-	s.open = block
+	s.open = chunk
 	return nil
 }
 
@@ -143,18 +143,18 @@ func (s *store) spillAndMakeRoom(size int) error {
 	return s.makeRoom(size)
 }
 
-// seal hands the open segment to the keeper. The next starts where it ends.
+// seal hands the open strip to the holder. The next starts where it ends.
 func (s *store) seal() {
 	if s.filled > 0 {
-		segment := s.open[:s.filled:s.filled]
+		strip := s.open[:s.filled:s.filled]
 		s.open, s.filled = s.open[s.filled:], 0
-		s.keeper.keep(segment)
+		s.holder.keep(strip)
 	}
 }
 
-// spill moves the sealed segments to disk and recycles their blocks.
+// spill moves the sealed strips to disk and recycles their chunks.
 func (s *store) spill(ctx context.Context) error {
-	err := s.keeper.writeOut(ctx)
+	err := s.holder.writeOut(ctx)
 	if err == nil {
 		s.recycle()
 	}

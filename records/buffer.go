@@ -14,9 +14,9 @@ import (
 // Any goroutine may call it. While a loop over All runs, appending, Reset and a
 // second loop fail with [ErrScanning].
 type Buffer struct {
-	store    *store
-	spilled  spill.Run
-	segments recsort.Spans // come after spilled
+	store   *store
+	spilled spill.Run
+	strips  recsort.Strips // come after spilled
 }
 
 // NewBuffer returns an empty buffer. It takes memory, and later a file, only as
@@ -89,10 +89,10 @@ func (b *Buffer) emit(ctx context.Context, yield func([]byte, error) bool) error
 	}
 	defer s.memory.free(buffer)
 
-	onDisk, inMemory := s.file.NewReader(&b.spilled, buffer), b.segments
+	onDisk, inMemory := s.file.NewReader(&b.spilled, buffer), b.strips
 	next := func() ([]byte, error) {
-		if span, err := onDisk.Next(); err != nil || len(span) > 0 {
-			return span, err
+		if strip, err := onDisk.Next(); err != nil || len(strip) > 0 {
+			return strip, err
 		}
 		return inMemory.Next()
 	}
@@ -100,17 +100,17 @@ func (b *Buffer) emit(ctx context.Context, yield func([]byte, error) bool) error
 	return err
 }
 
-func (b *Buffer) keep(segment []byte) { b.segments.Add(segment) }
-func (b *Buffer) catchUp() error      { return nil }
-func (b *Buffer) setAside() int64     { return int64(b.store.memory.block) } // to read into
-func (b *Buffer) forget()             { b.spilled, b.segments = spill.Run{}, recsort.Spans{} }
-func (b *Buffer) freeScratch()        {}
+func (b *Buffer) keep(strip []byte) { b.strips.Add(strip) }
+func (b *Buffer) catchUp() error    { return nil }
+func (b *Buffer) setAside() int64   { return int64(b.store.memory.chunk) } // to read into
+func (b *Buffer) forget()           { b.spilled, b.strips = spill.Run{}, recsort.Strips{} }
+func (b *Buffer) freeScratch()      {}
 
 func (b *Buffer) writeOut(ctx context.Context) error {
-	unread := b.segments
+	unread := b.strips
 	err := b.store.file.Append(&b.spilled, b.store.watched(ctx, Spilling, unread.Size(), unread.Next))
 	if err == nil {
-		b.segments = recsort.Spans{}
+		b.strips = recsort.Strips{}
 	}
 	return err
 }

@@ -8,53 +8,54 @@ import (
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-// A crew sorts the segments that are in memory. Its methods are called by
-// whoever has the store to themselves. That goroutine is the first worker; the
-// others are goroutines that last while segments are waiting.
+// A crew sorts the strips that are in memory. Only the goroutine that has the store
+// to itself calls it. That goroutine is the first worker; the others are goroutines
+// that run while strips are waiting.
 type crew struct {
-	order    recsort.Order
-	memory   *memory
-	workers  []*worker
-	segments []*segment // oldest first
-	running  sync.WaitGroup
+	order   recsort.Order
+	memory  *memory
+	workers []*worker
+	jobs    []*job // oldest first
+	running sync.WaitGroup
 
 	mu      invariant.Mutex[invariant.RecordCrew]
-	waiting []*segment
+	waiting []*job
 	failure error // halts sorting until it has been reported
 }
 
 type worker struct {
-	scratch []byte // two blocks; merges borrow them while no segment is waiting
+	scratch []byte // two chunks; merges borrow them while no strip is waiting
 	sorter  *recsort.Sorter
 	busy    bool // guarded by crew.mu
 }
 
-type segment struct {
+// A job is one strip, as far as it has been sorted.
+type job struct {
 	runs     []recsort.Run
 	unsorted []byte // follows runs
 }
 
-// hire adds workers, as far as memory allows, until there are n. Only the first
-// is indispensable.
+// hire adds workers, as far as memory allows, until there are n. It fails only if
+// there is then none.
 func (c *crew) hire(n int) error {
-	for block := c.memory.block; len(c.workers) < min(n, c.memory.workers); {
+	for chunk := c.memory.chunk; len(c.workers) < min(n, c.memory.workers); {
 		alloc := c.memory.allocOnce
 		if len(c.workers) == 0 {
 			alloc = c.memory.alloc
 		}
-		scratch, err := alloc(2*int64(block), 0)
+		scratch, err := alloc(2*int64(chunk), 0)
 		if err != nil && len(c.workers) == 0 {
 			return err
 		} else if err != nil {
 			break
 		}
-		c.workers = append(c.workers, &worker{scratch: scratch, sorter: recsort.NewSorter(c.order, scratch[:block], scratch[block:])})
+		c.workers = append(c.workers, &worker{scratch: scratch, sorter: recsort.NewSorter(c.order, scratch[:chunk], scratch[chunk:])})
 	}
 	return nil
 }
 
 // dismiss frees the scratch of all but keep workers, and reports whether there
-// were more. The crew has no segments, and no merge is under way.
+// were more. The crew has no strips, and no merge is under way.
 func (c *crew) dismiss(keep int) bool {
 	if len(c.workers) <= keep {
 		return false
@@ -67,15 +68,15 @@ func (c *crew) dismiss(keep int) bool {
 }
 
 func (c *crew) add(records []byte) {
-	s := &segment{unsorted: records}
-	c.segments = append(c.segments, s)
+	s := &job{unsorted: records}
+	c.jobs = append(c.jobs, s)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiting = append(c.waiting, s)
 }
 
-// keepUp has waiting segments sorted. It lends a hand only when the others fall
-// behind, since nothing is appended meanwhile.
+// keepUp starts workers on the waiting strips. The caller sorts one only if they
+// fall behind, because that blocks Append.
 func (c *crew) keepUp() error {
 	if err := c.hire(1); err != nil {
 		return err
@@ -99,22 +100,22 @@ func (c *crew) finish(interrupted func() error) ([]recsort.Run, error) {
 		return nil, err
 	}
 	var runs []recsort.Run
-	for _, s := range c.segments {
+	for _, s := range c.jobs {
 		runs = append(runs, s.runs...)
 	}
 	return runs, nil
 }
 
-// forget drops the segments, once no worker is at them.
+// forget drops the strips, after waiting for the workers to leave them.
 func (c *crew) forget() {
 	c.mu.Lock()
 	c.waiting = nil
 	c.mu.Unlock()
 	c.running.Wait()
-	c.segments, c.waiting, c.failure = nil, nil, nil
+	c.jobs, c.waiting, c.failure = nil, nil, nil
 }
 
-// report returns a failure once. The segment that caused it is then tried again.
+// report returns a failure once. The strip that caused it is then tried again.
 func (c *crew) report() (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -122,7 +123,8 @@ func (c *crew) report() (err error) {
 	return err
 }
 
-// wake starts a worker for each waiting segment but the given number.
+// wake starts a worker for each waiting strip, except for keep strips that the
+// caller will sort.
 func (c *crew) wake(keep int) {
 	c.mu.Lock()
 	wanted := len(c.waiting) - keep
@@ -161,7 +163,7 @@ func (c *crew) sortDownTo(w *worker, leave int) {
 	}
 }
 
-// sortOne sorts a segment if more than leave are waiting, and reports whether
+// sortOne sorts a strip if more than leave are waiting, and reports whether
 // it tried. It takes the newest, which is the likeliest to be in the cache.
 func (c *crew) sortOne(w *worker, leave int) bool {
 	c.mu.Lock()

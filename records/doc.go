@@ -4,16 +4,18 @@
 //
 // # Design
 //
-// Records lie end to end in off-heap blocks of up to 2 MiB, each after its length,
+// Records lie end to end in off-heap chunks of up to 2 MiB, each after its length,
 // which takes one byte below 128 and two below 16,384. A record that is larger
-// than a block has a mapping to itself.
+// than a chunk gets an oversized chunk to itself. A strip is one or more whole
+// records in one slice, and is the unit in which records move. A run is records in
+// sorted order, and a frame is a strip of a run as it is written or read at once.
 //
-// A Sorter sorts each block as it fills, while it is still in the processor's
-// cache and, with more than one worker, while appending goes on. When the blocks
+// A Sorter sorts each chunk as it fills, while it is still in the processor's
+// cache and, with more than one worker, while appending goes on. When the chunks
 // reach the memory limit, they are merged into one run of the spill file and then
 // reused. A Buffer writes them out as they are.
 //
-// Sorted merges the runs and the blocks as the caller reads, and writes nothing.
+// Sorted merges the runs and the chunks as the caller reads, and writes nothing.
 // To keep that so, each run sets aside a read buffer from the limit, and when
 // those come to a quarter of it, Append merges some runs into one.
 //

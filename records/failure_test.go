@@ -24,7 +24,7 @@ import (
 // every kind of step: spills, merges within Append and merges before the scan.
 func (s *subject) survive(injected error) {
 	m := &s.store.memory
-	m.limit = 5 * int64(m.block)
+	m.limit = 5 * int64(m.chunk)
 	rng := rand.New(rand.NewPCG(5, 5))
 	retry := func(call func() error) {
 		if err := call(); err != nil {
@@ -33,7 +33,7 @@ func (s *subject) survive(injected error) {
 		}
 	}
 	for i := range 22 {
-		record := randomRecord(rng, []int{m.block * 3 / 2, 30}[i%2])
+		record := randomRecord(rng, []int{m.chunk * 3 / 2, 30}[i%2])
 		retry(func() error { return s.add(record) })
 	}
 	retry(s.scanError)
@@ -273,12 +273,12 @@ func TestSpareWorkersGiveWayUnderASpentBudget(t *testing.T) {
 	for _, scanFirst := range []bool{false, true} {
 		budget := memyard.NewBudget(limit)
 		s := newSorter(t, Options{Budget: budget, Workers: 8}, Order{}).on(new(disk))
-		block := int64(s.store.memory.block)
+		chunk := int64(s.store.memory.chunk)
 		must(t, s.fill(2*limit, 2000))
 		if scanFirst {
 			s.check()
 		}
-		must(t, s.fill(1, int(limit-4*block)))
+		must(t, s.fill(1, int(limit-4*chunk)))
 		s.check()
 	}
 }

@@ -67,7 +67,7 @@ func forBoth(t *testing.T, test func(t *testing.T, open func(Options) *subject))
 
 func firstByte(record []byte) []byte { return record[:min(len(record), 1)] }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -7,50 +7,50 @@ import (
 	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
-// memory hands out what a store maps, and gives up idle blocks to stay within
+// memory hands out what a store maps, and gives up idle chunks to stay within
 // the limit.
 type memory struct {
 	plan
 	account *account.Account
 
-	blocks [][]byte // hold records: plain blocks, and larger ones of one record
+	chunks [][]byte // hold records: plain chunks, and larger ones of one record
 	inUse  int64    // their size
-	idle   [][]byte // plain blocks
+	idle   [][]byte // plain chunks
 
 	// economise, if set, frees scratch that only adds speed, and reports whether
-	// there was any. It is called only while no block is in use.
+	// there was any. It is called only while no chunk is in use.
 	economise func() bool
 }
 
-// takeBlock returns a block for at least size bytes of records.
-func (m *memory) takeBlock(size int) (block []byte, err error) {
-	if last := len(m.idle) - 1; last >= 0 && size <= m.block {
-		block, m.idle = m.idle[last], m.idle[:last]
+// takeChunk returns a chunk for at least size bytes of records.
+func (m *memory) takeChunk(size int) (chunk []byte, err error) {
+	if last := len(m.idle) - 1; last >= 0 && size <= m.chunk {
+		chunk, m.idle = m.idle[last], m.idle[:last]
 	} else {
-		// Blocks fill densely, which suits huge pages. The first may stay nearly empty.
+		// Chunks fill densely, which suits huge pages. The first may stay nearly empty.
 		var need account.Need
 		if m.inUse > 0 {
 			need = account.HugePages
 		}
-		if block, err = m.alloc(int64(max(size, m.block)), need); err != nil {
+		if chunk, err = m.alloc(int64(max(size, m.chunk)), need); err != nil {
 			return nil, err
 		}
 	}
-	m.blocks = append(m.blocks, block)
-	m.inUse += wholePages(int64(len(block)))
-	return block, nil
+	m.chunks = append(m.chunks, chunk)
+	m.inUse += wholePages(int64(len(chunk)))
+	return chunk, nil
 }
 
-// recycle takes back every block.
+// recycle takes back every chunk.
 func (m *memory) recycle() {
-	for _, block := range m.blocks {
-		if len(block) == m.block {
-			m.idle = append(m.idle, block)
+	for _, chunk := range m.chunks {
+		if len(chunk) == m.chunk {
+			m.idle = append(m.idle, chunk)
 		} else {
-			m.free(block)
+			m.free(chunk)
 		}
 	}
-	m.blocks, m.inUse = nil, 0
+	m.chunks, m.inUse = nil, 0
 }
 
 // alloc maps n bytes that the work cannot do without. If they are refused, it
@@ -67,14 +67,14 @@ func (m *memory) alloc(n int64, need account.Need) ([]byte, error) {
 	return b, err
 }
 
-// allocOnce maps n bytes, for which idle blocks make way within the limit.
+// allocOnce maps n bytes, for which idle chunks make way within the limit.
 func (m *memory) allocOnce(n int64, need account.Need) ([]byte, error) {
 	if n == 0 {
 		return nil, nil
 	}
 	n = min(n, math.MaxInt)
 	for len(m.idle) > 0 && wholePages(n) > m.limit-m.account.Committed() {
-		m.freeIdleBlock()
+		m.freeIdleChunk()
 	}
 	return m.account.Alloc(int(n), need)
 }
@@ -87,11 +87,11 @@ func (m *memory) free(b []byte) {
 
 func (m *memory) trim() {
 	for len(m.idle) > 0 {
-		m.freeIdleBlock()
+		m.freeIdleChunk()
 	}
 }
 
-func (m *memory) freeIdleBlock() {
+func (m *memory) freeIdleChunk() {
 	last := len(m.idle) - 1
 	m.free(m.idle[last])
 	m.idle[last] = nil

@@ -24,7 +24,7 @@ func (s *Sorter) merge(ctx context.Context, stage Stage, sources []recsort.Sourc
 	defer running.Wait()
 	defer close(stop)
 
-	if m.workers > 1 && len(sources) > 1 && total > 2*int64(m.block) {
+	if m.workers > 1 && len(sources) > 1 && total > 2*int64(m.chunk) {
 		wanted := len(sources) / 2
 		_ = s.crew.hire(wanted) // cannot fail, as there is a first worker
 		shares := divide(sources, total, min(wanted, len(s.crew.workers)))
@@ -38,14 +38,14 @@ func (s *Sorter) merge(ctx context.Context, stage Stage, sources []recsort.Sourc
 	// A run must be cut into frames, even if it has just one source.
 	last := sources[0]
 	if _, framed := last.(*pipe); len(sources) > 1 || stage != Scanning && !framed {
-		last = recsort.NewMerger(s.order, sources, s.crew.workers[0].scratch[m.block:][:m.frame])
+		last = recsort.NewMerger(s.order, sources, s.crew.workers[0].scratch[m.chunk:][:m.frame])
 	}
-	return consume(s.store.watched(ctx, stage, total, func() (span []byte, err error) {
+	return consume(s.store.watched(ctx, stage, total, func() (strip []byte, err error) {
 		guard(&err, func() (err error) {
-			span, err = last.Next()
+			strip, err = last.Next()
 			return err
 		})
-		return span, err
+		return strip, err
 	}))
 }
 
@@ -69,13 +69,14 @@ type pipe struct {
 	err    error // why full was closed
 
 	held     parcel
-	returned chan struct{} // says that a lent span has been read
+	returned chan struct{} // says that a lent strip has been read
 }
 
-// A parcel's span is in its frame or, if too large for that, lent by the merger.
-type parcel struct{ span, frame []byte }
+// A parcel carries a strip through a pipe. The strip is in frame or, if it is one
+// record that is larger, still in the memory of its source, which is lent until read.
+type parcel struct{ strip, frame []byte }
 
-func (p parcel) isLent() bool { return len(p.span) > len(p.frame) }
+func (p parcel) isLent() bool { return len(p.strip) > len(p.frame) }
 
 func newPipe(merger *recsort.Merger, memory []byte, frame int) *pipe {
 	p := &pipe{
@@ -101,7 +102,7 @@ func (p *pipe) fill(stop <-chan struct{}) {
 			case <-stop:
 				return nil
 			}
-			if next.span, err = p.merger.NextInto(next.frame); len(next.span) == 0 {
+			if next.strip, err = p.merger.NextInto(next.frame); len(next.strip) == 0 {
 				return err
 			}
 			p.full <- next
@@ -127,7 +128,7 @@ func (p *pipe) Next() ([]byte, error) {
 	if p.held, ok = <-p.full; !ok {
 		return nil, p.err
 	}
-	return p.held.span, nil
+	return p.held.strip, nil
 }
 
 func (p *pipe) Size() int64 { return p.merger.Size() }

@@ -108,16 +108,16 @@ var defaultLimit = sync.OnceValue(func() int64 {
 // A plan divides the memory limit.
 type plan struct {
 	limit   int64
-	workers int // each has two blocks of scratch
-	block   int // a power of two, in whole pages
-	frame   int // how much of a run is written or read at once; at most a quarter block
+	workers int // each has two chunks of scratch
+	chunk   int // a power of two, in whole pages
+	frame   int // how much of a run is written or read at once; at most a quarter chunk
 }
 
 func (o *Options) plan() plan {
 	const (
 		leastPages      = 16
 		leastPerWorker  = 128 << 10
-		blocksPerWorker = 32
+		chunksPerWorker = 32
 		leastFrame      = 1 << 10
 	)
 	limit := o.MemoryLimit
@@ -132,7 +132,7 @@ func (o *Options) plan() plan {
 
 	workers := int64(cmp.Or(o.Workers, runtime.GOMAXPROCS(0)))
 	workers = max(min(workers, limit/max(leastPerWorker, leastPages*page)), 1)
-	share := min(max(limit/workers/blocksPerWorker, page), recsort.MaxRun)
-	block := 1 << (bits.Len64(uint64(share)) - 1)
-	return plan{limit: limit, workers: int(workers), block: block, frame: max(block/8, leastFrame)}
+	share := min(max(limit/workers/chunksPerWorker, page), recsort.MaxRun)
+	chunk := 1 << (bits.Len64(uint64(share)) - 1)
+	return plan{limit: limit, workers: int(workers), chunk: chunk, frame: max(chunk/8, leastFrame)}
 }

@@ -17,7 +17,7 @@ func (s *Sorter) setAside() int64 {
 
 func (s *Sorter) scratchSize() int64 {
 	m := &s.store.memory
-	return int64(m.workers) * 2 * int64(m.block)
+	return int64(m.workers) * 2 * int64(m.chunk)
 }
 
 // bufferReserve counts a run with huge records as if they were merely large.
@@ -53,8 +53,8 @@ func (s *Sorter) readers(runs []*spill.Run, buffers []byte) (sources []recsort.S
 	return sources
 }
 
-// sortedBlocks returns sources for the records in memory.
-func (s *Sorter) sortedBlocks(ctx context.Context) (sources []recsort.Source, err error) {
+// sortedChunks returns sources for the records in memory.
+func (s *Sorter) sortedChunks(ctx context.Context) (sources []recsort.Source, err error) {
 	runs, err := s.crew.finish(func() error { return s.store.interrupted(ctx) })
 	if err == nil {
 		guard(&err, func() error {
@@ -66,7 +66,7 @@ func (s *Sorter) sortedBlocks(ctx context.Context) (sources []recsort.Source, er
 }
 
 func (s *Sorter) writeOut(ctx context.Context) error {
-	sources, err := s.sortedBlocks(ctx)
+	sources, err := s.sortedChunks(ctx)
 	if err != nil || len(sources) == 0 {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/memyard/memyard/internal/engine/recsort"
 )
 
-// A stream returns the next span of records, or nothing at the end.
+// A stream returns the next strip of records, or nothing at the end.
 type stream = func() ([]byte, error)
 
 // scan runs body with the store to itself and every record sealed. It yields an
@@ -30,8 +30,8 @@ func (s *store) lockAndScan(ctx context.Context, body func() error) error {
 	return s.exclusively(scanning, body)
 }
 
-// watched returns next, which gives total bytes, with progress reported and
-// interruptions heeded.
+// watched wraps next, which gives total bytes, to report progress and to stop when
+// ctx ends or the store is closed.
 func (s *store) watched(ctx context.Context, stage Stage, total int64, next stream) stream {
 	done := int64(0)
 	return func() ([]byte, error) {
@@ -44,9 +44,9 @@ func (s *store) watched(ctx context.Context, stage Stage, total int64, next stre
 		if err := s.interrupted(ctx); err != nil {
 			return nil, err
 		}
-		span, err := next()
-		done += int64(len(span))
-		return span, err
+		strip, err := next()
+		done += int64(len(strip))
+		return strip, err
 	}
 }
 
@@ -54,16 +54,16 @@ func (s *store) watched(ctx context.Context, stage Stage, total int64, next stre
 func (s *store) emit(ctx context.Context, next stream, yield func([]byte, error) bool) (more bool, err error) {
 	cancelled := ctx.Done()
 	for {
-		span, err := next()
-		if err != nil || len(span) == 0 {
+		strip, err := next()
+		if err != nil || len(strip) == 0 {
 			return true, err
 		}
-		for at := 0; at < len(span); {
+		for at := 0; at < len(strip); {
 			if s.closing.Load() || cancelled != nil && isClosed(cancelled) {
 				return true, s.interrupted(ctx)
 			}
-			start, end := recsort.Bounds(span, at)
-			if !yield(span[start:end:end], nil) {
+			start, end := recsort.Bounds(strip, at)
+			if !yield(strip[start:end:end], nil) {
 				return false, nil
 			}
 			at = end

@@ -105,7 +105,7 @@ func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error
 		return err
 	}
 	defer s.store.memory.free(buffers)
-	inMemory, err := s.sortedBlocks(ctx)
+	inMemory, err := s.sortedChunks(ctx)
 	if err != nil {
 		return err
 	}
@@ -118,8 +118,8 @@ func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error
 	})
 }
 
-func (s *Sorter) keep(segment []byte) { s.crew.add(segment) }
-func (s *Sorter) freeScratch()        { s.crew.dismiss(0) }
+func (s *Sorter) keep(strip []byte) { s.crew.add(strip) }
+func (s *Sorter) freeScratch()      { s.crew.dismiss(0) }
 
 func (s *Sorter) catchUp() error {
 	if err := s.crew.keepUp(); err != nil {

@@ -23,19 +23,18 @@ type Stats struct {
 	Spilled   int64 // bytes on disk
 }
 
-// A keeper is what differs between a Buffer and a Sorter. Its methods are called
-// by whoever has the store to themselves.
-type keeper interface {
-	// keep takes over a segment: records that lie end to end and come after all
-	// that it has.
-	keep(segment []byte)
+// A holder keeps the sealed strips of a store, and is what differs between a Buffer
+// and a Sorter. Only the goroutine that has the store to itself calls it.
+type holder interface {
+	// keep takes over a strip, whose records come after all that it has.
+	keep(strip []byte)
 	// catchUp does the work that is due before more records come.
 	catchUp() error
 	// setAside returns how much of the limit must stay free of records.
 	setAside() int64
-	// writeOut moves every segment to disk, or none.
+	// writeOut moves every strip to disk, or none.
 	writeOut(ctx context.Context) error
-	// forget drops every segment and run.
+	// forget drops every strip and run.
 	forget()
 	// freeScratch is called only when there are no records.
 	freeScratch()
@@ -45,8 +44,8 @@ type state uint8
 
 const (
 	ready    state = iota
-	working        // on room for a record; others wait
-	scanning       // others are refused, since they may be the loop's own body
+	working        // one goroutine is making room for a record; others wait
+	scanning       // others are refused: a call from the loop's own body would wait forever
 	closed
 )
 
@@ -62,13 +61,13 @@ type store struct {
 
 	// The rest is guarded by mu while the state is ready, and otherwise belongs
 	// to the goroutine that is working or scanning.
-	open     []byte // open[:filled] is the segment being appended to
+	open     []byte // open[:filled] is the strip being appended to
 	filled   int
-	leftover []byte // room in a block that an oversized record interrupted
-	largest  int    // record, unless all are short
+	leftover []byte // room in a chunk that an oversized record interrupted
+	largest  int    // length of the largest record of 128 bytes or more
 	memory   memory
 	file     spill.File
-	keeper   keeper
+	holder   holder
 	progress func(Progress)
 }
 
@@ -84,16 +83,16 @@ func newStore(o Options) (*store, error) {
 }
 
 // register comes last in a constructor, since from then on any goroutine may trim s.
-func (s *store) register(kind string, o Options, k keeper) {
-	s.keeper = k
+func (s *store) register(kind string, o Options, k holder) {
+	s.holder = k
 	account.Open(s, account.Options[store]{
 		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, Trim: (*store).tryTrim,
 		Finish: func(a *account.Account) { s.memory.account = a },
 	})
 }
 
-// await returns, with mu held as it was on entry, once the state is ready or
-// will not become so by waiting.
+// await waits until the state is ready, or returns the reason why waiting would not
+// help. The caller holds mu.
 func (s *store) await() error {
 	for s.state == working && !s.closing.Load() {
 		s.workEnded.Wait()
@@ -147,7 +146,7 @@ func (s *store) reset() error {
 }
 
 func (s *store) dropRecords() error {
-	s.keeper.forget()
+	s.holder.forget()
 	s.recycle()
 	s.count, s.bytes, s.largest = 0, 0, 0
 	return s.file.Close()
@@ -177,7 +176,7 @@ func (s *store) trimIfReady() {
 	}
 	if s.count == 0 {
 		s.recycle()
-		s.keeper.freeScratch()
+		s.holder.freeScratch()
 	}
 	s.memory.trim()
 }

@@ -1,5 +1,6 @@
-// Package bytecursor reads a list of byte slices as one sequence. Empty segments
-// are legal everywhere, and no result depends on where the list is split.
+// Package bytecursor reads a list of byte slices, the segments of a bytechain.Chain
+// or of compat/gomem's Memory, as one sequence. Empty segments are legal
+// everywhere, and no result depends on where the list is split.
 //
 // Nothing here changes a list, so any number of goroutines may read one, each
 // with its own Position.

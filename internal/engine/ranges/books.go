@@ -1,85 +1,103 @@
-// Package ranges keeps the books of a segregated-fit allocator that can free
-// any part of what it handed out. It touches no managed memory, and is the
-// engine of extent.Segregated, bytepool and compat/gomem.
+// Package ranges records which ranges of some memory are free, and which slab
+// holds an address. It never touches that memory. It is the engine of
+// extent.Segregated, bytepool and compat/gomem.
 //
-// Only free ranges are recorded. Each is a span, which is in three structures:
+// # Books
 //
-//   - a list of its region's spans in order of position, which gives the two
+// [Books] are a segregated-fit allocator that can free any part of what it handed
+// out. They cover one or more areas. An area is a contiguous range of positions:
+// one slab, or all the offsets of an extent allocator. Only free ranges, called
+// holes, are recorded. Each hole is in three structures:
+//
+//   - a list of its area's holes in order of position, which gives the two
 //     neighbours that a freed range may overlap or merge with;
-//   - a list of the spans of its size class (sizes.go), which finds a fit;
-//   - a trie on its last position (index.go), which finds where in the first
-//     list a freed range belongs. Taking from the low end of a span leaves that
-//     key alone.
+//   - a list of the holes of its size class (sizes.go), which finds a fit;
+//   - a trie keyed by its last position (index.go), which finds where in the first
+//     list a freed range belongs. Allocating from the low end of a hole leaves
+//     that key alone.
 //
-// Every region ends in a tail span, which may be empty and is never in the trie.
+// Every area ends in a tail hole, which may be empty and is never in the trie.
 //
-// Two spans get shortcuts, so that a stream of first-in, first-out buffers costs
-// one addition at each end. The current span is in no size list, so Bump only
-// moves its start. Extend only moves the end of the span last freed into, and
-// leaves it to the next slower call to file that span again.
+// Two holes get shortcuts, so that a stream of first-in, first-out buffers costs
+// one addition to allocate and one to free. The current hole, which allocations
+// come from, is in no size list, so Bump only moves its start. Extend only moves
+// the end of the hole last freed into; the next slower call updates the trie and
+// the size lists for it.
 //
-// Spans link by index, so the collector has nothing to scan. For callers that
-// hide their lock from the race detector, everything is marked go:norace and
-// stays away from append and copy.
+// Holes link by index, so the collector has nothing to scan.
+//
+// # Directory
+//
+// A [Directory] is a hash table from addresses to slabs. It turns a freed slice
+// into the area and position that the books need.
+//
+// # The race detector
+//
+// Callers hide their lock from the race detector, so that it does not order their
+// users' accesses. Everything here is therefore marked go:norace, and avoids
+// append, copy and maps, which the detector sees regardless.
 package ranges
 
-import "unsafe"
+import (
+	"errors"
+	"unsafe"
+)
 
-// RegionBits is the width of a position within its region, in books that have
-// several: region i starts at position i<<RegionBits.
-const RegionBits = 40
+// AreaBits is the width of a position within its area, in books that have
+// several: area i starts at position i<<AreaBits.
+const AreaBits = 40
 
-// MaxRegions is how many regions fit in a position.
-const MaxRegions = 1 << (63 - RegionBits)
+// MaxAreas is how many areas fit in a position.
+const MaxAreas = 1 << (63 - AreaBits)
 
-// A span is the free range [start, end). Index 0 stands for none; that span is
-// empty, adjoins nothing, and takes stray writes to its links.
-type span struct {
+// A hole is the free range [start, end). Index 0 stands for none. That hole is
+// empty and adjoins nothing, and its links may be written, which saves tests for 0.
+type hole struct {
 	start, end int64
-	prev, next int32 // by position; next also chains unused spans
+	prev, next int32 // by position; next also chains unused holes
 
 	// listPrev is 0 outside the size lists, and ^class at the head of one.
 	listPrev, listNext int32
 }
 
-type region struct {
+type area struct {
 	tail  int32
 	root  int32 // of the trie, or 0
 	shift uint8 // a slot of the root covers 1<<shift positions
 }
 
-// Books record the free ranges of one or more regions, between which ranges
-// never merge. The zero value has no region. One goroutine may call at a time.
-// Callers pass only positive sizes, and ranges that lie within one region.
+// Books record the free ranges of one or more areas, between which ranges
+// never merge. The zero value has no area. One goroutine may call at a time.
+// Callers pass only positive sizes, and ranges that lie within one area.
 type Books struct {
-	spans    []span
+	holes    []hole
 	current  int32
-	freed    int32 // the span whose end a free last moved
-	filedEnd int64 // the end by which the trie and the size lists know that span
+	freed    int32 // the hole whose end a free last moved
+	filedEnd int64 // the end of that hole as the trie and the size lists last saw it
 
 	sizeLists
-	regions     []region
-	regionShift uint8
-	branches    []branch
+	areas     []area
+	areaShift uint8
+	branches  []branch
 
-	unusedSpan, unusedBranch int32
+	unusedHole, unusedBranch int32
 }
 
-// Init makes the books those of the one region [0, size), wholly free.
+// Init makes the books those of the one area [0, size), wholly free.
 //
 //go:norace
 func (b *Books) Init(size int64) {
-	*b = Books{regionShift: 63}
+	*b = Books{areaShift: 63}
 	b.current = b.addTail(0, 0, size)
 }
 
-// AddRegion adds a wholly free region of 0 < size < 1<<RegionBits under an
-// unused id, and makes it the place where Bump goes on. It does not mix with Init.
+// AddArea adds a wholly free area of 0 < size < 1<<AreaBits under an unused id,
+// and makes it the current hole. Books that were set up by Init cannot take one.
 //
 //go:norace
-func (b *Books) AddRegion(id int, size int64) {
-	b.regionShift = RegionBits
-	start := int64(id) << RegionBits
+func (b *Books) AddArea(id int, size int64) {
+	b.areaShift = AreaBits
+	start := int64(id) << AreaBits
 	tail := b.addTail(id, start, start+size)
 	b.settle()
 	b.makeCurrent(tail)
@@ -87,52 +105,52 @@ func (b *Books) AddRegion(id int, size int64) {
 
 //go:norace
 func (b *Books) addTail(id int, start, end int64) int32 {
-	if b.spans == nil {
-		b.spans = make([]span, 1, 4)
-		b.spans[0] = span{start: -1, end: -1}
+	if b.holes == nil {
+		b.holes = make([]hole, 1, 4)
+		b.holes[0] = hole{start: -1, end: -1}
 		b.filedEnd = -1
 	}
-	b.regions = Lengthen(b.regions, id+1)
-	tail := b.newSpan(start, end, 0, 0)
-	b.regions[id] = region{tail: tail}
+	b.areas = Lengthen(b.areas, id+1)
+	tail := b.newHole(start, end, 0, 0)
+	b.areas[id] = area{tail: tail}
 	return tail
 }
 
-// RemoveRegion forgets a region that is wholly free.
+// RemoveArea forgets an area that is wholly free.
 //
 //go:norace
-func (b *Books) RemoveRegion(id int) {
-	tail := b.regions[id].tail
+func (b *Books) RemoveArea(id int) {
+	tail := b.areas[id].tail
 	b.unlist(tail)
 	b.retire(tail)
-	b.regions[id] = region{}
+	b.areas[id] = area{}
 }
 
-// IsRegionFree reports whether nothing is taken from a region.
+// IsAreaFree reports whether nothing is taken from an area.
 //
 //go:norace
-func (b *Books) IsRegionFree(id int) bool {
-	return b.spans[b.regions[id].tail].start == int64(id)<<RegionBits
+func (b *Books) IsAreaFree(id int) bool {
+	return b.holes[b.areas[id].tail].start == int64(id)<<AreaBits
 }
 
 // Footprint returns the bytes of Go memory that the books hold.
 //
 //go:norace
 func (b *Books) Footprint() int64 {
-	return int64(cap(b.spans))*int64(unsafe.Sizeof(span{})) +
+	return int64(cap(b.holes))*int64(unsafe.Sizeof(hole{})) +
 		int64(cap(b.branches))*int64(unsafe.Sizeof(branch{})) +
 		int64(cap(b.rows))*int64(unsafe.Sizeof(row{})) +
-		int64(cap(b.regions))*int64(unsafe.Sizeof(region{}))
+		int64(cap(b.areas))*int64(unsafe.Sizeof(area{}))
 }
 
-// Ranges yields the start and size of each free range of the first region, in
+// Ranges yields the start and size of each free range of the first area, in
 // ascending order. It looks each up afresh, so yield may change the books.
 //
 //go:norace
 func (b *Books) Ranges(yield func(start, size int64) bool) {
-	for at := int64(0); len(b.regions) > 0 && at < b.spans[b.regions[0].tail].end; {
+	for at := int64(0); len(b.areas) > 0 && at < b.holes[b.areas[0].tail].end; {
 		b.settle()
-		s := b.spans[b.firstEndingAfter(at)]
+		s := b.holes[b.firstEndingAfter(at)]
 		start := max(s.start, at)
 		if start == s.end || !yield(start, s.end-start) {
 			return
@@ -142,41 +160,41 @@ func (b *Books) Ranges(yield func(start, size int64) bool) {
 }
 
 //go:norace
-func (b *Books) newSpan(start, end int64, prev, next int32) int32 {
-	id := b.unusedSpan
+func (b *Books) newHole(start, end int64, prev, next int32) int32 {
+	id := b.unusedHole
 	if id != 0 {
-		b.unusedSpan = b.spans[id].next
+		b.unusedHole = b.holes[id].next
 	} else {
-		id = nextIndex(len(b.spans))
-		b.spans = Lengthen(b.spans, len(b.spans)+1)
+		id = nextIndex(len(b.holes))
+		b.holes = Lengthen(b.holes, len(b.holes)+1)
 	}
-	// Field by field: a whole span would go by way of the stack, and stall there.
-	s := &b.spans[id]
+	// Assigning a whole struct would copy it through the stack, which stalls the processor.
+	s := &b.holes[id]
 	s.start, s.end, s.prev, s.next, s.listPrev = start, end, prev, next, 0
 	return id
 }
 
-// insertBefore records a new span that adjoins no other.
+// insertBefore records a new hole that adjoins no other.
 //
 //go:norace
 func (b *Books) insertBefore(next int32, start, end int64) {
-	prev := b.spans[next].prev
-	id := b.newSpan(start, end, prev, next)
-	b.spans[prev].next = id
-	b.spans[next].prev = id
+	prev := b.holes[next].prev
+	id := b.newHole(start, end, prev, next)
+	b.holes[prev].next = id
+	b.holes[next].prev = id
 	b.index(id)
 	b.list(id)
 }
 
-// remove forgets a span other than a tail.
+// remove forgets a hole other than a tail.
 //
 //go:norace
 func (b *Books) remove(id int32) {
-	s := &b.spans[id]
+	s := &b.holes[id]
 	b.unlist(id)
 	b.unindex(id, s.end)
-	b.spans[s.prev].next = s.next
-	b.spans[s.next].prev = s.prev
+	b.holes[s.prev].next = s.next
+	b.holes[s.next].prev = s.prev
 	b.retire(id)
 }
 
@@ -188,8 +206,8 @@ func (b *Books) retire(id int32) {
 	if id == b.freed {
 		b.freed, b.filedEnd = 0, -1
 	}
-	b.spans[id].next = b.unusedSpan
-	b.unusedSpan = id
+	b.holes[id].next = b.unusedHole
+	b.unusedHole = id
 }
 
 // Lengthen returns s with at least n elements. It stands in for append, whose
@@ -209,7 +227,7 @@ func Lengthen[T any](s []T, n int) []T {
 
 func nextIndex(length int) int32 {
 	if length >= 1<<31-1 {
-		panic("memyard: more than 2^31 separate free ranges")
+		panic(errors.New("memyard: more than 2^31 separate free ranges; split the space between allocators"))
 	}
 	return int32(length)
 }

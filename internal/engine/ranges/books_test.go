@@ -6,79 +6,30 @@ import (
 	"testing"
 )
 
-// freeSpans checks every structure against the others and returns the free ranges.
-func freeSpans(t *testing.T, b *Books) (all [][2]int64) {
+// freeHoles verifies the books and returns the free ranges.
+func freeHoles(t *testing.T, b *Books) (all [][2]int64) {
 	t.Helper()
-	b.settle()
-	unlisted := map[int32]bool{}
-	for _, r := range b.regions {
-		var inOrder []int32
-		for id := r.tail; id != 0; id = b.spans[id].prev {
-			s := b.spans[id]
-			if prev := b.spans[s.prev]; prev.end >= s.start || s.prev != 0 && prev.next != id {
-				t.Fatalf("span %+v follows %+v", s, prev)
-			}
-			if id != r.tail {
-				inOrder = append(inOrder, id)
-			}
-			if s.start < s.end {
-				all = append(all, [2]int64{s.start, s.end})
-				unlisted[id] = true
+	b.Verify(func(holds bool, rule string) {
+		if !holds {
+			t.Fatal("broken rule: ", rule)
+		}
+	})
+	for _, a := range b.areas {
+		for id := a.tail; id != 0; id = b.holes[id].prev {
+			if h := b.holes[id]; h.start < h.end {
+				all = append(all, [2]int64{h.start, h.end})
 			}
 		}
-		slices.Reverse(inOrder)
-		if indexed := indexedSpans(t, b, r.root, r.shift); !slices.Equal(indexed, inOrder) {
-			t.Fatalf("the trie holds %v, want %v", indexed, inOrder)
-		}
-	}
-	delete(unlisted, b.current)
-	for i, r := range b.rows {
-		for j, head := range r.heads {
-			if (head != 0) != (r.used>>j&1 == 1) || (r.used != 0) != (b.usedRows>>i&1 == 1) {
-				t.Fatalf("the bitmaps are wrong about class %d", i*64+j)
-			}
-			for id := head; id != 0; id = b.spans[id].listNext {
-				if size := b.sizeOf(id); !unlisted[id] || classOf(size) != uint(i*64+j) || size > b.listedBound {
-					t.Fatalf("span %+v is in list %d under the bound %d", b.spans[id], i*64+j, b.listedBound)
-				}
-				delete(unlisted, id)
-			}
-		}
-	}
-	if len(unlisted) > 0 {
-		t.Fatalf("spans %v are in no size list", unlisted)
 	}
 	slices.SortFunc(all, func(x, y [2]int64) int { return slices.Compare(x[:], y[:]) })
 	return all
 }
 
-func indexedSpans(t *testing.T, b *Books, id int32, shift uint8) (spans []int32) {
-	if id == 0 {
-		return nil
-	}
-	br := b.branches[id]
-	for slot, first := range br.slots {
-		if br.used == 0 || (first != 0) != (br.used>>slot&1 == 1) || br.counts[slot] > mostInSlot {
-			t.Fatalf("branch %+v is wrong at slot %d", br, slot)
-		}
-		if first < 0 {
-			spans = append(spans, indexedSpans(t, b, -first, shift-branchBits)...)
-		}
-		for range br.counts[slot] {
-			if _, key := b.locate(b.spans[first].end - 1); key>>shift%64 != uint64(slot) {
-				t.Fatalf("span %+v is in slot %d at shift %d", b.spans[first], slot, shift)
-			}
-			spans, first = append(spans, first), b.spans[first].next
-		}
-	}
-	return spans
-}
-
-// A model has a flag for each taken position of each region.
+// A model has a flag for each taken position of each area.
 type model [][]bool
 
 func (m model) at(start, end int64) []bool {
-	return m[start>>RegionBits][start%(1<<RegionBits):][:end-start]
+	return m[start>>AreaBits][start%(1<<AreaBits):][:end-start]
 }
 
 func (m model) set(start, end int64, taken bool) {
@@ -88,10 +39,10 @@ func (m model) set(start, end int64, taken bool) {
 	}
 }
 
-func (m model) freeSpans() (all [][2]int64) {
+func (m model) freeHoles() (all [][2]int64) {
 	for id, flags := range m {
 		for i, taken := range flags {
-			at := int64(id)<<RegionBits + int64(i)
+			at := int64(id)<<AreaBits + int64(i)
 			if last := len(all) - 1; !taken && last >= 0 && all[last][1] == at {
 				all[last][1]++
 			} else if !taken {
@@ -109,7 +60,7 @@ func TestShortcutsAgreeWithAModel(t *testing.T) {
 		var m model
 		for id := range 3 {
 			m = append(m, make([]bool, 500+rng.IntN(5000)))
-			b.AddRegion(id, int64(len(m[id])))
+			b.AddArea(id, int64(len(m[id])))
 		}
 		largest := int64(4) << (seed % 6)
 		var live [][2]int64
@@ -133,7 +84,7 @@ func TestShortcutsAgreeWithAModel(t *testing.T) {
 				if ok && !slices.Contains(m.at(start, start+size), true) {
 					m.set(start, start+size, true)
 					live = append(live, [2]int64{start, start + size})
-				} else if ok || slices.ContainsFunc(m.freeSpans(), func(s [2]int64) bool { return s[1]-s[0] >= size }) {
+				} else if ok || slices.ContainsFunc(m.freeHoles(), func(s [2]int64) bool { return s[1]-s[0] >= size }) {
 					t.Fatalf("seed %d: taking %d gave %d, %v", seed, size, start, ok)
 				}
 			default:
@@ -149,7 +100,7 @@ func TestShortcutsAgreeWithAModel(t *testing.T) {
 					free(start+rng.Int64N(end-start), end)
 				}
 			}
-			if step%97 == 0 && !slices.Equal(freeSpans(t, &b), m.freeSpans()) {
+			if step%97 == 0 && !slices.Equal(freeHoles(t, &b), m.freeHoles()) {
 				t.Fatalf("seed %d, step %d: the books differ from the model", seed, step)
 			}
 		}
@@ -170,7 +121,7 @@ func TestTrieStaysShallowAndEmpties(t *testing.T) {
 	for _, at := range holes {
 		b.Free(at, at+1)
 	}
-	if got := len(freeSpans(t, &b)); got != len(holes) {
+	if got := len(freeHoles(t, &b)); got != len(holes) {
 		t.Fatalf("%d free ranges, want %d", got, len(holes))
 	}
 	for _, at := range holes {
@@ -178,7 +129,7 @@ func TestTrieStaysShallowAndEmpties(t *testing.T) {
 			t.Fatalf("the hole at %d was not found", at)
 		}
 	}
-	if len(freeSpans(t, &b)) != 0 || b.regions[0].root != 0 {
+	if len(freeHoles(t, &b)) != 0 || b.areas[0].root != 0 {
 		t.Fatal("something is left")
 	}
 }
@@ -204,7 +155,7 @@ func TestStreamKeepsToTheFastPathsAndToWarmMemory(t *testing.T) {
 		}
 		*oldest, highest = [2]int64{start, start + size}, max(highest, start)
 	}
-	if holes := len(freeSpans(t, &b)); slow > steps/50 || highest > 2<<20 || holes > 3 {
+	if holes := len(freeHoles(t, &b)); slow > steps/50 || highest > 2<<20 || holes > 3 {
 		t.Fatalf("%d slow calls, %d holes, and the stream reached %d", slow, holes, highest)
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // zoneBits cuts the address space into zones of about the size of a slab. A
-// lookup looks at the slabs that share a zone: two of the usual size, or the few
+// lookup compares the slabs that share a zone: two of the usual size, or the few
 // small ones that a pool starts with.
 const zoneBits = 20
 

@@ -1,34 +1,35 @@
 package ranges
 
-// Extend is the fast path of Free, which must follow if it fails. It never
-// leaves a region wholly free.
+// Extend frees [start, end) if that only lengthens the hole last freed into. If it
+// returns false, call Free. It never leaves an area wholly free.
 //
 //go:norace
 func (b *Books) Extend(start, end int64) bool {
-	if s := &b.spans[b.freed]; s.end == start && end < b.spans[s.next].start {
+	if s := &b.holes[b.freed]; s.end == start && end < b.holes[s.next].start {
 		s.end = end
 		return true
 	}
 	return false
 }
 
-// Unbump is a fast path of Free for what was taken last. Free must follow if it
-// fails.
+// Unbump frees [start, end) if that only moves the start of the current hole back.
+// If it returns false, call Free.
 //
 //go:norace
 func (b *Books) Unbump(start, end int64) bool {
-	if s := &b.spans[b.current]; s.start == end && b.spans[s.prev].end < start {
+	if s := &b.holes[b.current]; s.start == end && b.holes[s.prev].end < start {
 		s.start = start
 		return true
 	}
 	return false
 }
 
-// settle catches up with Extend. All else relies on it having been called.
+// settle updates the trie and the size lists for what Extend has done. It must be
+// called before either is used.
 //
 //go:norace
 func (b *Books) settle() {
-	if b.spans[b.freed].end != b.filedEnd {
+	if b.holes[b.freed].end != b.filedEnd {
 		b.refile()
 	}
 }
@@ -37,7 +38,7 @@ func (b *Books) settle() {
 func (b *Books) refile() {
 	b.reindex(b.freed, b.filedEnd)
 	b.relist(b.freed)
-	b.filedEnd = b.spans[b.freed].end
+	b.filedEnd = b.holes[b.freed].end
 }
 
 // Free frees [start, end) and returns the size of the free range that this is
@@ -52,18 +53,18 @@ func (b *Books) Free(start, end int64) (merged int64) {
 	var after int32
 	switch {
 	case start == b.filedEnd:
-		after = b.spans[b.freed].next
+		after = b.holes[b.freed].next
 	case b.isJustBeforeCurrent(start):
 		after = b.current
 	default:
 		after = b.firstEndingAfter(start)
 	}
-	next := &b.spans[after]
+	next := &b.holes[after]
 	if next.start < end {
 		return 0
 	}
 	before := next.prev
-	prev := &b.spans[before]
+	prev := &b.holes[before]
 
 	switch {
 	case next.start == end:
@@ -90,14 +91,14 @@ func (b *Books) Free(start, end int64) (merged int64) {
 	}
 }
 
-// isJustBeforeCurrent reports whether firstEndingAfter would give the current span.
+// isJustBeforeCurrent reports whether firstEndingAfter would give the current hole.
 //
 //go:norace
 func (b *Books) isJustBeforeCurrent(position int64) bool {
-	s := &b.spans[b.current]
-	from := b.spans[s.prev].end
-	// One comparison for both bounds, since either alone could go any way.
-	return uint64(position-from) < uint64(s.end-from) && (position^s.start)>>(b.regionShift%64) == 0
+	s := &b.holes[b.current]
+	from := b.holes[s.prev].end
+	// One comparison tests both bounds, since neither could be predicted alone.
+	return uint64(position-from) < uint64(s.end-from) && (position^s.start)>>(b.areaShift%64) == 0
 }
 
 // IsTaken reports whether none of [start, end) is free.
@@ -105,5 +106,5 @@ func (b *Books) isJustBeforeCurrent(position int64) bool {
 //go:norace
 func (b *Books) IsTaken(start, end int64) bool {
 	b.settle()
-	return b.spans[b.firstEndingAfter(start)].start >= end
+	return b.holes[b.firstEndingAfter(start)].start >= end
 }

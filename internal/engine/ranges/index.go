@@ -2,39 +2,39 @@ package ranges
 
 import "math/bits"
 
-// The index of a region is a trie, 64 ways wide, on the last position of each
-// span. A slot points at the first span that ends within it, and the others
-// follow that one in the list by position. A slot with too many bursts into a
-// branch, and a branch goes once it is empty. The root is only as high as the
-// keys so far need. So a lookup takes at most 11 steps down and mostInSlot
-// along, and the trie grows with the spans, whatever the size of the region.
+// The index of an area is a trie, 64 ways wide, keyed by the last position of each
+// hole. A slot points at the first hole that ends within it, and the others follow
+// that one in the list by position. A slot with more than mostInSlot holes becomes
+// a branch, and an empty branch is removed. The root is only as high as the keys
+// so far need. So a lookup takes at most 11 steps down and mostInSlot along the
+// list, and the trie grows with the number of holes, not with the size of the area.
 const (
 	branchBits = 6
 	mostInSlot = 8
 
-	// lowestRootShift lets one branch serve a small region.
+	// lowestRootShift lets one branch serve a small area.
 	lowestRootShift = 2 * branchBits
 )
 
 type branch struct {
 	used   uint64    // a bit for each slot that is not 0
-	slots  [64]int32 // a span, or the negated index of a branch
-	counts [64]uint8 // of the spans in a slot
+	slots  [64]int32 // a hole, or the negated index of a branch
+	counts [64]uint8 // of the holes in a slot
 	parent int32     // also chains unused branches
 }
 
-// locate splits a position into its region and its key there.
+// locate splits a position into its area and its key there.
 //
 //go:norace
-func (b *Books) locate(position int64) (*region, uint64) {
-	shift := b.regionShift % 64
-	return &b.regions[position>>shift], uint64(position) & (1<<shift - 1)
+func (b *Books) locate(position int64) (*area, uint64) {
+	shift := b.areaShift % 64
+	return &b.areas[position>>shift], uint64(position) & (1<<shift - 1)
 }
 
 // descend returns the lowest branch on the way to key, which the root covers.
 //
 //go:norace
-func (b *Books) descend(r *region, key uint64) (id int32, shift uint8) {
+func (b *Books) descend(r *area, key uint64) (id int32, shift uint8) {
 	for id, shift = r.root, r.shift; ; shift -= branchBits {
 		below := b.branches[id].slots[key>>(shift%64)%64]
 		if below >= 0 {
@@ -44,7 +44,7 @@ func (b *Books) descend(r *region, key uint64) (id int32, shift uint8) {
 	}
 }
 
-// firstEndingAfter returns the span that holds position, or else the next one.
+// firstEndingAfter returns the hole that holds position, or else the next one.
 //
 //go:norace
 func (b *Books) firstEndingAfter(position int64) int32 {
@@ -64,17 +64,17 @@ func (b *Books) firstEndingAfter(position int64) int32 {
 			br = &b.branches[-id]
 		}
 	}
-	for b.spans[id].end <= position {
-		id = b.spans[id].next
+	for b.holes[id].end <= position {
+		id = b.holes[id].next
 	}
 	return id
 }
 
-// index enters a span that is already in the list by position.
+// index enters a hole that is already in the list by position.
 //
 //go:norace
 func (b *Books) index(id int32) {
-	s := &b.spans[id]
+	s := &b.holes[id]
 	r, key := b.locate(s.end - 1)
 	if r.root == 0 || key>>(r.shift%64) >= 64 {
 		b.raiseRoot(r, key)
@@ -94,7 +94,7 @@ func (b *Books) index(id int32) {
 }
 
 //go:norace
-func (b *Books) raiseRoot(r *region, key uint64) {
+func (b *Books) raiseRoot(r *area, key uint64) {
 	if r.root == 0 {
 		r.root, r.shift = b.newBranch(0), lowestRootShift
 		for key>>r.shift >= 64 {
@@ -117,11 +117,12 @@ func (b *Books) burst(parent int32, slot uint64) {
 	br.slots[slot], br.counts[slot] = -child, 0
 	for range count {
 		b.index(id)
-		id = b.spans[id].next
+		id = b.holes[id].next
 	}
 }
 
-// reindex follows a span whose end has moved up from oldEnd, past no other span.
+// reindex updates the key of a hole whose end has moved up from oldEnd, past no
+// other hole.
 //
 //go:norace
 func (b *Books) reindex(id int32, oldEnd int64) {
@@ -129,14 +130,14 @@ func (b *Books) reindex(id int32, oldEnd int64) {
 	b.index(id)
 }
 
-// unindex undoes index, for a span that had the given end then.
+// unindex undoes index, for a hole that had the given end then.
 //
 //go:norace
 func (b *Books) unindex(id int32, end int64) {
 	r, key := b.locate(end - 1)
 	lowest, shift := b.descend(r, key)
 	br, slot := &b.branches[lowest], key>>(shift%64)%64
-	first, next := br.slots[slot], b.spans[id].next
+	first, next := br.slots[slot], b.holes[id].next
 	if first == id {
 		first = next
 	}
@@ -152,7 +153,7 @@ func (b *Books) unindex(id int32, end int64) {
 // prune removes an empty branch, and those above it that this leaves empty.
 //
 //go:norace
-func (b *Books) prune(r *region, id int32, key uint64, shift uint8) {
+func (b *Books) prune(r *area, id int32, key uint64, shift uint8) {
 	for b.branches[id].used == 0 {
 		parent := b.branches[id].parent
 		b.branches[id].parent, b.unusedBranch = b.unusedBranch, id

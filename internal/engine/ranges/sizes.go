@@ -5,11 +5,11 @@ import (
 	"math/bits"
 )
 
-// sizeLists hold one list of spans for each size class, under two levels of
+// sizeLists hold one list of holes for each size class, under two levels of
 // bitmap that tell which lists have any.
 type sizeLists struct {
-	listedBound int64  // no listed span is larger
-	usedRows    uint64 // a bit for each row that has a span
+	listedBound int64  // no listed hole is larger
+	usedRows    uint64 // a bit for each row that has a hole
 	rows        []row  // reach the class of listedBound
 }
 
@@ -27,12 +27,12 @@ func classOf(size int64) uint {
 
 //go:norace
 func (b *Books) sizeOf(id int32) int64 {
-	s := &b.spans[id]
+	s := &b.holes[id]
 	return s.end - s.start
 }
 
-// goodFit returns a span of at least size, or 0. Its own class may hold smaller
-// spans too, so beyond the first of those, they are the last resort.
+// goodFit returns a hole of at least size, or 0. Its own class may hold smaller
+// holes too, so beyond the first of those, they are the last resort.
 //
 //go:norace
 func (b *Books) goodFit(size int64) int32 {
@@ -59,14 +59,14 @@ func (b *Books) goodFit(size int64) int32 {
 	return b.searchClass(size)
 }
 
-// searchClass walks the class of size when no higher class has a span. A failure
+// searchClass walks the class of size when no higher class has a hole. A failure
 // lowers listedBound, so that asking again costs nothing.
 //
 //go:norace
 func (b *Books) searchClass(size int64) int32 {
 	class := classOf(size)
 	var largest int64
-	for id := b.rows[class/64].heads[class%64]; id != 0; id = b.spans[id].listNext {
+	for id := b.rows[class/64].heads[class%64]; id != 0; id = b.holes[id].listNext {
 		if largest = max(largest, b.sizeOf(id)); largest >= size {
 			return id
 		}
@@ -78,7 +78,7 @@ func (b *Books) searchClass(size int64) int32 {
 	return 0
 }
 
-// relist moves a span whose size has changed, and is not 0, to its new list.
+// relist moves a hole whose size has changed, and is not 0, to its new list.
 //
 //go:norace
 func (b *Books) relist(id int32) {
@@ -96,7 +96,7 @@ func (b *Books) move(id int32) {
 
 //go:norace
 func (b *Books) list(id int32) {
-	s := &b.spans[id]
+	s := &b.holes[id]
 	class := classOf(s.end - s.start)
 	if class/64 >= uint(len(b.rows)) {
 		b.rows = Lengthen(b.rows, int(class/64)+1)
@@ -104,26 +104,26 @@ func (b *Books) list(id int32) {
 	r := &b.rows[class/64]
 	head := r.heads[class%64]
 	s.listPrev, s.listNext = ^int32(class), head
-	b.spans[head].listPrev = id
+	b.holes[head].listPrev = id
 	r.heads[class%64] = id
 	r.used |= 1 << (class % 64)
 	b.usedRows |= 1 << (class / 64 % 64)
 	b.listedBound = max(b.listedBound, s.end-s.start)
 }
 
-// unlist takes a span out of its size list, if it is in one.
+// unlist takes a hole out of its size list, if it is in one.
 //
 //go:norace
 func (b *Books) unlist(id int32) {
-	s := &b.spans[id]
+	s := &b.holes[id]
 	prev, next := s.listPrev, s.listNext
 	if prev == 0 {
 		return
 	}
 	s.listPrev = 0
-	b.spans[next].listPrev = prev
+	b.holes[next].listPrev = prev
 	if prev > 0 {
-		b.spans[prev].listNext = next
+		b.holes[prev].listNext = next
 		return
 	}
 	class := uint(^prev)

@@ -1,21 +1,21 @@
 package ranges
 
 const (
-	// A span that was last freed into and has streamRun positions is taken for the
-	// wake of a stream, which is best followed.
-	streamRun = 32 << 10
+	// A wake is the hole that grows behind a first-in, first-out stream as its oldest
+	// buffers are freed. The hole last freed into counts as one from this size on.
+	leastWake = 32 << 10
 
-	// A stream turns back from a tail to a wake of lap positions, so that it keeps
-	// to memory that is warm. Bump gives it the chance at each multiple of lap.
+	// Allocation leaves a tail for a wake of lap positions, whose memory is still in
+	// the cache. Bump fails at each multiple of lap, so that TakeNext can check.
 	lap = 256 << 10
 )
 
-// Bump is the fast path of TakeNext, which must follow if it fails.
+// Bump takes from the start of the current hole. If it fails, call TakeNext.
 //
 //go:norace
 func (b *Books) Bump(size int64) (start int64, ok bool) {
-	if id := uint(b.current); id < uint(len(b.spans)) {
-		s := &b.spans[id]
+	if id := uint(b.current); id < uint(len(b.holes)) {
+		s := &b.holes[id]
 		if start = s.start; size < s.end-start && start^(start+size) < lap {
 			s.start += size
 			return start, true
@@ -24,10 +24,10 @@ func (b *Books) Bump(size int64) (start int64, ok bool) {
 	return 0, false
 }
 
-// TakeNext takes from the range it last took from for as long as that fits, and
-// then moves on to the wake of a stream or else to a good fit. Ranges that are
-// taken together thus lie together, and merge at once if they are freed in the
-// same order. It fails only if nothing fits.
+// TakeNext takes from the current hole for as long as that fits, and then moves to
+// a wake or else to one of the smallest holes that fit. Ranges that are taken in
+// a row thus lie together, and merge at once if they are freed in the same order.
+// It fails only if nothing fits.
 //
 //go:norace
 func (b *Books) TakeNext(size int64) (start int64, ok bool) {
@@ -46,22 +46,22 @@ func (b *Books) TakeNext(size int64) (start int64, ok bool) {
 //go:norace
 func (b *Books) FindNext(size int64) (start int64, ok bool) {
 	if id := b.nextFit(size); id != 0 {
-		return b.spans[id].start, true
+		return b.holes[id].start, true
 	}
 	return 0, false
 }
 
 //go:norace
 func (b *Books) nextFit(size int64) int32 {
-	if b.spans == nil {
+	if b.holes == nil {
 		return 0
 	}
 	b.settle()
-	wake, current := b.sizeOf(b.freed), &b.spans[b.current]
+	wake, current := b.sizeOf(b.freed), &b.holes[b.current]
 	switch fits := current.end-current.start >= size; {
 	case fits && (wake < max(size, lap) || current.next != 0):
 		return b.current
-	case wake >= max(size, streamRun):
+	case wake >= max(size, leastWake):
 		return b.freed
 	}
 	return b.goodFit(size)
@@ -100,7 +100,7 @@ func (b *Books) Take(size int64) (start int64, ok bool) {
 func (b *Books) Find(size int64) (start int64, ok bool) {
 	b.settle()
 	if id := b.goodFit(size); id != 0 {
-		return b.spans[id].start, true
+		return b.holes[id].start, true
 	}
 	return 0, false
 }
@@ -111,13 +111,13 @@ func (b *Books) Find(size int64) (start int64, ok bool) {
 func (b *Books) TakeAt(start, end int64) bool {
 	b.settle()
 	id := b.firstEndingAfter(start)
-	s := b.spans[id]
+	s := b.holes[id]
 	if start < s.start || end > s.end {
 		return false
 	}
 	if start > s.start {
 		b.insertBefore(id, s.start, start)
-		b.spans[id].start = start
+		b.holes[id].start = start
 	}
 	b.takeFront(id, end-start)
 	return true
@@ -125,7 +125,7 @@ func (b *Books) TakeAt(start, end int64) bool {
 
 //go:norace
 func (b *Books) takeFront(id int32, size int64) (start int64) {
-	s := &b.spans[id]
+	s := &b.holes[id]
 	start = s.start
 	s.start += size
 	switch {

@@ -2,11 +2,12 @@ package recsort
 
 import "math"
 
-// An offset-value code describes a key by how it differs from one that does not
-// sort after it: the position of the first digit that differs, counted
-// downwards, above that digit. Of two keys coded against the same one, the lower
-// code sorts first, and the higher code then also holds against the winner. Only
-// equal codes need a look at the keys.
+// An offset-value code describes a key relative to a base key that does not sort
+// after it. Its high bits say where the two first differ, with a later position
+// giving a lower code, and its low bits hold the key's digit at that position. Of
+// two keys with the same base, the one with the lower code sorts first, and the
+// other's code is then also right relative to that winner. So the keys themselves
+// are compared only when their codes are equal.
 const (
 	codeDigit      = 6 // bytes
 	positionShift  = 8*codeDigit + countBits
@@ -24,8 +25,8 @@ func codeAt(key []byte, at int) uint64 {
 	return uint64(maxCodedDigits+1-position)<<positionShift | digit(key, position*codeDigit, codeDigit)
 }
 
-// codeAgainst returns the code of key against base, given their mismatch. Only
-// the first maxCodedBytes of base matter.
+// codeAgainst returns the code of key relative to base, which it first differs from
+// at byte at. Only the first maxCodedBytes of base matter.
 func codeAgainst(key, base []byte, at int) uint64 {
 	switch {
 	case at >= maxCodedBytes:

@@ -80,8 +80,8 @@ func (m *mergeSorter) sort(dst, src []uint64) {
 	m.sort(src[:half], dst[:half])
 	m.sort(src[half:], dst[half:])
 
-	const worthALook = 32
-	if half >= worthALook && m.precedes(src[half], src[half-1]) == 0 {
+	const leastToTestOrder = 32
+	if half >= leastToTestOrder && m.precedes(src[half], src[half-1]) == 0 {
 		copy(dst, src)
 		return
 	}

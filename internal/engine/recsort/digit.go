@@ -21,7 +21,7 @@ func digit(key []byte, at, width int) uint64 {
 	return digitNearEnd(key, at, width)
 }
 
-// fullDigit is digit for at least 8 bytes. Hot loops call it to be spared a call.
+// fullDigit is digit for at least 8 bytes. Unlike digit, it is inlined.
 func fullDigit(b []byte, width int) uint64 {
 	return binary.BigEndian.Uint64(b)>>(64-8*width)<<countBits | uint64(width)
 }

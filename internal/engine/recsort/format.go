@@ -1,8 +1,9 @@
 // Package recsort is the sort engine behind packages records and compat/z. It
 // owns no memory and does no I/O.
 //
-// Records lie end to end, each after its length. A sort has two steps, and both
-// are stable:
+// Records lie end to end, each after its length. A strip is one or more whole
+// records in one slice, and a run is records in sorted order. A sort has two steps,
+// and both are stable:
 //
 //  1. A [Sorter] orders up to [MaxRun] bytes in place, which is little enough to
 //     stay in the processor's cache. It sorts an index of one word for each
@@ -14,7 +15,7 @@
 //
 // Neither step moves a record while a callback of the [Order] can still panic,
 // and neither relies on its answers to stay in bounds. A bad Order therefore
-// gives a bad order and no worse.
+// gives a wrong order, but never loses or damages a record.
 package recsort
 
 import (

@@ -21,9 +21,9 @@ type Merger struct {
 	// which are not stored, are the sources, padded to a power of two.
 	tree   []node
 	winner node
-	lent   bool // the winner's record was handed out where it lies
+	lent   bool // the last call returned the winner's record in place, so it must advance first
 
-	lastKey []byte // outlives the span that held it
+	lastKey []byte // a copy of the last winner's key, for when its strip is replaced
 	_       [padding]byte
 }
 
@@ -41,14 +41,14 @@ func makePadded[T any](n int) []T {
 type node struct{ code, source uint64 }
 
 type cursor struct {
-	span    []byte
+	strip   []byte
 	at, end int // the present record, with its header
 	key     []byte
 	source  Source
 }
 
-// NewMerger returns a merger that gathers its spans in out. A record that is
-// larger than out becomes a span by itself, without a copy.
+// NewMerger returns a merger that gathers its strips in out. A record that is
+// larger than out becomes a strip by itself, without a copy.
 func NewMerger(order Order, sources []Source, out []byte) *Merger {
 	m := &Merger{order: order, out: out, cursors: makePadded[cursor](len(sources))}
 	for i, source := range sources {
@@ -64,8 +64,8 @@ func (m *Merger) Size() int64 { return m.size }
 // Next implements Source.
 func (m *Merger) Next() ([]byte, error) { return m.NextInto(m.out) }
 
-// NextInto is Next with other memory to gather in. A span that fits out is there
-// and outlives later calls.
+// NextInto is Next with another buffer. A strip no longer than out is in out, and so
+// stays valid after later calls.
 func (m *Merger) NextInto(out []byte) ([]byte, error) {
 	var err error
 	if m.tree == nil {
@@ -80,15 +80,15 @@ func (m *Merger) NextInto(out []byte) ([]byte, error) {
 		c := &m.cursors[m.winner.source]
 		size := c.end - c.at
 		switch {
-		case size <= shortCopy && c.at+shortCopy <= len(c.span) && filled+shortCopy <= len(out):
-			copyShort((*[shortCopy]byte)(out[filled:]), (*[shortCopy]byte)(c.span[c.at:]))
+		case size <= shortCopy && c.at+shortCopy <= len(c.strip) && filled+shortCopy <= len(out):
+			copyShort((*[shortCopy]byte)(out[filled:]), (*[shortCopy]byte)(c.strip[c.at:]))
 		case size <= len(out)-filled:
-			copy(out[filled:], c.span[c.at:c.end])
+			copy(out[filled:], c.strip[c.at:c.end])
 		case filled > 0:
 			return out[:filled], nil
 		default:
 			m.lent = true
-			return c.span[c.at:c.end], nil
+			return c.strip[c.at:c.end], nil
 		}
 		filled += size
 		err = m.advance()
@@ -127,11 +127,11 @@ func (m *Merger) firstRecord(source int) (node, error) {
 		return n, nil
 	}
 	c := &m.cursors[source]
-	if err := c.nextSpan(); err != nil || len(c.span) == 0 {
+	if err := c.nextStrip(); err != nil || len(c.strip) == 0 {
 		return n, err
 	}
-	_, c.end = m.order.bounds(c.span, 0)
-	c.key = m.order.keyAt(c.span, 0)
+	_, c.end = m.order.bounds(c.strip, 0)
+	c.key = m.order.keyAt(c.strip, 0)
 	n.code = codeEqual
 	if m.order.Compare == nil {
 		n.code = codeAt(c.key, 0)
@@ -139,9 +139,9 @@ func (m *Merger) firstRecord(source int) (node, error) {
 	return n, nil
 }
 
-func (c *cursor) nextSpan() (err error) {
+func (c *cursor) nextStrip() (err error) {
 	c.at, c.end = 0, 0
-	c.span, err = c.source.Next()
+	c.strip, err = c.source.Next()
 	return err
 }
 
@@ -149,27 +149,27 @@ func (c *cursor) nextSpan() (err error) {
 func (m *Merger) advance() error {
 	c := &m.cursors[m.winner.source]
 	previous := c.key
-	if c.end == len(c.span) {
+	if c.end == len(c.strip) {
 		m.lastKey = append(m.lastKey[:0], previous[:min(len(previous), maxCodedBytes)]...)
 		previous = m.lastKey
-		if err := c.nextSpan(); err != nil {
+		if err := c.nextStrip(); err != nil {
 			return err
 		}
-		if len(c.span) == 0 {
+		if len(c.strip) == 0 {
 			m.replayCodes(codeExhausted)
 			return nil
 		}
 	}
-	// The processor follows only a few streams by itself.
+	// The hardware prefetcher follows only a few streams, and a merge has many.
 	const threeCacheLines = 192
-	xunsafe.Prefetch(xunsafe.Address(c.span) + uintptr(c.end) + threeCacheLines)
+	xunsafe.Prefetch(xunsafe.Address(c.strip) + uintptr(c.end) + threeCacheLines)
 	var start int
 	if c.at = c.end; m.order.wide {
-		start, c.end = wideBounds(c.span, c.at)
+		start, c.end = wideBounds(c.strip, c.at)
 	} else {
-		start, c.end = Bounds(c.span, c.at)
+		start, c.end = Bounds(c.strip, c.at)
 	}
-	key := m.order.KeyOf(c.span[start:c.end:c.end])
+	key := m.order.KeyOf(c.strip[start:c.end:c.end])
 	c.key = key
 
 	if m.order.Compare != nil {

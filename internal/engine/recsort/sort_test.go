@@ -53,8 +53,8 @@ func checkSort(t *testing.T, order Order, records [][]byte, runSize int) {
 	}
 	merger := NewMerger(order, sources, make([]byte, 200))
 	var got []byte
-	for span, _ := merger.Next(); len(span) > 0; span, _ = merger.Next() {
-		got = append(got, span...)
+	for strip, _ := merger.Next(); len(strip) > 0; strip, _ = merger.Next() {
+		got = append(got, strip...)
 	}
 	want := slices.SortedStableFunc(slices.Values(records), func(x, y []byte) int {
 		return order.CompareKeys(order.KeyOf(x), order.KeyOf(y))

@@ -3,6 +3,7 @@ package recsort
 import (
 	"slices"
 
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -40,6 +41,15 @@ func NewSorter(order Order, index, spare []byte) *Sorter {
 // Sort orders as many of the leading records of data as it can, at least one,
 // and returns them. If the Order panics, data is unchanged.
 func (s *Sorter) Sort(data []byte) Run {
+	defer func() { s.data = nil }() // the caller may unmap it
+	run := s.sort(data)
+	if invariant.Enabled {
+		s.checkRun(run)
+	}
+	return run
+}
+
+func (s *Sorter) sort(data []byte) Run {
 	if _, end := s.order.bounds(data, 0); end > len(s.spare) {
 		return Run{Data: data[:end]}
 	}
@@ -65,6 +75,17 @@ func (s *Sorter) Sort(data []byte) Run {
 		s.compareSort(index)
 	}
 	return s.arrange(index)
+}
+
+// checkRun checks, under the invariants tag, that a run is whole records and knows
+// its last. Their order is not checked, since an Order may be inconsistent.
+func (s *Sorter) checkRun(run Run) {
+	at, last := 0, 0
+	for at < len(run.Data) {
+		last = at
+		_, at = s.order.bounds(run.Data, at)
+	}
+	invariant.Check(at == len(run.Data) && last == run.last, "a run is whole records")
 }
 
 // isMonotonic reports whether the records are in order or, with falling, in

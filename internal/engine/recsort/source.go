@@ -2,38 +2,38 @@ package recsort
 
 import "slices"
 
-// A Source gives records a span at a time.
+// A Source gives records a strip at a time.
 type Source interface {
 	// Next returns one or more whole records, which are valid until the next
 	// call, or nothing at the end.
 	Next() ([]byte, error)
 
-	// Size returns the bytes of all spans together, given already or not.
+	// Size returns the bytes of all strips together, given already or not.
 	Size() int64
 }
 
-// Spans is the Source of records that are in memory.
-type Spans struct {
+// Strips is the Source of records that are in memory.
+type Strips struct {
 	list [][]byte
 	size int64
 }
 
-// Add puts a span, which must not be empty, after the others.
-func (s *Spans) Add(span []byte) {
-	s.list = append(s.list, span)
-	s.size += int64(len(span))
+// Add puts a strip, which must not be empty, after the others.
+func (s *Strips) Add(strip []byte) {
+	s.list = append(s.list, strip)
+	s.size += int64(len(strip))
 }
 
 // Next implements Source.
-func (s *Spans) Next() (span []byte, err error) {
+func (s *Strips) Next() (strip []byte, err error) {
 	if len(s.list) > 0 {
-		span, s.list = s.list[0], s.list[1:]
+		strip, s.list = s.list[0], s.list[1:]
 	}
-	return span, nil
+	return strip, nil
 }
 
 // Size implements Source.
-func (s *Spans) Size() int64 { return s.size }
+func (s *Strips) Size() int64 { return s.size }
 
 // Chain returns sources to merge in place of runs. Neighbours that do not overlap
 // share a source, so that input in order, or in reverse, needs no merging.
@@ -47,7 +47,7 @@ func Chain(order Order, runs []Run) []Source {
 		for falling < len(runs) && runs[falling].endsBefore(&order, runs[falling-1]) {
 			falling++
 		}
-		chain := new(Spans)
+		chain := new(Strips)
 		for _, run := range runs[:max(rising, falling)] {
 			chain.Add(run.Data)
 		}

@@ -1,6 +1,6 @@
 // Package spill keeps any number of runs of bytes in one temporary file.
 //
-// A run is a sequence of frames, each a length, a checksum and one span of the
+// A run is a sequence of frames, each a length, a checksum and one strip of the
 // writer's. It lies in one or more extents of the file, and later runs reuse the
 // extents of freed ones, so neither descriptors nor disk grow with the number of
 // merge passes. Writes are ordinary ones, not stores into a mapping, which makes
@@ -40,10 +40,10 @@ type File struct {
 
 type extent struct{ start, end int64 }
 
-// A Run is a sequence of spans in a File. The zero value is empty.
+// A Run is a sequence of strips in a File. The zero value is empty.
 type Run struct {
-	Size    int64 // of all spans together
-	Longest int   // span
+	Size    int64 // of all strips together
+	Longest int   // strip
 
 	extents []extent
 	frames  int64
@@ -54,11 +54,11 @@ const headerSize = 8 + 4
 
 // checksum also covers whose frame this is, so that a lost write cannot pass off
 // the valid frame of an earlier run.
-func (r *Run) checksum(frame int64, span []byte) uint32 {
-	return crc32.Update(r.serial*0x9e3779b1+uint32(frame), crc32.MakeTable(crc32.Castagnoli), span)
+func (r *Run) checksum(frame int64, strip []byte) uint32 {
+	return crc32.Update(r.serial*0x9e3779b1+uint32(frame), crc32.MakeTable(crc32.Castagnoli), strip)
 }
 
-// Append adds spans to run until next gives an empty one. After an error or a
+// Append adds strips to run until next gives an empty one. After an error or a
 // panic, run is as it was and the space is free again.
 func (f *File) Append(run *Run, next func() ([]byte, error)) error {
 	grown := *run
@@ -70,24 +70,24 @@ func (f *File) Append(run *Run, next func() ([]byte, error)) error {
 	defer func() { f.release(taken) }()
 	header := make([]byte, headerSize)
 	for {
-		span, err := next()
+		strip, err := next()
 		if err != nil {
 			return err
 		}
-		if len(span) == 0 {
+		if len(strip) == 0 {
 			break
 		}
-		binary.LittleEndian.PutUint64(header, uint64(len(span)))
-		binary.LittleEndian.PutUint32(header[8:], grown.checksum(grown.frames, span))
+		binary.LittleEndian.PutUint64(header, uint64(len(strip)))
+		binary.LittleEndian.PutUint32(header[8:], grown.checksum(grown.frames, strip))
 		if err = f.write(header, &taken); err == nil {
-			err = f.write(span, &taken)
+			err = f.write(strip, &taken)
 		}
 		if err != nil {
 			return fmt.Errorf("spilling to disk: %w", err)
 		}
 		grown.frames++
-		grown.Size += int64(len(span))
-		grown.Longest = max(grown.Longest, len(span))
+		grown.Size += int64(len(strip))
+		grown.Longest = max(grown.Longest, len(strip))
 	}
 	for _, e := range taken {
 		grown.extents = join(grown.extents, e)

@@ -10,7 +10,7 @@ import (
 // ErrCorrupt means that a file does not hold what was written to it.
 var ErrCorrupt = errors.New("spill file is corrupt")
 
-// A Reader gives back the spans of a run. One goroutine may call it at a time.
+// A Reader gives back the strips of a run. One goroutine may call it at a time.
 type Reader struct {
 	handle Handle
 	run    *Run
@@ -29,7 +29,7 @@ func (f *File) NewReader(run *Run, buffer []byte) *Reader {
 // Size returns the run's Size.
 func (r *Reader) Size() int64 { return r.run.Size }
 
-// Next returns the next span, checked and valid until the next call, or nothing
+// Next returns the next strip, checked and valid until the next call, or nothing
 // at the end.
 func (r *Reader) Next() ([]byte, error) {
 	if r.frame == r.run.frames {
@@ -42,15 +42,15 @@ func (r *Reader) Next() ([]byte, error) {
 	if size == 0 || size > uint64(len(r.buffer)) {
 		return nil, r.corrupt("impossible length")
 	}
-	span := r.buffer[:size]
-	if err := r.read(span); err != nil {
+	strip := r.buffer[:size]
+	if err := r.read(strip); err != nil {
 		return nil, err
 	}
-	if r.run.checksum(r.frame, span) != binary.LittleEndian.Uint32(r.header[8:]) {
+	if r.run.checksum(r.frame, strip) != binary.LittleEndian.Uint32(r.header[8:]) {
 		return nil, r.corrupt("wrong checksum")
 	}
 	r.frame++
-	return span, nil
+	return strip, nil
 }
 
 func (r *Reader) read(b []byte) error {

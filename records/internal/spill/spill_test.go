@@ -17,25 +17,25 @@ func newFile(t *testing.T) *File {
 	return f
 }
 
-// giving returns the spans one by one, and then last.
-func giving(spans [][]byte, last error) func() ([]byte, error) {
-	return func() (span []byte, err error) {
-		if len(spans) == 0 {
+// giving returns the strips one by one, and then last.
+func giving(strips [][]byte, last error) func() ([]byte, error) {
+	return func() (strip []byte, err error) {
+		if len(strips) == 0 {
 			return nil, last
 		}
-		span, spans = spans[0], spans[1:]
-		return span, nil
+		strip, strips = strips[0], strips[1:]
+		return strip, nil
 	}
 }
 
-func readAll(f *File, run *Run) (spans [][]byte, err error) {
+func readAll(f *File, run *Run) (strips [][]byte, err error) {
 	r := f.NewReader(run, make([]byte, run.Longest))
 	for {
-		span, err := r.Next()
-		if len(span) == 0 {
-			return spans, err
+		strip, err := r.Next()
+		if len(strip) == 0 {
+			return strips, err
 		}
-		spans = append(spans, bytes.Clone(span))
+		strips = append(strips, bytes.Clone(strip))
 	}
 }
 
@@ -45,9 +45,9 @@ func TestRunsAgreeWithModelAndReuseSpace(t *testing.T) {
 	var model [len(runs)][][]byte
 	var mostUsed int64
 	for step := range 1500 {
-		i, spans := rng.IntN(len(runs)), make([][]byte, rng.IntN(4))
-		for j := range spans {
-			spans[j] = bytes.Repeat([]byte{byte(step + j)}, 1+rng.IntN(50))
+		i, strips := rng.IntN(len(runs)), make([][]byte, rng.IntN(4))
+		for j := range strips {
+			strips[j] = bytes.Repeat([]byte{byte(step + j)}, 1+rng.IntN(50))
 		}
 		var last error
 		switch rng.IntN(4) {
@@ -57,10 +57,10 @@ func TestRunsAgreeWithModelAndReuseSpace(t *testing.T) {
 		case 1:
 			last = failed
 		}
-		if err := f.Append(&runs[i], giving(spans, last)); !errors.Is(err, last) {
+		if err := f.Append(&runs[i], giving(strips, last)); !errors.Is(err, last) {
 			t.Fatal(err)
 		} else if err == nil {
-			model[i] = append(model[i], spans...)
+			model[i] = append(model[i], strips...)
 		}
 		var used int64
 		for i := range runs {
