@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/engine/bump"
 	"github.com/memyard/memyard/internal/owner/account"
 )
 
@@ -14,17 +14,22 @@ import (
 // may call it at a time. The zero value is ready, and needs no Close. An Arena
 // must not be copied.
 type Arena struct {
-	region  region.Region
+	embedded
 	account *account.Account // if made by NewArena
 	pool    *Pool            // if made by a Pool
 	lease   *lease           // likewise
 }
 
+// embedded is the engine, in the form that [bump.Of] finds.
+type embedded = bump.Embedded
+
+func (a *Arena) engine() *bump.Arena { return (*bump.Arena)(&a.embedded) }
+
 // NewArena returns an arena that has no chunk yet.
 func NewArena(o Options) *Arena {
 	a := new(Arena)
 	openAccount(a, &a.account, "arena.Arena", o, nil)
-	a.region.Init(o.policy(), o.supply(a.account))
+	a.engine().Init(o.policy(), o.supply(a.account))
 	return a
 }
 
@@ -32,8 +37,8 @@ func NewArena(o Options) *Arena {
 // chunks. Pointer-free data costs it nothing. Values that hold pointers are
 // cleared, so that what they referred to can be collected.
 func (a *Arena) Reset() {
-	check(a.region.Check())
-	a.region.Reset()
+	check(a.engine().Check())
+	a.engine().Reset()
 }
 
 // Close frees every allocation and gives back every chunk. It may be repeated;
@@ -43,27 +48,27 @@ func (a *Arena) Close() error {
 	if a.pool != nil {
 		return fmt.Errorf("arena: %w: an arena from a pool is not closed but put back", memyard.ErrInvalidArgument)
 	}
-	a.region.Close()
+	a.engine().Close()
 	a.account.Close()
 	return nil
 }
 
 // A Mark is a point in an arena's allocations to which it can be rewound.
-type Mark struct{ mark region.Mark }
+type Mark struct{ mark bump.Mark }
 
 // Mark returns the present point. It is valid until Reset, or a Rewind to an
 // earlier point.
 func (a *Arena) Mark() Mark {
-	check(a.region.Check())
-	return Mark{a.region.Mark()}
+	check(a.engine().Check())
+	return Mark{a.engine().Mark()}
 }
 
 // Rewind frees what was allocated after m, including room that [Append] has added
 // to older slices, and keeps the chunks. It may be repeated with the same mark.
 // It panics with [memyard.ErrInvalidArgument] if m is not valid for this arena.
 func (a *Arena) Rewind(m Mark) {
-	check(a.region.Check())
-	check(a.region.Rewind(m.mark))
+	check(a.engine().Check())
+	check(a.engine().Rewind(m.mark))
 }
 
 // Stats are the figures of one arena.
@@ -75,14 +80,14 @@ type Stats struct {
 
 // Stats returns the arena's figures.
 func (a *Arena) Stats() Stats {
-	chunks, held := a.region.Held()
-	return Stats{Used: int64(a.region.Used()), Committed: int64(held), Chunks: chunks}
+	chunks, held := a.engine().Held()
+	return Stats{Used: int64(a.engine().Used()), Committed: int64(held), Chunks: chunks}
 }
 
 // Contains reports whether p points into a chunk that a is using, so that what is
 // there must be copied to outlive Reset. It takes time in proportion to the
 // number of chunks.
-func Contains[T any](a *Arena, p *T) bool { return a.region.Contains(uintptr(unsafe.Pointer(p))) }
+func Contains[T any](a *Arena, p *T) bool { return a.engine().Contains(uintptr(unsafe.Pointer(p))) }
 
 // named puts the package's name before an error of the engine.
 func named[V any](v V, err error) (V, error) {

@@ -1,30 +1,30 @@
 package arena
 
 import (
-	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/engine/bump"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Alloc returns n zeroed bytes with len == cap. They are packed: see AllocAligned.
 func (a *Arena) Alloc(n int) []byte {
-	if !a.region.HasRoom(n) {
+	if !a.engine().HasRoom(n) {
 		return must(a.TryAlloc(n))
 	}
-	b := a.region.Take(n)
+	b := a.engine().Take(n)
 	clear(b)
 	return b
 }
 
 // TryAlloc is Alloc that returns an error in place of panicking.
 func (a *Arena) TryAlloc(n int) ([]byte, error) {
-	return named(region.Slice[byte](&a.region, n, region.Zeroed))
+	return named(bump.Slice[byte](a.engine(), n, bump.Zeroed))
 }
 
 // AllocUninit is Alloc without the zeroing: the bytes may hold any earlier data.
 func (a *Arena) AllocUninit(n int) []byte {
 	return xunsafe.Inline(func() []byte {
-		if a.region.HasRoom(n) {
-			return a.region.Take(n)
+		if a.engine().HasRoom(n) {
+			return a.engine().Take(n)
 		}
 		return a.allocUninitSlow(n)
 	})
@@ -35,7 +35,7 @@ func (a *Arena) allocUninitSlow(n int) []byte { return must(a.TryAllocUninit(n))
 
 // TryAllocUninit is AllocUninit that returns an error in place of panicking.
 func (a *Arena) TryAllocUninit(n int) ([]byte, error) {
-	return named(region.Slice[byte](&a.region, n, region.Uninit))
+	return named(bump.Slice[byte](a.engine(), n, bump.Uninit))
 }
 
 // AllocAligned is Alloc for bytes that start on a multiple of align, a power of
@@ -44,7 +44,7 @@ func (a *Arena) AllocAligned(n, align int) []byte { return must(a.TryAllocAligne
 
 // TryAllocAligned is AllocAligned that returns an error in place of panicking.
 func (a *Arena) TryAllocAligned(n, align int) ([]byte, error) {
-	return named(a.region.Aligned(n, align))
+	return named(a.engine().Aligned(n, align))
 }
 
 // CloneBytes returns a copy of b in the arena, with len == cap.
@@ -65,10 +65,10 @@ func (a *Arena) TryCloneBytes(b []byte) ([]byte, error) {
 // valid only until Reset, after which its bytes change.
 func (a *Arena) CloneString(s string) string {
 	return xunsafe.Inline(func() string {
-		if !a.region.HasRoom(len(s)) {
+		if !a.engine().HasRoom(len(s)) {
 			return a.cloneStringSlow(s)
 		}
-		clone := a.region.Take(len(s))
+		clone := a.engine().Take(len(s))
 		copy(clone, s)
 		return xunsafe.String(clone)
 	})

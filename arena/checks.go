@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/memyard/memyard/internal/check/sampler"
-	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/owner/registry"
 )
 
@@ -38,12 +37,4 @@ func (l *lease) alreadyBack() error {
 	}
 	return fmt.Errorf("%w; it was got at\n%sand given back at\n%sand given back again at\n%s",
 		errAlreadyBack, l.history.got, l.history.ended, registry.Here())
-}
-
-// scrubbing is a supply that poisons the chunks that come back to it.
-type scrubbing struct{ *account.Supply }
-
-func (s scrubbing) Free(b []byte) {
-	sampler.Poison(b[:cap(b)])
-	s.Supply.Free(b)
 }

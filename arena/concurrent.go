@@ -8,7 +8,6 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/bump"
-	"github.com/memyard/memyard/internal/engine/region"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -28,9 +27,8 @@ type Concurrent struct {
 }
 
 type concurrentState struct {
-	lanes  []lane      // by processor
-	chunks *bump.Arena // nil after Close
-	policy region.Policy
+	lanes  []lane       // by processor
+	chunks *bump.Shared // nil after Close
 }
 
 // A lane belongs to whichever goroutine is pinned to its processor.
@@ -53,13 +51,7 @@ func NewConcurrent(o Options) *Concurrent {
 }
 
 func newConcurrentState(o Options, to *account.Account) *concurrentState {
-	s := &concurrentState{policy: o.policy()}
-	chunks := o.supply(to)
-	var from memyard.Allocator = chunks
-	if s.policy.Scrub {
-		from = scrubbing{chunks}
-	}
-	s.chunks = bump.New(bump.Options{From: from, FirstChunk: s.policy.FirstChunk, MaxChunk: s.policy.MaxChunk})
+	s := &concurrentState{chunks: bump.NewShared(o.policy(), o.supply(to))}
 	// The race detector cannot see that pinning orders the users of a lane.
 	if !xunsafe.RaceEnabled {
 		s.lanes = make([]lane, max(runtime.NumCPU(), runtime.GOMAXPROCS(0)))
@@ -114,7 +106,7 @@ func (c *Concurrent) allocSlow(n int) ([]byte, error) {
 	case s.chunks == nil:
 		return nil, addName(memyard.ErrClosed)
 	case n < 0 || n > math.MaxInt-account.ChunkAlign:
-		return nil, addName(region.CountError(n, 1))
+		return nil, addName(bump.CountError(n, 1))
 	case n == 0:
 		return []byte{}, nil
 	}
@@ -129,21 +121,21 @@ func (c *Concurrent) allocSlow(n int) ([]byte, error) {
 	return b[:n:n], nil
 }
 
-// refill returns the first size bytes of a new run, and makes the rest this
-// processor's lane. It returns nil if the request should go to the chunk.
+// refill cuts a new lane for this processor, and returns its first size bytes.
+// It returns nil if the request should go to the chunk.
 func (s *concurrentState) refill(size int) []byte {
-	run := xunsafe.AlignDown(int(min(max(s.chunks.Allocated()/16, leastRefill), mostRefill)), account.ChunkAlign)
-	if size > run/4 || !s.hasLane() {
+	length := xunsafe.AlignDown(int(min(max(s.chunks.Held()/16, leastRefill), mostRefill)), account.ChunkAlign)
+	if size > length/4 || !s.hasLane() {
 		return nil
 	}
-	b, err := s.chunks.AllocZeroed(run)
+	b, err := s.chunks.AllocZeroed(length)
 	if err != nil {
 		return nil
 	}
 	id := xunsafe.Pin()
 	if id < len(s.lanes) {
 		l := &s.lanes[id]
-		l.base, l.off, l.end = unsafe.Pointer(unsafe.SliceData(b)), size, run
+		l.base, l.off, l.end = unsafe.Pointer(unsafe.SliceData(b)), size, length
 	}
 	xunsafe.Unpin(id)
 	return b
@@ -205,7 +197,7 @@ func TryConcurrentMakeSlice[T any](c *Concurrent, length, capacity int) ([]T, er
 	}
 	size, ok := xunsafe.ArraySize[T](capacity)
 	if !ok {
-		return nil, addName(region.CountError(capacity, int(unsafe.Sizeof(*new(T)))))
+		return nil, addName(bump.CountError(capacity, int(unsafe.Sizeof(*new(T)))))
 	}
 	b, err := c.TryAlloc(size)
 	switch {
@@ -226,11 +218,6 @@ func (c *Concurrent) Reset() {
 		panic(addName(memyard.ErrClosed))
 	}
 	clear(s.lanes)
-	if s.policy.NeverReuse {
-		s.chunks.TrimTo(0)
-	} else if s.chunks.Allocated() > int64(s.policy.MaxRetained) {
-		s.chunks.TrimTo(s.policy.MaxRetained + 1)
-	}
 	s.chunks.Reset()
 	runtime.KeepAlive(c) // or its account could be settled before the refunds
 }
@@ -252,5 +239,5 @@ func (c *Concurrent) Stats() Stats {
 	if s.chunks == nil {
 		return Stats{}
 	}
-	return Stats{Used: int64(s.chunks.Size()), Committed: s.chunks.Allocated(), Chunks: len(s.chunks.ChunkSizes())}
+	return Stats{Used: int64(s.chunks.Used()), Committed: s.chunks.Held(), Chunks: len(s.chunks.ChunkSizes())}
 }

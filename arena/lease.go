@@ -61,7 +61,7 @@ func (l *lease) retireIfIdle() {
 		return
 	}
 	if a := l.arena.Value(); a != nil {
-		a.region.Close()
+		a.engine().Close()
 	}
 	l.settle()
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
-	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/engine/bump"
 	"github.com/memyard/memyard/internal/owner/account"
 )
 
@@ -61,8 +61,8 @@ func (o Options) check() {
 	}
 }
 
-func (o Options) policy() region.Policy {
-	p := region.DefaultPolicy()
+func (o Options) policy() bump.Policy {
+	p := bump.DefaultPolicy()
 	p.FirstChunk = cmp.Or(o.ChunkSize, p.FirstChunk)
 	p.MaxChunk = max(p.MaxChunk, p.FirstChunk)
 	p.MaxRetained = cmp.Or(o.MaxRetained, max(p.MaxRetained, 4*min(p.FirstChunk, math.MaxInt/4)))
@@ -75,7 +75,7 @@ func (o Options) policy() region.Policy {
 }
 
 func (o Options) supply(to *account.Account) *account.Supply {
-	return account.NewSupply(to, o.Backing != nil, o.MaxBytes)
+	return account.NewSupply(to, o.MaxBytes)
 }
 
 // openAccount sets holder's field before trim can be called.

@@ -60,7 +60,7 @@ func (p *Pool) Get() *Arena {
 			return p.newArena()
 		}
 		if a.lease.move(idle, lent) {
-			a.region.Unpark()
+			a.engine().Unpark()
 			if a.lease.history != nil {
 				a.lease.noteGet()
 			}
@@ -72,7 +72,7 @@ func (p *Pool) Get() *Arena {
 func (p *Pool) newArena() *Arena {
 	a, all := &Arena{pool: p}, p.allLeases()
 	from := p.options.supply(all.account)
-	a.region.Init(p.options.policy(), from)
+	a.engine().Init(p.options.policy(), from)
 	a.lease = all.add(a, from)
 	if a.lease.history != nil {
 		a.lease.noteGet()
@@ -95,8 +95,8 @@ func (p *Pool) Put(a *Arena) {
 		l.settle()
 		return
 	}
-	a.region.Reset()
-	a.region.Park()
+	a.engine().Reset()
+	a.engine().Park()
 	a.endLoan(idle)
 	switch {
 	case l.among.closed.Load() || l.history != nil && l.history.once:

@@ -5,14 +5,14 @@ import (
 	"reflect"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/engine/bump"
 	"github.com/memyard/memyard/internal/engine/shape"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // New returns a pointer to a zero T in a.
 func New[T any](a *Arena) *T {
-	return region.New(&a.region, func() *T { return newSlow[T](a) })
+	return bump.New(a.engine(), func() *T { return newSlow[T](a) })
 }
 
 //go:noinline
@@ -20,7 +20,7 @@ func newSlow[T any](a *Arena) *T { return must(TryNew[T](a)) }
 
 // TryNew is [New] that returns an error in place of panicking.
 func TryNew[T any](a *Arena) (*T, error) {
-	one, err := region.Slice[T](&a.region, 1, region.Zeroed)
+	one, err := bump.Slice[T](a.engine(), 1, bump.Zeroed)
 	if err != nil {
 		return nil, addName(err)
 	}
@@ -32,7 +32,7 @@ func TryNew[T any](a *Arena) (*T, error) {
 func MakeSlice[T any](a *Arena, length, capacity int) []T {
 	return xunsafe.Inline(func() []T {
 		check(checkLength(length, capacity))
-		s, err := region.Slice[T](&a.region, capacity, region.Zeroed)
+		s, err := bump.Slice[T](a.engine(), capacity, bump.Zeroed)
 		check(err)
 		return s[:length]
 	})
@@ -40,7 +40,7 @@ func MakeSlice[T any](a *Arena, length, capacity int) []T {
 
 // TryMakeSlice is [MakeSlice] that returns an error in place of panicking.
 func TryMakeSlice[T any](a *Arena, length, capacity int) ([]T, error) {
-	return makeSlice[T](a, length, capacity, region.Zeroed)
+	return makeSlice[T](a, length, capacity, bump.Zeroed)
 }
 
 // MakeSliceUninit is [MakeSlice] without the zeroing: the elements may hold any
@@ -56,14 +56,14 @@ func TryMakeSliceUninit[T any](a *Arena, length, capacity int) ([]T, error) {
 	if xunsafe.HasPointers[T]() {
 		return nil, hasPointers[T]("be left unzeroed")
 	}
-	return makeSlice[T](a, length, capacity, region.Uninit)
+	return makeSlice[T](a, length, capacity, bump.Uninit)
 }
 
-func makeSlice[T any](a *Arena, length, capacity int, fill region.Fill) ([]T, error) {
+func makeSlice[T any](a *Arena, length, capacity int, fill bump.Fill) ([]T, error) {
 	if err := checkLength(length, capacity); err != nil {
 		return nil, addName(err)
 	}
-	s, err := region.Slice[T](&a.region, capacity, fill)
+	s, err := bump.Slice[T](a.engine(), capacity, fill)
 	if err != nil {
 		return nil, addName(err)
 	}
@@ -93,7 +93,7 @@ func hasPointers[T any](cannot string) error {
 func Append[T any](a *Arena, s []T, items ...T) []T {
 	return xunsafe.Inline(func() []T {
 		if len(items) > cap(s)-len(s) {
-			grown, err := region.Grow(&a.region, s, len(items))
+			grown, err := bump.Grow(a.engine(), s, len(items))
 			check(err)
 			return append(grown, items...)
 		}
@@ -115,7 +115,7 @@ func reserve[T any](a *Arena, s []T, extra int) ([]T, error) {
 	if extra <= cap(s)-len(s) {
 		return s, nil
 	}
-	grown, err := region.Grow(&a.region, s, extra)
+	grown, err := bump.Grow(a.engine(), s, extra)
 	if err != nil {
 		return s, addName(err)
 	}

@@ -85,7 +85,9 @@ func (m *Map[T]) grow() error {
 
 func (m *Map[T]) acquireChunk(number int) (err error) {
 	if xunsafe.HasPointers[T]() {
-		m.chunks[number], err = account.TypedChunk[slot[T]](m.supply, chunkBytes[T]())
+		if err = m.supply.ChargeGo(chunkBytes[T]()); err == nil {
+			m.chunks[number] = unsafe.Pointer(unsafe.SliceData(make([]slot[T], chunkSlots[T]())))
+		}
 	} else {
 		var b []byte
 		b, err = m.supply.Bytes(chunkBytes[T](), account.Zeroed)

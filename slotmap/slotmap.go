@@ -100,7 +100,7 @@ func NewMap[T any](o Options) *Map[T] {
 	}
 	m := new(Map[T])
 	m.account = account.Open(m, account.Options[Map[T]]{Kind: "slotmap.Map", Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, Backing: o.Backing})
-	m.supply = account.NewSupply(m.account, o.Backing != nil, 0)
+	m.supply = account.NewSupply(m.account, 0)
 	return m
 }
 

@@ -25,12 +25,12 @@ import (
 	"mime/multipart"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // A Middleware owns a pool of arenas. Any goroutine may call it. The zero value is
@@ -137,7 +137,7 @@ type contextKey struct{}
 type requestContext struct {
 	context.Context
 
-	mu       sync.Mutex
+	mu       invariant.Mutex[invariant.RequestArena]
 	arena    *arena.Arena // nil once the request is over
 	deadline time.Time    // the earliest of any context that was lent the arena
 	abandon  bool

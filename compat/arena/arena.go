@@ -12,7 +12,8 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/region"
+	"github.com/memyard/memyard/internal/engine/bump"
+	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -20,7 +21,7 @@ import (
 // never moves, and is valid until Reset or [ArenaPool.Put]. One goroutine may call
 // it at a time. It needs no closing. The zero value is not usable.
 type Arena struct {
-	region region.Region // must be first
+	engine bump.Arena // must be first
 	isMade bool
 	pooled atomic.Bool
 }
@@ -29,35 +30,35 @@ type Arena struct {
 // Reset keeps about maxRetained bytes of them, or ten if maxRetained <= 0.
 func NewArena(size int, maxRetained int) *Arena {
 	a := &Arena{isMade: true}
-	a.region.Init(policy(size, maxRetained), nil)
-	check(a.region.Start())
+	a.engine.Init(policy(size, maxRetained), account.GoSupply)
+	check(a.engine.Start())
 	return a
 }
 
-func policy(size, maxRetained int) region.Policy {
+func policy(size, maxRetained int) bump.Policy {
 	if size <= 0 {
 		panic(fmt.Sprintf("arena: chunk size %d is not positive", size))
 	}
 	if maxRetained <= 0 {
 		maxRetained = 10 * min(size, math.MaxInt/10)
 	}
-	return region.Policy{
+	return bump.Policy{
 		FirstChunk:  size,
 		MaxChunk:    size,
 		MaxRetained: min(max(size, maxRetained), math.MaxInt-size) + size,
 		ClearLate:   true,
-		KeepFirst:   true,
+		KeepSmall:   true,
 	}.WithChecks(memyard.Debug{})
 }
 
 // New returns a pointer to a zero T in a.
 func New[T any](a *Arena) *T {
-	// The conversion is &a.region without the nil check, for a T of no size.
-	return region.New((*region.Region)(unsafe.Pointer(a)), func() *T { return newSlow[T](a) })
+	// The conversion is &a.engine without the nil check, for a T of no size.
+	return bump.New((*bump.Arena)(unsafe.Pointer(a)), func() *T { return newSlow[T](a) })
 }
 
 //go:noinline
-func newSlow[T any](a *Arena) *T { return &allocate[T](a, 1, region.Zeroed)[0] }
+func newSlow[T any](a *Arena) *T { return &allocate[T](a, 1, bump.Zeroed)[0] }
 
 // MakeSlice returns a slice in a, or nil if capacity is 0. Elements that hold
 // pointers are zero. Others may hold earlier data, and take constant time.
@@ -65,7 +66,7 @@ func MakeSlice[T any](a *Arena, length int, capacity int) []T {
 	if length < 0 || length > capacity {
 		panic(fmt.Sprintf("arena: length %d is not between 0 and capacity %d", length, capacity))
 	}
-	return allocate[T](a, capacity, region.Uninit)[:length]
+	return allocate[T](a, capacity, bump.Uninit)[:length]
 }
 
 // Append appends items to slice, in place if they fit. Otherwise it copies slice
@@ -83,10 +84,10 @@ func Append[T any](a *Arena, slice []T, items ...T) []T {
 // aligned, and not zeroed once the arena has been reset.
 func (a *Arena) AllocBytes(n int) []byte {
 	return xunsafe.Inline(func() []byte {
-		if n != 0 && a.region.HasRoom(n) {
-			return a.region.Take(n)
+		if n != 0 && a.engine.HasRoom(n) {
+			return a.engine.Take(n)
 		}
-		return allocate[byte](a, n, region.Uninit)
+		return allocate[byte](a, n, bump.Uninit)
 	})
 }
 
@@ -103,15 +104,15 @@ func (a *Arena) AllocBytesToString(b []byte) string { return a.AllocString(xunsa
 
 // UsedBytes returns the bytes consumed since the last reset, with alignment gaps
 // and the whole of each chunk that was left behind.
-func (a *Arena) UsedBytes() int { return a.region.Used() }
+func (a *Arena) UsedBytes() int { return a.engine.Used() }
 
 // Reset starts over at the first chunk. It clears nothing: old values stay as they
 // are until the arena is next used.
-func (a *Arena) Reset() { a.region.Reset() }
+func (a *Arena) Reset() { a.engine.Reset() }
 
 // allocate returns nil for no elements. It leaves a, which may then be nil, alone
 // if they take no room.
-func allocate[T any](a *Arena, count int, fill region.Fill) []T {
+func allocate[T any](a *Arena, count int, fill bump.Fill) []T {
 	switch {
 	case count == 0:
 		return nil
@@ -120,7 +121,7 @@ func allocate[T any](a *Arena, count int, fill region.Fill) []T {
 	case !a.isMade:
 		panic("arena: the zero Arena is not usable; call NewArena")
 	}
-	s, err := region.Slice[T](&a.region, count, fill)
+	s, err := bump.Slice[T](&a.engine, count, fill)
 	check(err)
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/memyard/memyard/extent"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 const buddyUnits = BuddySize >> MinPowerOf2
@@ -12,7 +13,7 @@ const buddyUnits = BuddySize >> MinPowerOf2
 // and owns no memory. In the zero value everything is free. Any goroutine may
 // call it.
 type Buddy struct {
-	mu    sync.Mutex
+	mu    invariant.Mutex[invariant.CompatBooks]
 	books *extent.Buddy
 }
 

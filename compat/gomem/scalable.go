@@ -4,9 +4,9 @@ package gomem
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/memyard/memyard/internal/engine/ranges"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 // [ScalableMemoryAllocator.Recycle]. The zero value is ready, and any goroutine
 // may call it.
 type ScalableMemoryAllocator struct {
-	mu                     sync.Mutex
+	mu                     invariant.Mutex[invariant.Compat]
 	totalMalloc, totalFree int64
 
 	// The oldest slab with room serves a request. That would scatter a steady

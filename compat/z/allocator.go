@@ -1,16 +1,21 @@
 package z
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/bump"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -32,13 +37,13 @@ type Allocator struct {
 	Ref uint64 // not zero, and unique in the process; see AllocatorFrom
 	Tag string // under which new chunks are counted
 
-	arena    *bump.Arena
+	arena    *bump.Shared
 	released bool
 }
 
 // allocators keeps each Allocator from NewAllocator to Release.
 var allocators struct {
-	sync.Mutex
+	invariant.Mutex[invariant.CompatBooks]
 	byRef   map[uint64]*Allocator
 	lastRef uint64
 }
@@ -51,7 +56,7 @@ func NewAllocator(sz int, tag string) *Allocator {
 		first = rounded
 	}
 	a := &Allocator{Tag: tag}
-	a.arena = bump.New(bump.Options{From: chunkSource{a}, FirstChunk: first, MaxChunk: maxAlloc})
+	a.arena = bump.NewShared(bump.Policy{FirstChunk: first, MaxChunk: max(first, maxAlloc), MaxRetained: math.MaxInt}, chunkSource{a})
 	must(a.arena.Start())
 
 	allocators.Lock()
@@ -68,17 +73,20 @@ func NewAllocator(sz int, tag string) *Allocator {
 	return a
 }
 
-// chunkSource is Calloc as the memyard.Allocator of one Allocator's arena.
+// chunkSource is Calloc as the bump.Source of one Allocator's arena.
 type chunkSource struct{ owner *Allocator }
 
-func (s chunkSource) TryAlloc(n int) ([]byte, error) {
+func (s chunkSource) Bytes(n int, _ account.Need) ([]byte, error) {
 	if s.owner.released {
 		return nil, fmt.Errorf("z: %w: the Allocator was released", memyard.ErrClosed)
 	}
 	return tryCalloc(n, s.owner.Tag)
 }
 
-func (chunkSource) Free(b []byte) { Free(b) }
+func (chunkSource) Release(start unsafe.Pointer, n int) { Free(unsafe.Slice((*byte)(start), n)) }
+
+// ChargeGo is for values with pointers, which an Allocator never holds.
+func (chunkSource) ChargeGo(int) error { return errors.ErrUnsupported }
 
 // AllocatorFrom returns the live allocator whose Ref is ref, or nil. Any
 // goroutine may call it.
@@ -155,10 +163,10 @@ func (a *Allocator) Reset() { a.arena.Reset() }
 
 // Size returns the bytes consumed since the last Reset. A chunk that was left
 // behind counts in full.
-func (a *Allocator) Size() int { return a.arena.Size() }
+func (a *Allocator) Size() int { return a.arena.Used() }
 
 // Allocated returns the total size of the chunks.
-func (a *Allocator) Allocated() uint64 { return uint64(a.arena.Allocated()) }
+func (a *Allocator) Allocated() uint64 { return uint64(a.arena.Held()) }
 
 // MaxAlloc returns the largest size that Allocate takes: 1 GiB.
 func (a *Allocator) MaxAlloc() int { return maxAlloc }

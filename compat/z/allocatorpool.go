@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 const (
@@ -16,7 +18,7 @@ const (
 type AllocatorPool struct {
 	period time.Duration
 
-	mu    sync.Mutex
+	mu    invariant.Mutex[invariant.Compat]
 	limit int
 	idle  []*Allocator // oldest first
 	used  bool         // Get was called in this period

@@ -3,9 +3,8 @@
 package z
 
 import (
-	"sync"
-
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/jemalloc"
 )
@@ -28,7 +27,7 @@ func newHeap(name string, budget *memyard.Budget) *heap {
 var blockShards [256]blockShard
 
 type blockShard struct {
-	sync.Mutex
+	invariant.Mutex[invariant.CompatBooks]
 	byAddress map[uintptr]liveBlock
 	_         [48]byte // a cache line each
 }

@@ -8,14 +8,14 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A site is where a live block was allocated.
 type site struct {
-	stack [12]uintptr // deep enough to leave this module from an Allocator's growth
+	stack [16]uintptr // deep enough to leave this module from an Allocator's growth
 	tag   string
 }
 
@@ -25,7 +25,7 @@ type siteAndSize struct {
 }
 
 var liveBlocks struct {
-	sync.Mutex
+	invariant.Mutex[invariant.CompatBooks]
 	byAddress map[uintptr]siteAndSize
 }
 

@@ -19,11 +19,9 @@ const ChunkAlign = 8
 // pointer-free data from a Backing. It knows what its owner holds without referring
 // to that owner, so it can settle up after the collector has taken the owner.
 //
-// A Supply may be called from any goroutine. The nil Supply serves zero-value
-// owners: it gives Go memory and counts nothing.
+// A Supply may be called from any goroutine.
 type Supply struct {
-	backed bool
-	limit  int64
+	limit int64
 
 	held, heldFromBacking atomic.Int64
 
@@ -35,38 +33,34 @@ type Supply struct {
 	closed    bool
 }
 
-// NewSupply returns a supply that charges to, which several may share. If backed, that
-// account has a Backing. A limit above 0 caps the total size of the chunks.
-func NewSupply(to *Account, backed bool, limit int) *Supply {
+// GoSupply is the nil Supply, which serves owners without an account. It gives Go
+// memory and counts nothing.
+var GoSupply *Supply
+
+// NewSupply returns a supply that charges to, an account that several may share. A
+// limit above 0 caps the total size of the chunks.
+func NewSupply(to *Account, limit int) *Supply {
 	if limit == 0 {
 		limit = math.MaxInt
 	}
-	return &Supply{backed: backed, limit: int64(limit), account: to, goAccount: to}
+	return &Supply{limit: int64(limit), account: to, goAccount: to}
 }
 
 // Bytes returns a chunk of n > 0 bytes for pointer-free data.
 func (s *Supply) Bytes(n int, need Need) ([]byte, error) {
-	if s != nil && s.backed {
+	if s != nil && s.account != nil && s.account.backing != nil {
 		return s.fromBacking(n, need)
 	}
-	if err := s.chargeGo(n); err != nil {
+	if err := s.ChargeGo(n); err != nil {
 		return nil, err
 	}
 	b := make([]byte, xunsafe.AlignUp(n, ChunkAlign)) // the runtime aligns these sizes
 	return b[:n:n], nil
 }
 
-// TypedChunk returns a zeroed chunk of Go memory that the collector scans as values of
-// T. Its size n is a positive multiple of the size of T.
-func TypedChunk[T any](s *Supply, n int) (unsafe.Pointer, error) {
-	if err := s.chargeGo(n); err != nil {
-		return nil, err
-	}
-	values := make([]T, uintptr(n)/unsafe.Sizeof(*new(T)))
-	return unsafe.Pointer(unsafe.SliceData(values)), nil
-}
-
-func (s *Supply) chargeGo(n int) error {
+// ChargeGo accounts for a chunk of n bytes that the caller will make in Go memory.
+// After a nil error, make does not end the process for an absurd size.
+func (s *Supply) ChargeGo(n int) error {
 	if s == nil {
 		return checkGoSize(n)
 	}
@@ -144,12 +138,6 @@ func (s *Supply) Release(start unsafe.Pointer, n int) {
 	s.goBytes -= int64(n)
 	s.goAccount.Refund(GoHeap, int64(n))
 }
-
-// TryAlloc and Free make the supply a memyard.Allocator, for sizes above 0.
-func (s *Supply) TryAlloc(n int) ([]byte, error) { return s.Bytes(n, Zeroed) }
-
-// Free gives back a chunk from TryAlloc.
-func (s *Supply) Free(b []byte) { s.Release(unsafe.Pointer(unsafe.SliceData(b)), cap(b)) }
 
 // Held returns the total size of the chunks.
 func (s *Supply) Held() int64 { return s.held.Load() }

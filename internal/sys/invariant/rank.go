@@ -32,6 +32,8 @@ type (
 
 // The inner locks, under which no other owner is called.
 type (
+	CompatBooks   struct{} // one table of a compatible package: of tags, blocks or allocators
+	RequestArena  struct{} // the arena of one HTTP request
 	RecordCrew    struct{} // the queue of a sorter's workers
 	ArenaPool     struct{} // the idle arenas of a pool
 	ArenaLeases   struct{} // the list of a pool's arenas
@@ -57,6 +59,8 @@ func (PoolGrowth) place() place    { return place{70, "PoolGrowth", false} }
 func (PagesAhead) place() place    { return place{80, "PagesAhead", false} }
 func (Pages) place() place         { return place{90, "Pages", false} }
 func (RecordCrew) place() place    { return place{200, "RecordCrew", false} }
+func (CompatBooks) place() place   { return place{202, "CompatBooks", false} }
+func (RequestArena) place() place  { return place{204, "RequestArena", false} }
 func (ArenaPool) place() place     { return place{210, "ArenaPool", false} }
 func (ArenaLeases) place() place   { return place{220, "ArenaLeases", false} }
 func (BytePool) place() place      { return place{230, "BytePool", false} }

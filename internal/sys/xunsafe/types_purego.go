@@ -10,8 +10,10 @@ import (
 var hasPointersByType sync.Map // reflect.Type to bool
 
 // HasPointers reports whether the collector must scan a T.
-func HasPointers[T any]() bool {
-	t := reflect.TypeFor[T]()
+func HasPointers[T any]() bool { return TypeHasPointers(reflect.TypeFor[T]()) }
+
+// TypeHasPointers is [HasPointers] for a type that is known by reflection.
+func TypeHasPointers(t reflect.Type) bool {
 	if known, ok := hasPointersByType.Load(t); ok {
 		return known == true
 	}

@@ -1,4 +1,4 @@
-package region
+package bump
 
 import (
 	"fmt"
@@ -20,24 +20,24 @@ const (
 	Zeroed Fill = account.Zeroed
 )
 
-// New returns a zero T from the current chunk, or else what slow returns, as it
-// does if T has no size. It is written to be inlined whole, which makes T's size
+// New returns a zero T from the current chunk. If that is full, or T has no size, it
+// returns slow(). It is written to be inlined whole, which makes T's size
 // and alignment constants.
-func New[T any](r *Region, slow func() *T) *T {
+func New[T any](a *Arena, slow func() *T) *T {
 	return xunsafe.Inline(func() *T {
 		switch size := sizeOf[T](); {
 		case size == 0:
 		case xunsafe.HasPointers[T]():
 			id := xunsafe.TypeID[T]()
-			if s := r.typed[bucketOf(id)]; s != nil && s.id == id && s.off < s.end {
+			if s := a.typed[bucketOf(id)]; s != nil && s.id == id && s.off < s.end {
 				return (*T)(s.take(s.off, size))
 			}
-			if s := r.findWithRoom(id); s != nil {
+			if s := a.findWithRoom(id); s != nil {
 				return (*T)(s.take(s.off, size))
 			}
 		default:
-			if start := xunsafe.AlignUp(r.raw.off, alignOf[T]()); size <= r.raw.end-start {
-				p := r.raw.take(start, size)
+			if start := xunsafe.AlignUp(a.raw.off, alignOf[T]()); size <= a.raw.end-start {
+				p := a.raw.take(start, size)
 				clear(unsafe.Slice((*byte)(p), size))
 				return (*T)(p)
 			}
@@ -47,26 +47,26 @@ func New[T any](r *Region, slow func() *T) *T {
 }
 
 // HasRoom reports whether n is positive and Take may be called for it.
-func (r *Region) HasRoom(n int) bool { return uint(n-1) < uint(r.raw.end-r.raw.off) }
+func (a *Arena) HasRoom(n int) bool { return uint(n-1) < uint(a.raw.end-a.raw.off) }
 
 // Take returns n packed bytes that are not cleared.
-func (r *Region) Take(n int) []byte { return unsafe.Slice((*byte)(r.raw.take(r.raw.off, n)), n) }
+func (a *Arena) Take(n int) []byte { return unsafe.Slice((*byte)(a.raw.take(a.raw.off, n)), n) }
 
 // Slice returns count values of T, with len == cap. It is never nil.
-func Slice[T any](r *Region, count int, fill Fill) ([]T, error) {
+func Slice[T any](a *Arena, count int, fill Fill) ([]T, error) {
 	size, ok := xunsafe.ArraySize[T](count)
 	if !ok || size == 0 {
-		return sliceOfNothing[T](r, count, ok)
+		return sliceOfNothing[T](a, count, ok)
 	}
-	s := &r.raw
+	s := &a.raw
 	if xunsafe.HasPointers[T]() {
-		if s, fill = r.find(xunsafe.TypeID[T]()), Uninit; s == nil {
-			s = storeFor[T](r)
+		if s, fill = a.find(xunsafe.TypeID[T]()), Uninit; s == nil {
+			s = storeFor[T](a)
 		}
 	}
 	start := xunsafe.AlignUp(s.off, alignOf[T]())
 	if size > s.end-start {
-		p, err := r.takeFromNext(s, size, fill)
+		p, err := a.takeFromNext(s, size, fill)
 		if err != nil {
 			return nil, err
 		}
@@ -79,8 +79,8 @@ func Slice[T any](r *Region, count int, fill Fill) ([]T, error) {
 	return unsafe.Slice((*T)(p), count), nil
 }
 
-func sliceOfNothing[T any](r *Region, count int, sizeFits bool) ([]T, error) {
-	if err := r.Check(); err != nil {
+func sliceOfNothing[T any](a *Arena, count int, sizeFits bool) ([]T, error) {
+	if err := a.Check(); err != nil {
 		return nil, err
 	}
 	if !sizeFits {
@@ -89,7 +89,7 @@ func sliceOfNothing[T any](r *Region, count int, sizeFits bool) ([]T, error) {
 	return make([]T, count), nil
 }
 
-// CountError says why count elements of that size have no size in bytes.
+// CountError is the error for a count that is negative, or whose size overflows.
 func CountError(count, size int) error {
 	if count < 0 {
 		return fmt.Errorf("%w: size %d is negative", memyard.ErrInvalidArgument, count)
@@ -98,11 +98,11 @@ func CountError(count, size int) error {
 }
 
 // takeFromNext returns the first size bytes of another chunk.
-func (r *Region) takeFromNext(s *store, size int, fill Fill) (unsafe.Pointer, error) {
-	if err := r.Check(); err != nil {
+func (a *Arena) takeFromNext(s *store, size int, fill Fill) (unsafe.Pointer, error) {
+	if err := a.Check(); err != nil {
 		return nil, err
 	}
-	isNew, err := r.advance(s, size, fill)
+	isNew, err := a.advance(s, size, fill)
 	if err != nil {
 		return nil, err
 	}
@@ -114,17 +114,17 @@ func (r *Region) takeFromNext(s *store, size int, fill Fill) (unsafe.Pointer, er
 }
 
 // Aligned returns n zeroed bytes that start on a multiple of align.
-func (r *Region) Aligned(n, align int) ([]byte, error) {
+func (a *Arena) Aligned(n, align int) ([]byte, error) {
 	if !xunsafe.IsPowerOfTwo(align) {
 		return nil, fmt.Errorf("%w: alignment %d is not a power of two", memyard.ErrInvalidArgument, align)
 	}
 	if n <= 0 {
-		return Slice[byte](r, n, Zeroed)
+		return Slice[byte](a, n, Zeroed)
 	}
-	s := &r.raw
+	s := &a.raw
 	if n > s.end-s.off-s.padding(align) {
 		slack := max(align-account.ChunkAlign, 0)
-		if _, err := r.takeFromNext(s, min(n, math.MaxInt-slack)+slack, Uninit); err != nil {
+		if _, err := a.takeFromNext(s, min(n, math.MaxInt-slack)+slack, Uninit); err != nil {
 			return nil, err
 		}
 		s.off = 0
@@ -138,20 +138,20 @@ func (s *store) padding(align int) int {
 	return int(-(uintptr(s.base) + uintptr(s.off)) & uintptr(align-1))
 }
 
-// Grow returns values with room for extra more, which it lacks. The new room is
-// zero. The latest allocation of a store grows in place if its chunk allows.
-func Grow[T any](r *Region, values []T, extra int) ([]T, error) {
+// Grow returns values, which is too short for extra more, with room for them. The new
+// room is zero. The latest allocation of a store grows in place if its chunk allows.
+func Grow[T any](a *Arena, values []T, extra int) ([]T, error) {
 	needed := len(values) + extra
 	if needed < 0 {
 		return nil, fmt.Errorf("%w: the slice would have more than %d elements", memyard.ErrOutOfMemory, math.MaxInt)
 	}
 	wanted := max(needed, 2*min(cap(values), math.MaxInt/2))
-	if grown := growInPlace(storeFor[T](r), values, needed, wanted); grown != nil {
+	if grown := growInPlace(storeFor[T](a), values, needed, wanted); grown != nil {
 		return grown, nil
 	}
-	grown, err := Slice[T](r, wanted, Uninit)
+	grown, err := Slice[T](a, wanted, Uninit)
 	if err != nil && wanted > needed {
-		grown, err = Slice[T](r, needed, Uninit)
+		grown, err = Slice[T](a, needed, Uninit)
 	}
 	if err != nil {
 		return nil, err

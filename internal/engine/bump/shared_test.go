@@ -8,9 +8,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/bump"
+	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
@@ -18,7 +20,7 @@ import (
 // capped is Go memory with a limit. The arena calls it under its lock.
 type capped struct{ live, limit int }
 
-func (c *capped) TryAlloc(n int) ([]byte, error) {
+func (c *capped) Bytes(n int, _ account.Need) ([]byte, error) {
 	if n > c.limit-c.live {
 		return nil, memyard.ErrOutOfMemory
 	}
@@ -26,14 +28,16 @@ func (c *capped) TryAlloc(n int) ([]byte, error) {
 	return make([]byte, n), nil
 }
 
-func (c *capped) Free(b []byte) { c.live -= cap(b) }
+func (c *capped) ChargeGo(int) error { return errors.ErrUnsupported }
 
-func newArena(first, limit int) (*bump.Arena, *capped) {
+func (c *capped) Release(_ unsafe.Pointer, n int) { c.live -= n }
+
+func newArena(first, limit int) (*bump.Shared, *capped) {
 	from := &capped{limit: limit}
-	return bump.New(bump.Options{From: from, FirstChunk: first, MaxChunk: 8192}), from
+	return bump.NewShared(bump.Policy{FirstChunk: first, MaxChunk: 8192, MaxRetained: math.MaxInt}, from), from
 }
 
-func alloc(t *testing.T, a *bump.Arena, n int) []byte {
+func alloc(t *testing.T, a *bump.Shared, n int) []byte {
 	t.Helper()
 	b, err := a.Alloc(n)
 	if err != nil || len(b) != n || cap(b) != n {
@@ -42,10 +46,10 @@ func alloc(t *testing.T, a *bump.Arena, n int) []byte {
 	return b
 }
 
-func wantChunks(t *testing.T, a *bump.Arena, from *capped, want ...int) {
+func wantChunks(t *testing.T, a *bump.Shared, from *capped, want ...int) {
 	t.Helper()
-	if got := a.ChunkSizes(); !slices.Equal(got, want) || a.Allocated() != int64(from.live) {
-		t.Fatalf("chunks %v, want %v; Allocated %d, taken %d", got, want, a.Allocated(), from.live)
+	if got := a.ChunkSizes(); !slices.Equal(got, want) || a.Held() != int64(from.live) {
+		t.Fatalf("chunks %v, want %v; Held %d, taken %d", got, want, a.Held(), from.live)
 	}
 }
 
@@ -59,15 +63,15 @@ func TestBytesArePackedAndChunksDouble(t *testing.T) {
 		if x, y := alloc(t, a, 1), alloc(t, a, 499); xunsafe.Address(y) != xunsafe.Address(x)+1 {
 			t.Fatal("allocations are not adjacent")
 		}
-		if alloc(t, a, 100); a.Size() != 612 {
-			t.Fatalf("Size is %d, want 612", a.Size())
+		if alloc(t, a, 100); a.Used() != 612 {
+			t.Fatalf("Used is %d, want 612", a.Used())
 		}
 		for _, n := range []int{3000, 20000, 1} {
 			alloc(t, a, n)
 		}
 		wantChunks(t, a, from, 512, 1024, 4096, 20000, 8192)
-		if a.Reset(); a.Size() != 0 {
-			t.Fatalf("Size is %d after Reset", a.Size())
+		if a.Reset(); a.Used() != 0 {
+			t.Fatalf("Used is %d after Reset", a.Used())
 		}
 	}
 }
@@ -82,8 +86,8 @@ func TestTrimToKeepsWhatStaysBelowTheLimit(t *testing.T) {
 	wantChunks(t, a, from, 512, 1024)
 	a.TrimTo(1536)
 	wantChunks(t, a, from, 512)
-	if testkit.Fill(alloc(t, a, 8), 2); !testkit.IsFilled(kept, 1) || a.Size() != 520 {
-		t.Fatalf("a kept chunk was reused before Reset; Size is %d", a.Size())
+	if testkit.Fill(alloc(t, a, 8), 2); !testkit.IsFilled(kept, 1) || a.Used() != 520 {
+		t.Fatalf("a kept chunk was reused before Reset; Used is %d", a.Used())
 	}
 	a.TrimTo(0)
 	a.Reset()
