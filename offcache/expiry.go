@@ -59,7 +59,7 @@ func (s *shard) sweepIfDue() bool {
 // sweep removes the expired entries of one segment, and says when the first of
 // its others expires.
 func (s *shard) sweep(from hashtable.Cursor) (next hashtable.Cursor, removed int, soonest time.Duration) {
-	var room [hashtable.MaxSegmentSlots]hashtable.Link
+	var room [hashtable.MaxBucketSlots]hashtable.Link
 	expired, now, soonest := room[:0], s.cache.now(), never
 	next = s.table.Scan(from, func(l *hashtable.Link) {
 		if e := s.at(l.Ref()); e.flags&mortal != 0 && *e.expiry() <= now {

@@ -183,8 +183,9 @@ func (m *Bytes) Close() error {
 func (m *Bytes) find(hash uint64, key []byte) (link *hashtable.Link, value []byte) {
 	link, possible := m.table.Guess(hash)
 	if link != nil && link.MayBe(hash) {
-		// Going by lengths that are known already lets the processor copy the value,
-		// and start on the next read, while it still waits for the header.
+		// The header is often a cache miss. Slicing by lengths that are known without
+		// it lets the processor speculate: it copies the value, and starts on the next
+		// read, while the header is still on its way.
 		h := m.header(link.Ref())
 		pages.PrefetchCell(unsafe.Pointer(h))
 		if int(h.keyLen) == len(key) && h.keyLen != largeMark {

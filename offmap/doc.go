@@ -7,9 +7,9 @@
 //
 // # Design
 //
-// A small directory leads to segments of up to 896 slots. A full segment splits
-// in two, so growing never moves more than one segment's slots at a time. In a
-// segment, slots come in groups of seven with a byte of hash for each. A group
+// A small directory leads to buckets of up to 896 slots. A full bucket splits
+// in two, so growing never moves more than one bucket's slots at a time. In a
+// bucket, slots come in groups of seven with a byte of hash for each. A group
 // counts the slots that overflowed past it, and a delete takes its count back, so
 // there are no tombstones. Each map has random hash seeds of its own.
 //
@@ -20,6 +20,6 @@
 // needs. Entries too large for a cell, about 2 KiB, come from a malloc.Heap that
 // the map owns.
 //
-// The directory is the one part on the Go heap. It takes 8 bytes for each segment
+// The directory is the one part on the Go heap. It takes 8 bytes for each bucket
 // and holds no pointers.
 package offmap

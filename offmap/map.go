@@ -50,8 +50,8 @@ func New[K comparable, V any](o Options) *Map[K, V] {
 
 // Get returns the value of key, and whether there is one.
 func (m *Map[K, V]) Get(key K) (value V, ok bool) {
-	// The commonest case is spelled out: the fewer instructions a read takes, the
-	// more of the next one's cache miss overlaps with its own.
+	// This repeats the start of find for the commonest keys. With fewer instructions
+	// to a read, the processor overlaps the cache misses of more reads.
 	if unsafe.Sizeof(key) == 8 && m.integerKey {
 		if p, _ := m.table.Guess(m.hasher.Word(*(*uint64)(unsafe.Pointer(&key)))); p != nil && p.key == key {
 			return p.value, true

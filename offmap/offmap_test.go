@@ -13,7 +13,7 @@ import (
 	"github.com/memyard/memyard/internal/testkit"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	if err != nil {
 		t.Helper()
 		t.Fatal(err)
@@ -22,7 +22,16 @@ func must(t *testing.T, err error) {
 
 func keyOf(id int) []byte { return binary.LittleEndian.AppendUint64(nil, uint64(id)) }
 
-func filled(t *testing.T, count, valueSize int) *Bytes {
+func filledMap(t testing.TB, count int) *Map[int, int] {
+	m := New[int, int](Options{})
+	t.Cleanup(func() { must(t, m.Close()) })
+	for id := range count {
+		must(t, m.Set(id, id))
+	}
+	return m
+}
+
+func filled(t testing.TB, count, valueSize int) *Bytes {
 	m := NewBytes(Options{})
 	t.Cleanup(func() { must(t, m.Close()) })
 	for id := range count {

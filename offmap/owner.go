@@ -8,6 +8,7 @@ import (
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // Options configure a map. The zero value is the default.
@@ -67,6 +68,7 @@ func (m *owner[S]) added(size int) {
 func (m *owner[S]) removed(size int) {
 	m.live -= int64(size)
 	m.frees++
+	invariant.NotNegative(m.live, "the live bytes of a map")
 }
 
 func (m *owner[S]) walk(visit func(*S) bool) {

@@ -5,7 +5,7 @@ import "math/bits"
 const (
 	groupSlots = 7
 
-	lowBits  = 0x0001010101010101 // of each slot's tag
+	lowBits  = 0x0001010101010101 // the lowest bit of each slot's byte in a control word
 	highBits = lowBits << 7
 
 	passedShift = 8 * groupSlots
@@ -21,12 +21,13 @@ type group[S any] struct {
 // A control word has a byte for each slot: 0 if it is empty, or else a tag. The
 // top byte counts the slots that found this group full and went on, so a search
 // knows where to stop and a delete leaves no tombstone. A count that reaches
-// mostPassed stays there.
+// mostPassed is no longer exact, so it never falls again.
 type control uint64
 
 func tagOf(hash uint64) uint8 { return uint8(hash) | 0x80 }
 
-// matching returns the slots with the tag, and rarely another full one.
+// matching returns the slots with the tag. A borrow in the subtraction rarely adds
+// a full slot with another tag, which the comparison of keys then rejects.
 func (c control) matching(tag uint8) slotSet {
 	x := uint64(c) ^ lowBits*uint64(tag)
 	return slotSet((x - lowBits) &^ x & highBits)
@@ -52,20 +53,20 @@ func (g *group[S]) fill(tag uint8) *S {
 	return &g.slots[i]
 }
 
-// search returns the index of the slot with the tag that is accepts, or -1.
-func (g *group[S]) search(tag uint8, is func(*S) bool) int {
+// search returns the index of the first slot that has the tag and matches, or -1.
+func (g *group[S]) search(tag uint8, matches func(*S) bool) int {
 	for set := g.control.matching(tag); set != 0; set = set.rest() {
-		if i := set.first(); is(&g.slots[i]) {
+		if i := set.first(); matches(&g.slots[i]) {
 			return i
 		}
 	}
 	return -1
 }
 
-// home returns the first group that a hash probes, of a power of two.
+// home returns the first group that a hash probes. groups is a power of two.
 func home(hash uint64, groups int) int { return int(hash>>(64-groupBits)) & (groups - 1) }
 
-// place claims a slot in a segment that has room. Steps of 1, 2, 3 and so on
+// place claims a slot in a bucket that has room. Steps of 1, 2, 3 and so on
 // reach every group.
 func place[S any](groups []group[S], hash uint64, tag uint8) *S {
 	for at, step := home(hash, len(groups)), 1; ; at, step = (at+step)&(len(groups)-1), step+1 {
@@ -79,7 +80,8 @@ func place[S any](groups []group[S], hash uint64, tag uint8) *S {
 	}
 }
 
-// unpass undoes what place counted on its way to the group that many steps on.
+// unpass lowers the counts that place raised for a slot which it put the given
+// number of steps from its home group.
 func unpass[S any](groups []group[S], hash uint64, steps int) {
 	for at, step := home(hash, len(groups)), 1; step <= steps; at, step = (at+step)&(len(groups)-1), step+1 {
 		if c := &groups[at].control; c.passed() < mostPassed {

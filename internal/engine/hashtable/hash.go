@@ -22,8 +22,9 @@ func NewHasher() Hasher {
 	return Hasher{seed: maphash.MakeSeed(), words: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}}
 }
 
-// Bytes hashes b. It reads a short key by words: one wide load of bytes that were
-// just stored in parts would wait for every earlier cache miss.
+// Bytes hashes b. It reads a short key by words, because callers have often just
+// written it. A load that is wider than the stores before it must wait until they
+// reach the cache, and so for every earlier cache miss.
 func (h *Hasher) Bytes(b []byte) uint64 {
 	var x, y uint64
 	switch n := len(b); {
@@ -52,7 +53,8 @@ func SameKey(a, b []byte) bool {
 // Word hashes an integer without a call.
 func (h *Hasher) Word(x uint64) uint64 { return h.mix(x, bits.RotateLeft64(x, 32), 0) }
 
-// mix is two folded multiplications, with a secret in each factor of the first.
+// mix multiplies twice, and each time XORs the halves of the product. Both factors
+// of the first product hold a seed, so no key can be chosen to make one zero.
 func (h *Hasher) mix(x, y, length uint64) uint64 {
 	const odd = 0x9e3779b97f4a7c15
 	high, low := bits.Mul64(x^h.words[0], y^h.words[1])

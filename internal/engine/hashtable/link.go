@@ -2,8 +2,8 @@ package hashtable
 
 import "github.com/memyard/memyard/internal/engine/pages"
 
-// LinkHashBits is how many top bits of its hash a Link holds. They spare a table
-// of up to about 100,000,000 links from reading keys in order to grow.
+// LinkHashBits is how many top bits of its hash a Link holds. With them, a table of
+// up to about 100,000,000 links splits its buckets without reading any key.
 const LinkHashBits = 24
 
 const (
@@ -38,7 +38,7 @@ func LinkHash(hashAt func(pages.Ref) uint64) HashFunc[Link] {
 	}
 }
 
-// Relink follows an entry with this hash that has moved.
+// Relink updates the link to an entry with this hash that has moved.
 func Relink(t *Table[Link], hash uint64, from, to pages.Ref) {
 	*t.Find(hash, NewLink(hash, from).Is) = NewLink(hash, to)
 }

@@ -5,45 +5,46 @@ import (
 
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-const directoryEntrySize = int64(unsafe.Sizeof(segment{}))
+const directoryEntrySize = int64(unsafe.Sizeof(bucket{}))
 
-func (t *Table[S]) newSegment(depth uint8) (segment, error) {
+func (t *Table[S]) newBucket(depth uint8) (bucket, error) {
 	page, err := t.pool.Take()
 	if err != nil {
-		return segment{}, err
+		return bucket{}, err
 	}
-	s := segment{page: uint32(page / pages.Align), depth: depth}
-	groups := t.groupsOf(s)
+	b := bucket{page: uint32(page / pages.Align), depth: depth}
+	groups := t.groupsOf(b)
 	for i := range groups {
 		groups[i].control = 0
 	}
-	return s, nil
+	return b, nil
 }
 
 func (t *Table[S]) start() error {
-	s, err := t.newSegment(0)
+	b, err := t.newBucket(0)
 	if err != nil {
 		return err
 	}
 	if err := t.pool.Account().Reserve(account.GoHeap, directoryEntrySize); err != nil {
-		t.pool.Give(s.ref())
+		t.pool.Give(b.ref())
 		return err
 	}
-	t.directory, t.deepest = []segment{s}, 1
+	t.directory, t.deepest = []bucket{b}, 1
 	return nil
 }
 
-// split replaces the segment at a position with two new ones. It leaves the old
+// split replaces the bucket at a position with two new ones. It leaves the old
 // one alone until nothing can fail.
 func (t *Table[S]) split(position uint64) error {
 	old := t.directory[t.entryAt(position)]
-	low, err := t.newSegment(old.depth + 1)
+	low, err := t.newBucket(old.depth + 1)
 	if err != nil {
 		return err
 	}
-	high, err := t.newSegment(old.depth + 1)
+	high, err := t.newBucket(old.depth + 1)
 	if err != nil {
 		t.pool.Give(low.ref())
 		return err
@@ -58,7 +59,11 @@ func (t *Table[S]) split(position uint64) error {
 		t.pool.Give(low.ref())
 		return err
 	}
-	first, length := t.run(position)
+	first, length := t.entriesOf(position)
+	if invariant.Enabled {
+		t.checkBucket(low)
+		t.checkBucket(high)
+	}
 	t.point(first, length/2, low)
 	t.point(first+length/2, length/2, high)
 	if length == 2 {
@@ -68,9 +73,10 @@ func (t *Table[S]) split(position uint64) error {
 	return nil
 }
 
-// distribute copies the slots of from to low or high, by the bit after its depth.
-func (t *Table[S]) distribute(from segment, low, high *segment) {
-	halves := [2]*segment{low, high}
+// distribute copies each slot of from to low or high, by the first bit of its
+// position that from does not fix. For a merge, low and high are the same.
+func (t *Table[S]) distribute(from bucket, low, high *bucket) {
+	halves := [2]*bucket{low, high}
 	targets := [2][]group[S]{t.groupsOf(*low), t.groupsOf(*high)}
 	bits := groupBits + int(from.depth) + 1
 	source := t.groupsOf(from)
@@ -86,9 +92,10 @@ func (t *Table[S]) distribute(from segment, low, high *segment) {
 	}
 }
 
-func (t *Table[S]) point(first, length int, s segment) {
+// point makes some directory entries lead to a bucket.
+func (t *Table[S]) point(first, length int, b bucket) {
 	for i := range length {
-		t.directory[first+i] = s
+		t.directory[first+i] = b
 	}
 	t.version++
 }
@@ -97,9 +104,9 @@ func (t *Table[S]) doubleDirectory() error {
 	if err := t.pool.Account().Reserve(account.GoHeap, int64(len(t.directory))*directoryEntrySize); err != nil {
 		return err
 	}
-	doubled := make([]segment, 2*len(t.directory))
-	for i, s := range t.directory {
-		doubled[2*i], doubled[2*i+1] = s, s
+	doubled := make([]bucket, 2*len(t.directory))
+	for i, b := range t.directory {
+		doubled[2*i], doubled[2*i+1] = b, b
 	}
 	t.directory, t.deepest = doubled, 0
 	t.depth++
@@ -107,7 +114,7 @@ func (t *Table[S]) doubleDirectory() error {
 }
 
 func (t *Table[S]) halveDirectory() {
-	halved := make([]segment, len(t.directory)/2)
+	halved := make([]bucket, len(t.directory)/2)
 	t.depth--
 	for i := range halved {
 		if halved[i] = t.directory[2*i]; halved[i].depth == t.depth {
@@ -118,19 +125,22 @@ func (t *Table[S]) halveDirectory() {
 	t.pool.Account().Refund(account.GoHeap, int64(len(halved))*directoryEntrySize)
 }
 
-// Merge joins the segment of this hash with its twin, again and again, while the
+// Merge joins the bucket of this hash with its twin, again and again, while the
 // result is at most three quarters of the way to a split. It needs no memory.
 func (t *Table[S]) Merge(hash uint64) { t.merge(position(hash), t.maxLoad()*3/4) }
 
 func (t *Table[S]) merge(position uint64, most int) {
 	for t.depth > 0 {
-		first, length := t.run(position)
+		first, length := t.entriesOf(position)
 		from, into := t.directory[first], t.directory[first^length]
 		if from.depth != into.depth || int(from.count+into.count) > most {
 			return
 		}
 		t.distribute(from, &into, &into)
 		into.depth--
+		if invariant.Enabled {
+			t.checkBucket(into)
+		}
 		t.point(first&^length, 2*length, into)
 		t.pool.Give(from.ref())
 		if length == 1 {
@@ -141,7 +151,7 @@ func (t *Table[S]) merge(position uint64, most int) {
 	}
 }
 
-// Shrink merges all the segments that fit together, and gives up the last one of
+// Shrink merges all the buckets that fit together, and gives up the last one of
 // an empty table.
 func (t *Table[S]) Shrink() {
 	if len(t.directory) == 0 {
@@ -153,13 +163,16 @@ func (t *Table[S]) Shrink() {
 			break
 		}
 	}
+	if invariant.Enabled {
+		t.checkDirectory()
+	}
 	if t.count == 0 {
 		t.pool.Give(t.directory[0].ref())
 		t.Reset()
 	}
 }
 
-// after returns the position at which the next segment begins, or 0 at the end.
+// after returns the position at which the next bucket begins, or 0 at the end.
 func (t *Table[S]) after(position uint64) uint64 {
 	last := position | ^uint64(0)>>t.directory[t.entryAt(position)].depth
 	return last + 1

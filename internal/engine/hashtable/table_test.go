@@ -13,6 +13,25 @@ import (
 	"github.com/memyard/memyard/internal/owner/account"
 )
 
+func newTable[S any](t testing.TB, hashOf HashFunc[S]) *Table[S] {
+	pool := new(pages.Pool)
+	pool.Init(account.Open(pool, account.Options[pages.Pool]{Kind: "test", Sampler: sampler.New(memyard.Debug{})}), pages.Options{PageSize: PageSize[S]()})
+	t.Cleanup(func() {
+		pool.Reset()
+		pool.Account().Close()
+	})
+	table := new(Table[S])
+	table.Init(pool, hashOf)
+	return table
+}
+
+func insert[S any](t testing.TB, table *Table[S], hash uint64, slot S) {
+	if err := table.Reserve(hash); err != nil {
+		t.Fatal(err)
+	}
+	*table.Insert(hash) = slot
+}
+
 // A table gets this deep by itself with over 100,000,000 links. Here all hashes
 // but a few share their first directory bits, and each split parts one from them.
 func TestGrowsPastTheHashBitsOfALink(t *testing.T) {
@@ -26,18 +45,9 @@ func TestGrowsPastTheHashBitsOfALink(t *testing.T) {
 	}
 	linkOf := func(i int) Link { return NewLink(hashes[i], pages.Ref(i*linkAlign)) }
 
-	pool := new(pages.Pool)
-	pool.Init(account.Open(pool, account.Options[pages.Pool]{Kind: "test", Sampler: sampler.New(memyard.Debug{})}), pages.Options{PageSize: PageSize[Link]()})
-	defer pool.Account().Close()
-	defer pool.Reset()
-	var table Table[Link]
-	table.Init(pool, LinkHash(func(ref pages.Ref) uint64 { return hashes[ref/linkAlign] }))
-
+	table := newTable(t, LinkHash(func(ref pages.Ref) uint64 { return hashes[ref/linkAlign] }))
 	for i, hash := range hashes {
-		if err := table.Reserve(hash); err != nil {
-			t.Fatal(err)
-		}
-		*table.Insert(hash) = linkOf(i)
+		insert(t, table, hash, linkOf(i))
 	}
 	if table.depth < shared+2 || len(table.stash) > 0 {
 		t.Fatalf("the depth is %d, with %d groups stashed", table.depth, len(table.stash))
@@ -51,8 +61,8 @@ func TestGrowsPastTheHashBitsOfALink(t *testing.T) {
 	if table.Shrink(); table.Len() != 0 {
 		t.Errorf("%d links are left", table.Len())
 	}
-	if pool.Trim(); pool.Stats().Committed != 0 {
-		t.Errorf("an empty table leaves %+v", pool.Stats())
+	if table.pool.Trim(); table.pool.Stats().Committed != 0 {
+		t.Errorf("an empty table leaves %+v", table.pool.Stats())
 	}
 }
 

@@ -1,8 +1,8 @@
 package hashtable
 
-// Walk visits every slot until visit returns false, which may change and remove
-// slots. If it adds or moves any and leaves the table with something in it, Walk
-// gives up and returns false.
+// Walk visits every slot, until visit returns false. visit may change and remove
+// slots. If it adds or moves any, Walk gives up, and returns false unless the table
+// is now empty.
 func (t *Table[S]) Walk(visit func(*S) bool) (undisturbed bool) {
 	version, stopped := t.version, false
 	guarded := func(slot *S) bool {
@@ -11,9 +11,9 @@ func (t *Table[S]) Walk(visit func(*S) bool) (undisturbed bool) {
 	}
 	going := true
 	for i := 0; going && i < len(t.directory); {
-		s := t.directory[i]
-		i += 1 << (t.depth - s.depth)
-		going = visitSlots(t.groupsOf(s), guarded)
+		b := t.directory[i]
+		i += 1 << (t.depth - b.depth)
+		going = visitSlots(t.groupsOf(b), guarded)
 	}
 	if going {
 		t.visitStash(guarded)
@@ -25,7 +25,7 @@ func (t *Table[S]) Walk(visit func(*S) bool) (undisturbed bool) {
 // table changes. The zero Cursor is both the start and the end.
 type Cursor uint64
 
-// Scan visits the slots from a cursor to the end of its segment and returns the
+// Scan visits the slots from a cursor to the end of its bucket and returns the
 // next cursor. A slot that stays in the table for a whole round is visited
 // exactly once. visit must not change the table.
 func (t *Table[S]) Scan(from Cursor, visit func(*S)) Cursor {
@@ -39,11 +39,11 @@ func (t *Table[S]) Scan(from Cursor, visit func(*S)) Cursor {
 		}
 		return true
 	}
-	s := t.directory[t.entryAt(start)]
-	if start<<s.depth != 0 { // a merge has joined it to slots that were visited
-		visitSlots(t.groupsOf(s), visitInRange)
+	b := t.directory[t.entryAt(start)]
+	if start<<b.depth != 0 { // a merge has added slots that this round has visited
+		visitSlots(t.groupsOf(b), visitInRange)
 	} else {
-		visitSlots(t.groupsOf(s), func(slot *S) bool { visit(slot); return true })
+		visitSlots(t.groupsOf(b), func(slot *S) bool { visit(slot); return true })
 	}
 	t.visitStash(visitInRange)
 	return Cursor(end)
