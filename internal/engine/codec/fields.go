@@ -1,0 +1,72 @@
+package codec
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+)
+
+// errMalformed reports bytes that no value encodes to.
+var errMalformed = errors.New("the bytes do not encode a value of the type")
+
+func appendString(dst []byte, s string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(s))), s...)
+}
+
+func appendBool(dst []byte, b bool) []byte {
+	if b {
+		return append(dst, 1)
+	}
+	return append(dst, 0)
+}
+
+// extend lengthens dst by n bytes, and returns those too.
+func extend(dst []byte, n int) (all, added []byte) {
+	all = slices.Grow(dst, n)[:len(dst)+n]
+	return all, all[len(dst):]
+}
+
+// A fieldReader reads the fields of one standard type's encoding. Once it has met bad
+// bytes it returns zeros, so its user checks only at the end.
+type fieldReader struct {
+	src []byte
+	at  int
+	bad bool
+}
+
+func (r *fieldReader) require(ok bool) { r.bad = r.bad || !ok }
+
+func (r *fieldReader) take(n uint64) []byte {
+	if r.require(n <= uint64(len(r.src)-r.at)); r.bad {
+		return nil
+	}
+	r.at += int(n)
+	return r.src[r.at-int(n) : r.at]
+}
+
+// number reads a varint that may be at most limit.
+func (r *fieldReader) number(limit uint64) uint64 {
+	v, n := binary.Uvarint(r.src[r.at:])
+	if r.require(n > 0 && v <= limit); r.bad {
+		return 0
+	}
+	r.at += n
+	return v
+}
+
+// signed reads a varint that fits 32 bits.
+func (r *fieldReader) signed() int {
+	v := uint32(r.number(1<<32 - 1))
+	return int(int32(v>>1) ^ -int32(v&1))
+}
+
+func (r *fieldReader) flag() bool    { return r.number(1) == 1 }
+func (r *fieldReader) bytes() []byte { return r.take(r.number(MaxBlock)) }
+
+// done returns the count of bytes read.
+func (r *fieldReader) done() (int, error) {
+	if r.bad {
+		return 0, errMalformed
+	}
+	return r.at, nil
+}
