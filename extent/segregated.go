@@ -12,8 +12,8 @@ import (
 // each doubling, and takes the low end of a range from the smallest list that
 // has a fit. It turns to the range at the end of the space only after those.
 //
-// A call takes constant time, with one exception: when nothing else fits, it
-// searches the list of the request's own size before it fails.
+// A call takes constant time, unless only the list of the request's own size may
+// have a fit. Searching that takes amortised logarithmic time.
 //
 // Only one goroutine may call it at a time.
 type Segregated struct {

@@ -139,6 +139,7 @@ func (b *Books) IsAreaFree(id int) bool {
 func (b *Books) Footprint() int64 {
 	return int64(cap(b.holes))*int64(unsafe.Sizeof(hole{})) +
 		int64(cap(b.branches))*int64(unsafe.Sizeof(branch{})) +
+		int64(cap(b.firstChild))*int64(unsafe.Sizeof(int32(0))) +
 		int64(cap(b.rows))*int64(unsafe.Sizeof(row{})) +
 		int64(cap(b.areas))*int64(unsafe.Sizeof(area{}))
 }

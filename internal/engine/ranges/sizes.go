@@ -11,6 +11,9 @@ type sizeLists struct {
 	listedBound int64  // no listed hole is larger
 	usedRows    uint64 // a bit for each row that has a hole
 	rows        []row  // reach the class of listedBound
+
+	firstChild  []int32 // by hole, in its heap (heap.go); holes beyond its length are in none
+	searchSteps int64   // the work of searchClass and the heaps, for tests
 }
 
 type row struct {
@@ -31,8 +34,9 @@ func (b *Books) sizeOf(id int32) int64 {
 	return s.end - s.start
 }
 
-// goodFit returns a hole of at least size, or 0. Its own class may hold smaller
-// holes too, so beyond the first of those, they are the last resort.
+// goodFit returns a hole of at least size, or 0. The class of size may hold smaller
+// holes too, so it tries that list's head, then higher classes, then the current
+// hole, and searches the list only as a last resort.
 //
 //go:norace
 func (b *Books) goodFit(size int64) int32 {
@@ -57,25 +61,6 @@ func (b *Books) goodFit(size int64) int32 {
 		return 0
 	}
 	return b.searchClass(size)
-}
-
-// searchClass walks the class of size when no higher class has a hole. A failure
-// lowers listedBound, so that asking again costs nothing.
-//
-//go:norace
-func (b *Books) searchClass(size int64) int32 {
-	class := classOf(size)
-	var largest int64
-	for id := b.rows[class/64].heads[class%64]; id != 0; id = b.holes[id].listNext {
-		if largest = max(largest, b.sizeOf(id)); largest >= size {
-			return id
-		}
-	}
-	b.listedBound = size - 1
-	if largest > 0 {
-		b.listedBound = largest
-	}
-	return 0
 }
 
 // relist moves a hole whose size has changed, and is not 0, to its new list.
@@ -115,6 +100,9 @@ func (b *Books) list(id int32) {
 //
 //go:norace
 func (b *Books) unlist(id int32) {
+	if int(id) < len(b.firstChild) {
+		b.leaveHeap(id)
+	}
 	s := &b.holes[id]
 	prev, next := s.listPrev, s.listNext
 	if prev == 0 {

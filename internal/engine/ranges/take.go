@@ -94,6 +94,18 @@ func (b *Books) Take(size int64) (start int64, ok bool) {
 	return 0, false
 }
 
+// TakeFromSmallHole takes from one of the smallest holes that fit, if that has
+// fewer than below positions and is not the current hole.
+//
+//go:norace
+func (b *Books) TakeFromSmallHole(size, below int64) (start int64, ok bool) {
+	b.settle()
+	if id := b.goodFit(size); id != 0 && id != b.current && b.sizeOf(id) < below {
+		return b.takeFront(id, size), true
+	}
+	return 0, false
+}
+
 // Find returns what Take would.
 //
 //go:norace

@@ -66,11 +66,23 @@ func (b *Books) verifySizeLists(check func(bool, string)) (holes int) {
 		check((r.used != 0) == (b.usedRows>>i&1 == 1), "the bitmap of rows is right")
 		for j, head := range &r.heads {
 			check((head != 0) == (r.used>>j&1 == 1), "the bitmap of a row is right")
-			for id := head; id != 0; id = b.holes[id].listNext {
-				size := b.sizeOf(id)
-				check(classOf(size) == uint(i*64+j) && size <= b.listedBound, "a hole is in the list of its size")
-				holes++
-			}
+			holes += b.verifyList(head, uint(i*64+j), b.listedBound, check)
+		}
+	}
+	return holes
+}
+
+// verifyList returns the number of holes in a list and in the heaps under it.
+//
+//go:norace
+func (b *Books) verifyList(head int32, class uint, bound int64, check func(bool, string)) (holes int) {
+	for id := head; id != 0; id = b.holes[id].listNext {
+		size, next := b.sizeOf(id), b.holes[id].listNext
+		check(classOf(size) == class, "a hole is in the list of its size")
+		check(size <= bound, "no hole is larger than its parent or than listedBound")
+		check(next == 0 || b.holes[next].listPrev == id, "a size list is linked both ways")
+		if holes++; int(id) < len(b.firstChild) {
+			holes += b.verifyList(b.firstChild[id], class, size, check)
 		}
 	}
 	return holes
