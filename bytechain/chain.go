@@ -39,6 +39,12 @@ func (*noCopy) Unlock() {}
 // memory.
 func New(a memyard.Allocator) *Chain { return &Chain{from: a} }
 
+// outdateReaders makes every reader of c stale.
+func (c *Chain) outdateReaders() {
+	c.epoch++
+	c.version++
+}
+
 // Len returns the number of bytes in c.
 func (c *Chain) Len() int { return c.size }
 
@@ -92,7 +98,7 @@ func (c *Chain) Discard(n int) {
 	if n < 0 || n > c.size {
 		panic(invalid("cannot discard %d of %d bytes", n, c.size))
 	}
-	c.epoch++
+	c.outdateReaders()
 	c.cutFront(n)
 }
 
@@ -102,7 +108,7 @@ func (c *Chain) Truncate(n int) {
 	if n < 0 || n > c.size {
 		panic(invalid("cannot keep %d of %d bytes", n, c.size))
 	}
-	c.epoch++
+	c.outdateReaders()
 	c.cutBack(c.size - n)
 }
 
@@ -113,7 +119,7 @@ func (c *Chain) Release() {
 	if invariant.Enabled {
 		c.verify()
 	}
-	c.epoch++
+	c.outdateReaders()
 	c.cutFront(c.size)
 	c.room.leave()
 	c.room.nextSize = 0

@@ -21,6 +21,9 @@ type list struct {
 	// A place is a byte's offset plus origin. Cutting or adding at the front changes
 	// only origin, not each entry's place. Places may wrap; only differences count.
 	origin int
+
+	// version changes whenever a reader's pointer to an entry may become wrong.
+	version uint
 }
 
 type link struct {
@@ -94,6 +97,7 @@ func (l *list) makeRoom(inFront bool) {
 	}
 	move(data, head, l.data, l.head, l.tail)
 	move(links, head, l.links, l.head, l.tail)
+	l.version++
 	l.data, l.links, l.head, l.tail = data, links, head, head+count
 }
 
@@ -105,6 +109,8 @@ func move[T any](to []T, at int, from []T, start, end int) {
 	if count > 0 && &to[0] == &from[0] {
 		clear(from[start:max(start, min(at, end))])
 		clear(from[min(end, max(at+count, start)):end])
+	} else {
+		clear(from[start:end]) // a reader may keep the old array alive
 	}
 }
 

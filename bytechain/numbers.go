@@ -10,7 +10,7 @@ import (
 func (r *Reader) ReadUintBE(size int) (uint64, error) {
 	if next := r.next; uint(size-1) < 8 && r.has(8) {
 		r.next = next + size
-		return binary.BigEndian.Uint64(r.window[next:next+8]) >> unusedBits(size), nil
+		return binary.BigEndian.Uint64((*r.entry)[next:next+8]) >> unusedBits(size), nil
 	}
 	word, err := r.readWord(size)
 	return binary.BigEndian.Uint64(word[:]) >> unusedBits(size), err
@@ -20,7 +20,7 @@ func (r *Reader) ReadUintBE(size int) (uint64, error) {
 func (r *Reader) ReadUintLE(size int) (uint64, error) {
 	if next := r.next; uint(size-1) < 8 && r.has(8) {
 		r.next = next + size
-		return binary.LittleEndian.Uint64(r.window[next:next+8]) << unusedBits(size) >> unusedBits(size), nil
+		return binary.LittleEndian.Uint64((*r.entry)[next:next+8]) << unusedBits(size) >> unusedBits(size), nil
 	}
 	word, err := r.readWord(size)
 	return binary.LittleEndian.Uint64(word[:]), err
@@ -56,7 +56,7 @@ func (r *Reader) readWord(size int) (word [8]byte, err error) {
 // it. For one that does not fit it returns [ErrOverflow] and does not move.
 func (r *Reader) ReadUvarint() (uint64, error) {
 	if r.has(binary.MaxVarintLen64) {
-		if v, size := binary.Uvarint(r.window[r.next:]); size > 0 {
+		if v, size := binary.Uvarint(r.unread()); size > 0 {
 			r.next += size
 			return v, nil
 		}

@@ -21,14 +21,19 @@ import (
 // leave the position alone and return io.ErrUnexpectedEOF, or io.EOF if there
 // are none.
 type Reader struct {
-	// The position is start+next. window is a cache: the index-th segment, which
-	// begins at start, or nothing.
-	window []byte
-	next   int
-	chain  *Chain
-	epoch  uint
-	start  int64
-	index  int
+	// The position is start+next. The window is a cache: the first end bytes of the
+	// index-th segment, which begins at start. It is empty if end is 0.
+	//
+	// The reader points at the segment's entry in the chain's list, and not at its
+	// bytes. The chain clears that entry before it frees them, so a reader is never
+	// left pointing at unmapped memory, which could crash the collector.
+	entry     *[]byte // valid while version is the chain's
+	next, end int
+	chain     *Chain
+	version   uint
+	epoch     uint
+	start     int64
+	index     int
 
 	scratch []byte // for views that straddle segments
 }
@@ -60,17 +65,27 @@ func (r *Reader) source() *Chain {
 
 // has reports whether the next n > 0 bytes can be taken from the window.
 func (r *Reader) has(n int) bool {
-	return uint(n-1) < uint(len(r.window)-r.next) && r.epoch == r.chain.epoch
+	return uint(n-1) < uint(r.end-r.next) && r.version == r.chain.version
+}
+
+// unread returns the bytes of the window from the position on.
+func (r *Reader) unread() []byte { return (*r.entry)[r.next:] }
+
+// openWindow moves the window and the position to at, which is in a segment.
+func (r *Reader) openWindow(at bytecursor.Position) {
+	c := r.chain
+	r.entry, r.version = &c.data[c.head+at.Index], c.version
+	r.index, r.start, r.next, r.end = at.Index, int64(c.offsetOf(at.Index)), at.Offset, len(*r.entry)
 }
 
 func (r *Reader) position() int64 { return r.start + int64(r.next) }
 
 // moveTo sets the position, and keeps the window if that lies in it.
 func (r *Reader) moveTo(position int64) {
-	if next := position - r.start; next >= 0 && next <= int64(len(r.window)) {
+	if next := position - r.start; next >= 0 && next <= int64(r.end) {
 		r.next = int(next)
 	} else {
-		r.window, r.start, r.next = nil, position, 0
+		r.start, r.next, r.end = position, 0, 0
 	}
 }
 
@@ -79,9 +94,10 @@ func (r *Reader) moveTo(position int64) {
 func (r *Reader) settle() ([][]byte, bytecursor.Position) {
 	c := r.source()
 	list := c.segments()
-	if r.next < len(r.window) {
-		r.window = list[r.index] // a write may have lengthened it
-		return list, bytecursor.Position{Index: r.index, Offset: r.next}
+	if r.next < r.end {
+		at := bytecursor.Position{Index: r.index, Offset: r.next}
+		r.openWindow(at) // a write may have lengthened the segment or moved its entry
+		return list, at
 	}
 	offset := r.Offset()
 	if offset == c.size {
@@ -91,7 +107,7 @@ func (r *Reader) settle() ([][]byte, bytecursor.Position) {
 	if at.Index >= len(list) || c.offsetOf(at.Index) != offset {
 		at = c.locate(offset)
 	}
-	r.window, r.index, r.start, r.next = list[at.Index], at.Index, int64(offset-at.Offset), at.Offset
+	r.openWindow(at)
 	return list, at
 }
 
@@ -118,7 +134,7 @@ func (r *Reader) Offset() int { return int(min(r.position(), int64(r.source().si
 // Read implements [io.Reader]. It fills p unless the chain ends first.
 func (r *Reader) Read(p []byte) (int, error) {
 	if r.has(len(p)) {
-		r.next += copy(p, r.window[r.next:])
+		r.next += copy(p, r.unread())
 		return len(p), nil
 	}
 	list, at := r.settle()
@@ -126,7 +142,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n := at.Read(list, p)
-	r.window, r.index, r.start, r.next = list[at.Index], at.Index, int64(r.chain.offsetOf(at.Index)), at.Offset
+	r.openWindow(at)
 	return n, nil
 }
 
@@ -161,12 +177,12 @@ func (r *Reader) ReadByte() (byte, error) { return r.readByte((*Reader).refill) 
 // readByte takes refill as a parameter because the compiler charges less for
 // calling one, which is what lets ReadByte be inlined.
 func (r *Reader) readByte(refill func(*Reader) error) (b byte, err error) {
-	if r.next >= len(r.window) || r.epoch != r.chain.epoch {
+	if r.next >= r.end || r.version != r.chain.version {
 		if err = refill(r); err != nil {
 			return
 		}
 	}
-	b = r.window[r.next]
+	b = (*r.entry)[r.next]
 	r.next++
 	return
 }
@@ -229,13 +245,15 @@ func (r *Reader) Peek(n int) ([]byte, error) {
 		if err := r.need(n); err != nil {
 			return nil, err
 		}
-		if list, at := r.settle(); n > len(r.window)-r.next {
+		if list, at := r.settle(); n == 0 {
+			return []byte{}, nil
+		} else if n > r.end-r.next {
 			r.scratch = slices.Grow(r.scratch[:0], n)
 			at.Read(list, r.scratch[:n])
 			return r.scratch[:n:n], nil
 		}
 	}
-	return r.window[r.next:][:n:n], nil
+	return r.unread()[:n:n], nil
 }
 
 // Next is Peek that consumes the bytes.

@@ -23,9 +23,10 @@ func (c *Chain) Segments() iter.Seq[[]byte] {
 	}
 }
 
-// WriteTo writes all of c to w, and leaves c as it is. A connection of package
-// net gets one vectored write; any other writer gets a call for each segment.
-// After an error, Discard what was written to go on from there.
+// WriteTo writes all of c to w, and leaves c as it is. A [net.Conn] that sends
+// datagrams, wrapped or not, gets one datagram or returns an error. A stream
+// connection of package net gets a vectored write, and any other writer a call for
+// each segment. After an error, Discard what was written to go on from there.
 func (c *Chain) WriteTo(w io.Writer) (int64, error) {
 	return bytecursor.Write(w, c.segments(), bytecursor.Position{}, c.size)
 }
@@ -55,7 +56,7 @@ func (c *Chain) Flatten() ([]byte, error) {
 		c.Release()
 		c.Adopt(flat, c.from)
 	}
-	c.epoch++
+	c.outdateReaders()
 	c.room.reserved = 0
 	return flat, nil
 }

@@ -53,7 +53,7 @@ func (c *Chain) Prepend(p []byte) error {
 	if err := c.prepare(len(p)); err != nil {
 		return err
 	}
-	c.epoch++
+	c.outdateReaders()
 	if len(p) > 0 {
 		c.pushFront(c.room.take(copy(c.room.free(), p)))
 	}

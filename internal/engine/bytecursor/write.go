@@ -7,17 +7,19 @@ import (
 )
 
 // A vector is a private copy of a list, because net.Buffers consumes the one it
-// writes. Both fields escape, so vectors are pooled.
+// writes. Its fields escape, so vectors are pooled.
 type vector struct {
 	pieces    [][]byte
 	unwritten net.Buffers
+	gathered  []byte // for writeDatagram
 }
 
 var vectors = sync.Pool{New: func() any { return new(vector) }}
 
 // Write writes the bytes of list that start at from, but at most limit of them.
-// A connection of package net gets one vectored write, and any other writer one
-// call for each segment that is not empty. Once warm it allocates nothing.
+// A connection that sends datagrams gets them as one. A stream connection of package
+// net gets a vectored write, and any other writer one call for each segment that is
+// not empty. Once warm it allocates nothing, except for a datagram over 64 KiB.
 func Write(w io.Writer, list [][]byte, from Position, limit int) (written int64, err error) {
 	v, _ := vectors.Get().(*vector)
 	total := 0
@@ -29,11 +31,14 @@ func Write(w io.Writer, list [][]byte, from Position, limit int) (written int64,
 		v.pieces = append(v.pieces, piece)
 		total += len(piece)
 	}
-	if _, isConn := w.(net.Conn); isConn && len(v.pieces) > 1 {
+	switch conn, isConn := w.(net.Conn); {
+	case !isConn || len(v.pieces) <= 1:
+		written, err = writeEach(w, v.pieces)
+	case sendsDatagrams(conn):
+		written, err = v.writeDatagram(conn, total)
+	default:
 		v.unwritten = v.pieces
 		written, err = v.unwritten.WriteTo(w)
-	} else {
-		written, err = writeEach(w, v.pieces)
 	}
 	if err == nil && written < int64(total) {
 		err = io.ErrShortWrite
