@@ -32,7 +32,7 @@ func (p *Pool) TryAllocUninit(n int) ([]byte, error) { return p.alloc(n, watched
 //
 //go:norace
 func (p *Pool) alloc(n int, m mode) ([]byte, error) {
-	if n <= 0 {
+	if p.made(); n <= 0 {
 		return p.allocNothing(n, m)
 	}
 	p.lock()

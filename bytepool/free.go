@@ -37,7 +37,7 @@ func (p *Pool) Owns(b []byte) bool {
 	if len(b) == 0 {
 		return false
 	}
-	if owns, checked := p.ownsChecked(b); checked {
+	if owns, checked := p.made().ownsChecked(b); checked {
 		return owns
 	}
 	p.lock()
@@ -57,7 +57,7 @@ func (p *Pool) free(b []byte, m mode) error {
 	if len(b) == 0 {
 		return nil
 	}
-	if xunsafe.Sanitized && p.Owns(b) {
+	if p.made(); xunsafe.Sanitized && p.Owns(b) {
 		xunsafe.RaceFree(b)
 	}
 	p.lock()

@@ -69,6 +69,9 @@ func (p *Pool) growAndTake(n int) (b []byte, isZero bool, err error) {
 	case tooMuch:
 		return nil, false, fmt.Errorf("bytepool: %w: %d more bytes are beyond what a pool can address", memyard.ErrOutOfMemory, n)
 	}
+	if budget := p.account.Budget(); budget != nil && int64(n) > budget.Limit() {
+		return nil, false, fmt.Errorf("bytepool: %w: %d bytes are more than the whole budget of %d", memyard.ErrOutOfMemory, n, budget.Limit())
+	}
 
 	// The spare slab cannot fit this request, and size has taken peak into account.
 	p.releaseSpare()

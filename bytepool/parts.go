@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Keep frees b[n:cap(b)] and returns b[:n:n]. It panics, changing nothing,
@@ -48,14 +50,15 @@ func (p *Pool) Borrow(n int, use func(scratch []byte) error) (err error) {
 // ReadOnce calls r.Read once with room for n bytes, and keeps only those that
 // came. As with Read, there may be both bytes and an error; the caller frees the
 // bytes either way. The room is not zeroed, and the pool is not locked while r
-// blocks.
+// blocks. The bytes may be moved after the read, to fill a hole between others.
 func (p *Pool) ReadOnce(r io.Reader, n int) (b []byte, err error) {
 	room, err := p.TryAllocUninit(n)
 	if err != nil {
 		return nil, err
 	}
+	kept := 0
 	defer func() {
-		if freeErr := p.TryFree(room[len(b):]); freeErr != nil {
+		if freeErr := p.TryFree(room[kept:]); freeErr != nil {
 			b, err = nil, freeErr
 		}
 	}()
@@ -66,5 +69,31 @@ func (p *Pool) ReadOnce(r io.Reader, n int) (b []byte, err error) {
 	if got == 0 {
 		return nil, err
 	}
+	if b = p.copyIntoSmallHole(room[:got], n); b != nil {
+		return b, err
+	}
+	kept = got
 	return room[:got:got], err
+}
+
+// copyIntoSmallHole returns a copy of packet in a hole that is too small for a read
+// of room bytes, or nil. Without it such holes would never be used again, and a pool
+// whose packets are freed in random order would be mostly holes. A pool that is
+// at least half full is spared the copy.
+//
+//go:norace
+func (p *Pool) copyIntoSmallHole(packet []byte, room int) []byte {
+	var b []byte
+	p.lock()
+	if len(packet) < room && p.directory.Size() > 2*p.live && !p.tracking && !sampler.IsGuarded(xunsafe.Address(packet)) {
+		if position, ok := p.books.TakeFromSmallHole(int64(len(packet)), int64(room)); ok {
+			p.live += int64(len(packet))
+			b = p.bytesAt(position, len(packet))
+		}
+	}
+	p.unlock()
+	if b != nil {
+		copy(handOut(b, 0), packet)
+	}
+	return b
 }

@@ -76,13 +76,14 @@ func New(o Options) *Pool {
 }
 
 // Budget returns the budget that the pool charges, or nil.
-func (p *Pool) Budget() *memyard.Budget { return p.account.Budget() }
+func (p *Pool) Budget() *memyard.Budget { return p.made().account.Budget() }
 
 // Stats returns the pool's figures. Frees counts every part that was freed, so
 // it may exceed Allocs.
 //
 //go:norace
 func (p *Pool) Stats() memyard.Stats {
+	p.made()
 	xunsafe.HideSync()
 	defer xunsafe.ShowSync()
 	p.lock()
@@ -97,6 +98,7 @@ func (p *Pool) Stats() memyard.Stats {
 //
 //go:norace
 func (p *Pool) Trim() {
+	p.made()
 	if invariant.Enabled {
 		p.lock()
 		p.checkStructure()
@@ -124,7 +126,7 @@ func (p *Pool) releaseSpare() {
 //
 //go:norace
 func (p *Pool) Close() error {
-	sampler.Of(p.account).Close()
+	sampler.Of(p.made().account).Close()
 	p.growing.Lock()
 	defer p.growing.Unlock()
 	p.lock()
@@ -168,7 +170,20 @@ func (p *Pool) unlock() {
 	}
 }
 
-var errClosed = fmt.Errorf("bytepool: %w", memyard.ErrClosed)
+// made returns p, and panics if it is nil or the zero value.
+//
+//go:norace
+func (p *Pool) made() *Pool {
+	if p == nil || p.account == nil {
+		panic(errNotMade)
+	}
+	return p
+}
+
+var (
+	errClosed  = fmt.Errorf("bytepool: %w", memyard.ErrClosed)
+	errNotMade = fmt.Errorf("bytepool: %w: the Pool is nil or the zero value; make one with New", memyard.ErrInvalidArgument)
+)
 
 // A mode says which form of a call this is. With it, each exported form is one call
 // and is inlined.
