@@ -31,9 +31,14 @@ type Arena struct {
 func NewArena(size int, maxRetained int) *Arena {
 	a := &Arena{isMade: true}
 	a.engine.Init(policy(size, maxRetained), account.GoSupply)
+	check(account.GoSupply.ChargeGo(size)) // an impossible size panics now, not when its last part is needed
 	check(a.engine.Start())
 	return a
 }
+
+// A first chunk above largestWholeChunk is made in parts as it is needed, because
+// values with pointers lie elsewhere and may leave it empty.
+const largestWholeChunk = 1 << 20
 
 func policy(size, maxRetained int) bump.Policy {
 	if size <= 0 {
@@ -43,11 +48,12 @@ func policy(size, maxRetained int) bump.Policy {
 		maxRetained = 10 * min(size, math.MaxInt/10)
 	}
 	return bump.Policy{
-		FirstChunk:  size,
+		FirstChunk:  min(size, max(largestWholeChunk, size/32)),
 		MaxChunk:    size,
 		MaxRetained: min(max(size, maxRetained), math.MaxInt-size) + size,
 		ClearLate:   true,
 		KeepSmall:   true,
+		Gradual:     true,
 	}.WithChecks(memyard.Debug{})
 }
 

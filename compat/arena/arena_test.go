@@ -1,6 +1,7 @@
 package arena_test
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -13,6 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard/compat/arena"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
 
@@ -224,6 +226,81 @@ func TestARepeatedWorkloadMakesNoHeapAllocation(t *testing.T) {
 		}); n != 0 {
 			t.Errorf("%+v: %v allocations", c, n)
 		}
+	}
+}
+
+type (
+	product[Tag any] struct {
+		name, title string
+		id          [3]int64
+	}
+	workload = func(a *arena.Arena, size int)
+)
+
+func addProducts[Tag any](a *arena.Arena, size int, title string) {
+	for range size / (int(unsafe.Sizeof(product[Tag]{})) + len(title)) {
+		arena.New[product[Tag]](a).title = a.AllocString(title)
+	}
+}
+
+func TestOneLargeChunkTakesLittleMoreThanItsSize(t *testing.T) {
+	const size = 14 << 20
+	for name, fill := range map[string]workload{
+		"one type":    func(a *arena.Arena, size int) { addProducts[int](a, size, "") },
+		"with titles": func(a *arena.Arena, size int) { addProducts[int](a, size, "a title of some thirty-two bytes") },
+		"four types": func(a *arena.Arena, size int) {
+			addProducts[int8](a, size/4, "")
+			addProducts[int16](a, size/4, "")
+			addProducts[int32](a, size/4, "")
+			addProducts[int64](a, size/4, "")
+		},
+		"a file, then slices": func(a *arena.Arena, size int) {
+			a.AllocBytes(size / 2)
+			for range 10 {
+				arena.MakeSlice[string](a, 0, size/20/int(unsafe.Sizeof("")))
+			}
+		},
+		"bytes": func(a *arena.Arena, size int) {
+			for range size / 1000 {
+				a.AllocBytes(1000)
+			}
+		},
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		a := arena.NewArena(size, size)
+		allocs := testing.AllocsPerRun(1, func() { fill(a, size); a.Reset() })
+		runtime.ReadMemStats(&after)
+		if taken := after.TotalAlloc - before.TotalAlloc; taken > size+size/4 || allocs != 0 {
+			t.Errorf("%s: %d bytes for a chunk of %d, and %v allocations in the second cycle", name, taken, size, allocs)
+		}
+	}
+}
+
+func TestAChunkThatComesInPartsCountsAsOne(t *testing.T) {
+	const size = 3 << 20
+	random := rand.New(rand.NewPCG(1, 0))
+	a := arena.NewArena(size, 0)
+	for round := range 12 {
+		var blocks [][]byte
+		behind, used := 0, 0
+		for behind < size*(1+round%2) {
+			n := 1 + random.IntN(1<<random.IntN(21))
+			if used += n; used > size {
+				behind, used = behind+size, n
+			}
+			blocks = append(blocks, a.AllocBytes(n))
+			if a.UsedBytes() != behind+used {
+				t.Fatalf("round %d: UsedBytes is %d, want %d", round, a.UsedBytes(), behind+used)
+			}
+		}
+		slices.SortFunc(blocks, func(x, y []byte) int { return cmp.Compare(xunsafe.Address(x), xunsafe.Address(y)) })
+		for i, b := range blocks[1:] {
+			if xunsafe.Address(b)-xunsafe.Address(blocks[i]) < uintptr(len(blocks[i])) {
+				t.Fatalf("round %d: blocks overlap", round)
+			}
+		}
+		a.Reset()
 	}
 }
 

@@ -1,6 +1,7 @@
 package bump
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/memyard/memyard"
@@ -32,6 +33,27 @@ func (a *Arena) advance(s *store, n int, need account.Need) (isNew bool, err err
 	if s == &a.raw {
 		a.leaveEmptyChunk()
 	}
+	if a.policy.hasParts(s) && s.current != nil {
+		return a.advanceInParts(s, n, need)
+	}
+	return a.enterNext(s, n, need)
+}
+
+// advanceInParts is advance that keeps the cursor where it would be if the first
+// MaxChunk bytes were one chunk.
+func (a *Arena) advanceInParts(s *store, n int, need account.Need) (isNew bool, err error) {
+	whole := a.policy.MaxChunk
+	behind, end := s.used(), whole-s.used()
+	if n > end {
+		behind, end, n = max(s.behind+s.end, whole), math.MaxInt, max(n, whole)
+	}
+	if isNew, err = a.enterNext(s, n, need); err == nil {
+		s.behind, s.end = behind, min(s.end, end)
+	}
+	return isNew, err
+}
+
+func (a *Arena) enterNext(s *store, n int, need account.Need) (isNew bool, err error) {
 	c := s.unlinkSpare(n)
 	if isNew = c == nil; isNew {
 		if c, err = a.acquire(s, n, need); err != nil {

@@ -26,6 +26,13 @@ type Policy struct {
 	// gives way to a larger one, or ever larger requests between rewinds would
 	// pile up chunks.
 	KeepSmall bool
+
+	// Gradual is for a caller whose MaxChunk is the size of all its data, however
+	// that is split between the stores. Large chunks then grow by a fraction, where
+	// doubling would leave up to half unused. If FirstChunk is below MaxChunk, the
+	// raw store's first MaxChunk bytes come in parts, which Used counts as one chunk.
+	// It rules out Rewind.
+	Gradual bool
 }
 
 // DefaultPolicy is that of the zero Arena.
@@ -43,8 +50,14 @@ func (p Policy) WithChecks(debug memyard.Debug) Policy {
 	return p
 }
 
-// firstTypedChunk is small because every type in use has one.
-const firstTypedChunk = 512
+const (
+	// firstTypedChunk is small because every type in use has one.
+	firstTypedChunk = 512
+
+	// Under Gradual, a chunk above mostDoubled adds 1/growthShare to its store.
+	mostDoubled = 64 << 10
+	growthShare = 8
+)
 
 // nextSize returns the size of a new chunk for s that holds n bytes.
 func (p *Policy) nextSize(s *store, n int) int {
@@ -62,5 +75,14 @@ func (p *Policy) nextSize(s *store, n int) int {
 	for size < least && size < p.MaxChunk {
 		size += min(size, p.MaxChunk-size)
 	}
+	if p.Gradual && size > mostDoubled && (s.elements != nil || p.hasParts(s)) {
+		size = min(size, max(mostDoubled, s.used()/growthShare))
+		size = max(n, size-size%n) // more requests like this one leave no tail
+	}
 	return size
+}
+
+// hasParts reports whether the first MaxChunk bytes of s come in parts.
+func (p *Policy) hasParts(s *store) bool {
+	return p.Gradual && s.elements == nil && p.FirstChunk < p.MaxChunk
 }

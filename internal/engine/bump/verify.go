@@ -23,7 +23,7 @@ func (a *Arena) verify() {
 			}
 		}
 		invariant.Check(!inUse, "a store's current chunk is in its list")
-		invariant.Check(s.behind == behind, "a store counts the chunks that it left behind")
+		invariant.Check(s.behind == behind || a.policy.hasParts(s), "a store counts the chunks that it left behind")
 	}
 	invariant.Check(held == a.held && chunks == a.chunks, "an arena counts its chunks")
 	invariant.Check(active == len(a.active), "the typed stores in use are listed")
