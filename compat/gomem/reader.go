@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/memyard/memyard/internal/engine/bytecursor"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A MemoryReader is a position in a [Memory], whose bytes it borrows. A copy is
@@ -45,7 +46,7 @@ func (r *MemoryReader) Read(buf []byte) (actual int, err error) {
 	if r.Length <= 0 {
 		return 0, io.EOF
 	}
-	actual = r.at.Read(r.Buffers, buf[:min(len(buf), r.Length)])
+	actual = r.at.Read(r.list(), buf[:min(len(buf), r.Length)])
 	if actual == 0 && len(buf) > 0 {
 		return 0, io.EOF // Length promised more than the segments hold
 	}
@@ -55,12 +56,26 @@ func (r *MemoryReader) Read(buf []byte) (actual int, err error) {
 
 // ReadByte returns the next byte.
 func (r *MemoryReader) ReadByte() (b byte, err error) {
-	if r.Length > 0 {
-		if current := r.at.Current(r.Buffers); len(current) > 0 {
-			r.at.Offset++
-			r.Length--
-			return current[0], nil
+	b = xunsafe.Inline(func() byte {
+		if r.Length > 0 {
+			if list, i := r.Buffers, r.at.Index; uint(i) < uint(len(list)) {
+				if segment, offset := list[i], r.at.Offset; uint(offset) < uint(len(segment)) {
+					r.at.Offset = offset + 1
+					r.Length--
+					return segment[offset]
+				}
+			}
 		}
+		b, err = r.readByteSlow()
+		return b
+	})
+	return b, err
+}
+
+//go:noinline
+func (r *MemoryReader) readByteSlow() (byte, error) {
+	if piece := r.next(1); piece != nil {
+		return piece[0], nil
 	}
 	return 0, io.EOF
 }
@@ -122,7 +137,7 @@ func (r *MemoryReader) next(limit int) []byte {
 	if limit = min(limit, r.Length); limit <= 0 {
 		return nil
 	}
-	piece := r.at.Next(r.Buffers, limit)
+	piece := r.at.Next(r.list(), limit)
 	r.Length -= len(piece)
 	return piece
 }
@@ -131,15 +146,32 @@ func (r *MemoryReader) next(limit int) []byte {
 // One that is cut short is consumed, with [io.EOF]. One that does not fit a uint,
 // or has more than ten bytes, is another error and is not consumed.
 func (r *MemoryReader) LEB128Unmarshal() (uint, int, error) {
+	// Most numbers are short and lie in one segment. Four bytes fit any uint.
+	if list, i := r.list(), r.at.Index; uint(i) < uint(len(list)) {
+		segment, value := list[i], uint(0)
+		for size := 0; size < 4 && size < r.Length && uint(r.at.Offset+size) < uint(len(segment)); {
+			b := segment[r.at.Offset+size]
+			value |= uint(b&0x7f) << (7 * size & 31)
+			if size++; b < 0x80 {
+				r.at.Offset += size
+				r.Length -= size
+				return value, size, nil
+			}
+		}
+	}
+	return r.leb128Slow()
+}
+
+func (r *MemoryReader) leb128Slow() (uint, int, error) {
 	value, size, err := bytecursor.Uvarint(r.list(), r.at, max(r.Length, 0))
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		r.Range(nil)
+		r.skip(r.Length)
 		return 0, 0, io.EOF
 	case err != nil || uint64(uint(value)) != value:
 		return 0, 0, errOverflow
 	}
-	r.RangeN(size, nil)
+	r.skip(size)
 	return uint(value), size, nil
 }
 
@@ -150,13 +182,21 @@ func (r *MemoryReader) Skip(n int) error {
 	if n > 0 && n > r.Length {
 		return io.EOF
 	}
-	r.RangeN(n, nil)
+	r.skip(n)
 	return nil
 }
 
-// Unread moves back by n bytes. It panics if that is before the start.
+// skip moves forward by n bytes, or to the end.
+func (r *MemoryReader) skip(n int) { r.Length -= r.at.Skip(r.list(), min(n, r.Length)) }
+
+// Unread moves back by n bytes, or forward if n is negative. It panics if that is
+// before the start or past the end.
 func (r *MemoryReader) Unread(n int) {
 	if n <= 0 {
+		if n < -max(r.Length, 0) {
+			panic(invalid("cannot unread %d bytes with %d left", n, r.Length))
+		}
+		r.skip(-n)
 		return
 	}
 	if !r.at.Back(r.list(), n) {
@@ -180,22 +220,36 @@ func (r *MemoryReader) MoveToEnd() {
 	r.at, r.Length = bytecursor.Position{Index: len(r.list())}, 0
 }
 
-// Range consumes the unread pieces and hands them, not copied, to yield, which
-// may be nil.
+// Range hands the unread pieces, not copied, to yield, which may be nil. It consumes
+// each when yield returns, so in yield the reader stands at the piece's start.
 func (r *MemoryReader) Range(yield func([]byte)) { r.RangeN(r.Length, yield) }
 
-// RangeN is [MemoryReader.Range] for at most n bytes.
+// RangeN is [MemoryReader.Range] for at most n bytes. As in GoMem, a last piece
+// that n cuts short is consumed before it is handed over.
 func (r *MemoryReader) RangeN(n int, yield func([]byte)) {
-	for piece := r.next(n); piece != nil; piece = r.next(n) {
-		n -= len(piece)
-		if yield != nil {
-			yield(piece)
+	if yield == nil {
+		r.skip(n)
+		return
+	}
+	for n > 0 && r.Length > 0 {
+		piece := r.at.Current(r.list())
+		size := min(len(piece), r.Length)
+		if size > n {
+			yield(r.next(n))
+			return
 		}
+		if size == 0 {
+			return // Length promised more than the segments hold
+		}
+		yield(piece[:size:size])
+		r.skip(size) // yield may have clipped the list, so this starts from r.at afresh
+		n -= size
 	}
 }
 
 // ClipFront removes the consumed bytes from the shared [Memory], and hands each
-// removed piece to yield in order. The result of yield is ignored.
+// removed piece to yield in order. The result of yield is ignored. The list and the
+// offset change only after the last yield.
 func (r *MemoryReader) ClipFront(yield func([]byte) bool) {
 	if r.Offset() == 0 {
 		return
@@ -229,10 +283,10 @@ func dropFront(list [][]byte, n int) [][]byte {
 	return list[n:]
 }
 
-// WriteTo writes and consumes the unread bytes.
+// WriteTo writes the unread bytes, and then consumes those that were written.
 func (r *MemoryReader) WriteTo(w io.Writer) (n int64, err error) {
 	n, err = bytecursor.Write(w, r.list(), r.at, r.Length)
-	r.RangeN(int(n), nil)
+	r.skip(int(n))
 	return n, err
 }
 

@@ -3,6 +3,7 @@ package gomem_test
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -51,7 +52,7 @@ func TestReaderAgainstAFlatSlice(t *testing.T) {
 					at += n
 				}
 			case 5:
-				if n > at {
+				if n *= 1 - 2*rng.IntN(2); n > at || -n > len(rest) {
 					wantPanic(t, func() { r.Unread(n) })
 				} else {
 					r.Unread(n)
@@ -87,6 +88,59 @@ func TestReaderAgainstAFlatSlice(t *testing.T) {
 			}
 			if !ok || r.Offset() != at || r.Length != len(flat)-at {
 				t.Fatalf("seed %d, step %d: call %d with %d is right: %v; offset %d, want %d", seed, step, op, n, ok, r.Offset(), at)
+			}
+		}
+	}
+}
+
+func TestWhatCallbacksObserve(t *testing.T) {
+	var r gomem.MemoryReader
+	var seen []string
+	note := func(piece []byte) {
+		seen = append(seen, fmt.Sprintf("%s@%d+%d", piece, r.Offset(), r.Length))
+	}
+	peek := func(piece []byte) { note(r.GetCurrent()[:len(piece)]) }
+	for i, c := range []struct {
+		call   func()
+		want   string
+		offset int
+	}{
+		{func() { r.Range(note) }, "b@1+6 cde@2+5 fg@5+2", 7},
+		{func() { r.Range(peek) }, "b@1+6 cde@2+5 fg@5+2", 7},
+		{func() { r.RangeN(4, note) }, "b@1+6 cde@2+5", 5},
+		{func() { r.RangeN(3, note) }, "b@1+6 cd@4+3", 4},
+		{func() { r.RangeN(99, note) }, "b@1+6 cde@2+5 fg@5+2", 7},
+		{func() { r.Memory.Range(note) }, "ab@1+6 @1+6 cde@1+6 fg@1+6", 1},
+		{func() { r.Unread(-2); r.ClipFront(func(b []byte) bool { note(b); return false }) }, "ab@3+4 @3+4 c@3+4", 0},
+		{func() { _, _ = r.WriteTo(writerFunc(note)) }, "b@1+6 cde@1+6 fg@1+6", 7},
+		{func() { r.Range(func(b []byte) { r.ClipFront(func([]byte) bool { return true }); note(b) }) }, "b@0+6 cde@0+5 fg@0+2", 2},
+		{func() { wantPanic(t, func() { r.Range(func(b []byte) { note(b); r.Pop() }) }) }, "b@1+6", 1},
+	} {
+		r, seen = memoryOf("ab||cde|fg").NewReader(), nil
+		_ = r.Skip(1)
+		if c.call(); strings.Join(seen, " ") != c.want || r.Offset() != c.offset {
+			t.Errorf("case %d saw %q and ended at %d", i, seen, r.Offset())
+		}
+	}
+}
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(b []byte) (int, error) { f(b); return len(b), nil }
+
+func TestLEB128AtEverySplitAndLength(t *testing.T) {
+	for shift := range 32 {
+		want := uint(math.MaxUint32) >> shift
+		encoded := binary.AppendUvarint([]byte{0xFF}, uint64(want))
+		for split := range encoded {
+			for missing := range 2 {
+				r := gomem.NewReadableBuffersFromBytes(encoded[:split+1], encoded[split+1:])
+				_, _ = r.ReadByte()
+				r.Length -= missing
+				got, size, err := r.LEB128Unmarshal()
+				if r.Length != 0 || isEOF(err) != (missing == 1) || missing == 0 && (got != want || size != len(encoded)-1) {
+					t.Fatalf("%x split at %d, %d missing: %d, %d, %v", encoded, split, missing, got, size, err)
+				}
 			}
 		}
 	}
