@@ -11,6 +11,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
+	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/memtest"
 )
 
@@ -60,6 +61,28 @@ func TestBudgetMisuse(t *testing.T) {
 	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { b.Release(-1) })
 	if err := b.TryReserve(-1); !errors.Is(err, memyard.ErrInvalidArgument) || b.Used() != 0 {
 		t.Errorf("got %v with %d in use", err, b.Used())
+	}
+}
+
+func TestReleaseCannotTakeWhatAllocatorsHold(t *testing.T) {
+	root := memyard.NewBudget(64 << 20)
+	child := root.Child(32 << 20)
+	heap := malloc.NewHeap(malloc.Options{Budget: child})
+	heap.Alloc(20 << 20)
+	for _, first := range []*memyard.Budget{child, root} { // a parent may settle for its child
+		if err := child.TryReserve(1 << 20); err != nil {
+			t.Fatal(err)
+		}
+		first.Release(1 << 20)
+		used := child.Used()
+		testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { child.Release(1 << 20) })
+		testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { root.Release(1 << 20) })
+		if child.Used() != used {
+			t.Errorf("a refused Release changed Used from %d to %d", used, child.Used())
+		}
+	}
+	if _ = heap.Close(); root.Used() != 0 {
+		t.Errorf("%d bytes are in use", root.Used())
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/owner/budget"
 	"github.com/memyard/memyard/internal/owner/registry"
 )
 
@@ -31,8 +32,8 @@ func Main(m *testing.M, excused ...string) {
 	registry.SetHook(report)
 	registry.SetDefaults(registry.Settings{GuardEvery: 1})
 	before := map[*registry.Site]bool{}
+	budget.TrimAll() // a heap reads the new settings when it replaces its processor caches
 	for _, o := range registry.Owners() {
-		o.Trim() // which also has it read the new settings
 		for _, h := range o.Holdings() {
 			before[h.Site] = true
 		}
@@ -42,7 +43,7 @@ func Main(m *testing.M, excused ...string) {
 
 	findDroppedOwners()
 	// An idle pool's memory is a live block of its Backing, until it is trimmed.
-	registry.Trim(registry.Owners())
+	budget.TrimAll()
 	for _, o := range registry.Owners() {
 		o.Verify()
 		leaks := slices.DeleteFunc(o.Holdings(), func(h registry.Holding) bool { return before[h.Site] })

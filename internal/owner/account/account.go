@@ -1,6 +1,3 @@
-// Package account is how an allocator gets memory and answers for it: it keeps
-// the budget charged, counts what is committed, and makes the allocator known
-// to package registry.
 package account
 
 import (
@@ -20,16 +17,16 @@ import (
 type Source uint8
 
 const (
-	// Mapped is memory that the allocator committed through package vmem.
+	// Mapped is memory that the owner committed through package vmem.
 	Mapped Source = iota
-	// GoHeap is memory that the collector takes back with the allocator.
+	// GoHeap is memory that the collector takes back with the owner.
 	GoHeap
 	// backed is memory from Options.Backing, which Alloc and Free charge.
 	backed
 	sourceCount
 )
 
-// A Sampler records an allocator's blocks, for the profile and the checking modes.
+// A Sampler records an owner's blocks, for the profile and the checking modes.
 type Sampler interface {
 	Attach(*registry.Owner)
 	NoteChunk(b []byte) // records b if it is due for a sample
@@ -40,7 +37,7 @@ type Sampler interface {
 	Close()
 }
 
-// Options describe the allocator, of type T, that opens an account.
+// Options describe the owner, of type T, that opens an account.
 type Options[T any] struct {
 	Kind    string // such as "malloc.Heap"
 	Name    string
@@ -48,50 +45,77 @@ type Options[T any] struct {
 	Backing memyard.Allocator // where Alloc gets memory; nil means mappings
 	Sampler Sampler           // required; package sampler makes one
 
-	// NoClose marks an allocator that owns nothing but its users' blocks, so
+	// NoClose marks an owner that holds nothing but its users' blocks, so
 	// that dropping it is no mistake.
 	NoClose bool
 
-	// Stats is called from any goroutine. An allocator that belongs to one
+	// Stats is called from any goroutine. An owner that belongs to one
 	// goroutine leaves it nil, and is reported by what it has committed.
 	Stats func(*T) memyard.Stats
 
-	// Trim is called from any goroutine when a budget is spent or the OS
-	// refuses; it is nil where that would be unsafe. The caller may be inside
-	// Reserve or Alloc of this or another account, so Trim must use TryLock on
-	// any lock that is ever held across those. It must call neither of them.
+	// The hooks from here to Evict take memory back when a budget is spent or the OS
+	// refuses. The package doc has the rules that they all follow.
+
+	// Trim gives up idle memory. It is nil where only one goroutine may do that. It
+	// must not call xunsafe.Quiesce: what needs that belongs in Flush.
 	Trim func(*T)
 
-	// Finish hands the allocator its account, and makes it ready for Stats and Trim,
-	// which may be called before Open returns. It must be set if either is.
+	// NotesIdle promises a call of [Account.NoteIdle] whenever Trim or Flush gains
+	// something to free. Without it, every refusal calls Trim.
+	NotesIdle bool
+
+	// Idle returns an upper bound on what Trim and Flush could free now, in constant
+	// time. Nil stands for all that is committed, so that even a hopeless request trims.
+	Idle func(*T) int64
+
+	// Flush is called if trimming everybody was not enough. It takes the owner's
+	// processor caches out of use, and returns nil if there were none. The budget then
+	// calls xunsafe.Quiesce once for all owners, then finish, which empties the caches,
+	// and then Trim again. No lock may be held between Flush and finish.
+	Flush func(*T) (finish func())
+
+	// Evict makes the owner a cache, all of whose memory but GoHeap can be taken for
+	// others. It drops entries until it has refunded n bytes, and returns how many it
+	// did refund. busy means that it stopped short at a lock, and is worth asking again.
+	// It is never called for the owner's own requests.
+	Evict func(holder *T, n int64) (freed int64, busy bool)
+
+	// Abandoned is called if the holder was collected without Close, to free and refund
+	// what no user can still be using. It must not refer to the holder.
+	Abandoned func(*Account)
+
+	// Finish hands the owner its account, and makes it ready for Stats and the hooks,
+	// which may be called before Open returns. It must be set if any of them is.
 	Finish func(*Account)
 }
 
-// An Account belongs to one allocator. Any goroutine may call it. The nil
+// An Account belongs to one owner. Any goroutine may call it. The nil
 // Account serves zero-value allocators: it accepts every charge and counts
 // nothing.
 type Account struct {
-	owner   registry.Owner
-	ledger  *budget.Node
-	backing memyard.Allocator
-	paid    *budget.Node // what backing charges by itself
-	held    [sourceCount]atomic.Int64
-	cleanup runtime.Cleanup
-	sampler Sampler
-	opened  *registry.Site // nil with NoClose
+	owner     registry.Owner
+	member    budget.Member
+	backing   memyard.Allocator
+	paid      *budget.Node // what backing charges by itself
+	held      [sourceCount]atomic.Int64
+	cleanup   runtime.Cleanup
+	sampler   Sampler
+	opened    *registry.Site // nil with NoClose
+	abandoned func(*Account)
 
-	// Reserved is for an allocator that maps address space by itself to count.
+	// Reserved is for an owner that maps address space by itself to count.
 	Reserved atomic.Int64
 }
 
 // Open returns the account of holder, which it does not keep alive.
 func Open[T any](holder *T, o Options[T]) *Account {
-	a := &Account{ledger: (*budget.Node)(o.Budget), backing: o.Backing, sampler: o.Sampler}
+	a := &Account{backing: o.Backing, sampler: o.Sampler, abandoned: o.Abandoned}
+	a.member.Init((*budget.Node)(o.Budget))
 	if !o.NoClose {
 		a.opened = registry.Here()
 	}
 	a.paid = (*budget.Node)(BudgetOf(o.Backing))
-	ref, stats, trim := weak.Make(holder), o.Stats, o.Trim
+	ref, stats := weak.Make(holder), o.Stats
 	a.owner = registry.Owner{
 		Kind: o.Kind,
 		Name: o.Name,
@@ -102,24 +126,18 @@ func Open[T any](holder *T, o Options[T]) *Account {
 			n := a.Committed()
 			return registry.Stats{Live: n, Committed: n, Reserved: max(n, a.Reserved.Load())}
 		},
-		Trim: func() {
-			if h := ref.Value(); h != nil && trim != nil {
-				trim(h)
-			}
-		},
 		Holdings: a.sampler.Holdings,
 		Verify:   a.sampler.Verify,
-		Backed:   o.Backing != nil,
 	}
 	a.sampler.Attach(&a.owner)
-	if stats != nil || trim != nil || o.Finish != nil {
+	givesBack := o.Trim != nil || o.Evict != nil
+	if stats != nil || givesBack || o.Finish != nil {
 		o.Finish(a)
 	}
-	registry.Register(&a.owner)
-	if trim != nil {
-		a.ledger.Join(&a.owner)
-		a.paid.Join(&a.owner) // its idle chunks spend the Backing's budget too
+	if givesBack {
+		a.member.Join(o.hooks(a, ref), a.paid)
 	}
+	registry.Register(&a.owner)
 	a.cleanup = runtime.AddCleanup(holder, (*Account).abandon, a)
 	return a
 }
@@ -139,30 +157,30 @@ func (a *Account) Budget() *memyard.Budget {
 	if a == nil {
 		return nil
 	}
-	return (*memyard.Budget)(a.ledger)
+	return (*memyard.Budget)(a.member.Node())
 }
 
-// Sampler returns the allocator's records of single blocks.
+// Sampler returns the owner's records of single blocks.
 //
 //go:norace
 func (a *Account) Sampler() Sampler { return a.sampler }
 
 // Charge counts n more bytes as committed, unless the budget is spent. It calls
-// no allocator, so it is safe under any lock.
+// no other owner, so it is safe under any lock.
 //
 //go:norace
 func (a *Account) Charge(from Source, n int64) error {
 	if a == nil {
 		return nil
 	}
-	if err := a.ledger.Charge(n, a.paidFor(from)); err != nil {
+	if err := a.member.Charge(n, a.paidFor(from)); err != nil {
 		return err
 	}
 	a.count(from, n)
 	return nil
 }
 
-// Reserve is Charge that tries Reclaim before it fails.
+// Reserve is Charge that takes memory back, as [Retry] does, before it fails.
 func (a *Account) Reserve(from Source, n int64) error {
 	charge := func() error { return a.Charge(from, n) }
 	return Retry(charge(), charge)
@@ -174,7 +192,7 @@ func (a *Account) Reserve(from Source, n int64) error {
 func (a *Account) Refund(from Source, n int64) {
 	if a != nil {
 		a.count(from, -n)
-		a.ledger.Refund(n, a.paidFor(from))
+		a.member.Node().Refund(n, a.paidFor(from))
 	}
 }
 
@@ -202,15 +220,7 @@ func (a *Account) Committed() int64 {
 	return a.held[Mapped].Load() + a.held[GoHeap].Load() + a.held[backed].Load()
 }
 
-// Reclaim has allocators give up idle memory after err, a spent budget or an OS
-// refusal, and reports whether a second attempt could succeed.
-func Reclaim(err error) bool { return budget.Reclaim(err) }
-
-// Retry answers err, the failure of attempt, with Reclaim and another attempt, for
-// each budget that is spent in turn.
-func Retry(err error, attempt func() error) error { return budget.Retry(err, attempt) }
-
-// Close refunds whatever is still charged. The allocator gives its memory back
+// Close refunds whatever is still charged. The owner gives its memory back
 // first, and holds no lock that its Stats takes. Close may be repeated.
 func (a *Account) Close() {
 	if a == nil {
@@ -221,7 +231,7 @@ func (a *Account) Close() {
 	for from := range sourceCount {
 		a.refundAll(from)
 	}
-	a.leaveBudgets()
+	a.member.Leave()
 	registry.Unregister(&a.owner, a.owner.Stats())
 }
 
@@ -229,8 +239,11 @@ func (a *Account) Close() {
 // with it. The rest stays charged, since slices of it may still be in use, and
 // stays in sight of the observers.
 func (a *Account) abandon() {
+	a.member.Leave()
+	if a.abandoned != nil {
+		a.abandoned(a)
+	}
 	a.refundAll(GoHeap)
-	a.leaveBudgets()
 	if a.Committed() == 0 && a.Reserved.Load() == 0 && len(a.sampler.Holdings()) == 0 {
 		registry.Unregister(&a.owner, registry.Stats{})
 		return
@@ -244,13 +257,8 @@ func (a *Account) abandon() {
 
 func (a *Account) refundAll(from Source) {
 	n := a.held[from].Swap(0)
-	a.ledger.Refund(n, a.paidFor(from))
+	a.member.Node().Refund(n, a.paidFor(from))
 	if from == Mapped {
 		registry.OffHeap.Add(-n)
 	}
-}
-
-func (a *Account) leaveBudgets() {
-	a.ledger.Leave(&a.owner)
-	a.paid.Leave(&a.owner)
 }

@@ -15,12 +15,15 @@ const (
 	Zeroed Need = 1 << iota
 	// HugePages asks for huge pages, where the chunk is mapped and the OS has them.
 	HugePages
-	// Unsampled keeps a mapped chunk out of the profile, because the allocator
+	// Unsampled keeps a mapped chunk out of the profile, because the owner
 	// records the blocks in it.
 	Unsampled
+	// IfRoom is for a chunk that the owner can do without: nothing is trimmed or
+	// evicted for it, except by a Backing.
+	IfRoom
 )
 
-// Alloc returns a chunk of n > 0 bytes and charges it, after trying Reclaim if
+// Alloc returns a chunk of n > 0 bytes and charges it, taking memory back if
 // it must. The chunk comes from the Backing, at whatever alignment that gives,
 // or else from a mapping of its own, which is charged in whole pages.
 func (a *Account) Alloc(n int, need Need) ([]byte, error) {
@@ -28,10 +31,16 @@ func (a *Account) Alloc(n int, need Need) ([]byte, error) {
 		return a.allocBacked(n, need)
 	}
 	b, err := a.allocMapped(n, need)
-	err = Retry(err, func() (err error) {
-		b, err = a.allocMapped(n, need)
-		return err
-	})
+	if err != nil && need&IfRoom == 0 {
+		// If the OS refused a size that the budget would refuse too, nobody need trim.
+		if hopeless := a.Admit(int64(n)); hopeless != nil {
+			return nil, hopeless
+		}
+		err = Retry(err, func() (err error) {
+			b, err = a.allocMapped(n, need)
+			return err
+		})
+	}
 	if err == nil && need&Unsampled == 0 {
 		a.sampler.NoteChunk(b)
 	}
@@ -55,7 +64,11 @@ func (a *Account) Free(b []byte) {
 }
 
 func (a *Account) allocBacked(n int, need Need) ([]byte, error) {
-	if err := a.Reserve(backed, int64(n)); err != nil {
+	charge := a.Reserve
+	if need&IfRoom != 0 {
+		charge = a.Charge
+	}
+	if err := charge(backed, int64(n)); err != nil {
 		return nil, err
 	}
 	b, err := AllocFrom(a.backing, n, need)
@@ -85,8 +98,8 @@ func (a *Account) allocMapped(n int, need Need) ([]byte, error) {
 	return b[:n:n], nil
 }
 
-// Commit charges and commits whole pages that the allocator reserved itself.
-// Like Charge, it does not try Reclaim.
+// Commit charges and commits whole pages that the owner reserved itself.
+// Like Charge, it takes no memory back.
 func (a *Account) Commit(pages []byte) error {
 	if err := a.Charge(Mapped, int64(len(pages))); err != nil {
 		return err

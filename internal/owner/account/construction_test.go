@@ -9,6 +9,7 @@ import (
 
 	"github.com/memyard/memyard/arena"
 	"github.com/memyard/memyard/bytepool"
+	"github.com/memyard/memyard/internal/owner/budget"
 	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/offcache"
@@ -42,7 +43,7 @@ func TestOwnersAreWholeBeforeOthersReachThem(t *testing.T) {
 			observer.Go(func() {
 				for !done.Load() {
 					registry.Snapshot()
-					registry.Trim(registry.Owners())
+					budget.TrimAll()
 					looks.Add(1)
 					runtime.Gosched()
 				}

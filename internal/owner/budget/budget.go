@@ -1,33 +1,33 @@
-// Package budget is the tree of counters behind memyard.Budget, with the parts
-// that only allocators need: charging under a lock, and being asked for idle
-// memory.
 package budget
 
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync/atomic"
 
-	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // ErrOutOfMemory is memyard.ErrOutOfMemory.
 var ErrOutOfMemory = errors.New("out of memory")
 
-// A Node counts bytes against a limit. The nil Node accepts every charge.
+// A Node counts bytes against a limit. The nil Node accepts every charge. Its
+// counters and lists cover the nodes below it too.
 type Node struct {
-	parent *Node
-	limit  int64
-	used   atomic.Int64
+	parent   *Node
+	limit    int64
+	used     atomic.Int64
+	reserved atomic.Int64 // the part of used that came from Reserve
+	claimed  atomic.Int64 // bytes that only the holders of claims may charge
 
-	mu      invariant.Mutex[invariant.BudgetMembers]
-	members map[*registry.Owner]struct{} // of this ledger and all below it
+	caches atomic.Pointer[[]*Member] // replaced under mu, never changed
+
+	mu     invariant.Mutex[invariant.BudgetMembers]
+	idle   *seat    // the members that may have idle memory
+	claims []*claim // of the whole tree, oldest first; only a root has any
 }
 
-// New returns a ledger whose charges also go to parent, which may be nil.
+// New returns a node whose charges also go to parent, which may be nil.
 func New(parent *Node, limit int64) *Node {
 	return &Node{parent: parent, limit: limit}
 }
@@ -38,39 +38,86 @@ func (l *Node) Used() int64 { return l.used.Load() }
 // Limit returns the most that can be charged.
 func (l *Node) Limit() int64 { return l.limit }
 
-// Charge adds n to l and its ancestors, or to none. It leaves out paid and its
-// ancestors, which have been charged for these bytes by another route. It takes
-// no lock and calls no allocator.
-//
-//go:norace
-func (l *Node) Charge(n int64, paid *Node) error {
-	if l == nil || paid.isUnder(l) {
-		return nil
+// Reserve charges n bytes that belong to no member, taking memory back if it must.
+func (l *Node) Reserve(n int64) error {
+	if spent := l.charge(n, nil, false); spent != nil {
+		spent.asker = &Member{node: l}
+		if err := Retry(spent, func() error { return spent.asker.Charge(n, nil) }); err != nil {
+			return err
+		}
+	}
+	for ; l != nil; l = l.parent {
+		l.reserved.Add(n)
+	}
+	return nil
+}
+
+// Release undoes Reserve. If fewer than n bytes are reserved, it changes nothing and
+// returns how many are.
+func (l *Node) Release(n int64) (reserved int64, ok bool) {
+	if l == nil {
+		return 0, true
 	}
 	for {
-		used := l.used.Load()
-		if n > l.limit-used {
-			return &spentError{ledger: l, asked: n, used: used}
+		if reserved = l.reserved.Load(); n > reserved {
+			return reserved, false
 		}
-		if l.used.CompareAndSwap(used, used+n) {
+		if l.reserved.CompareAndSwap(reserved, reserved-n) {
 			break
 		}
 	}
-	err := l.parent.Charge(n, paid)
-	if err != nil {
-		l.used.Add(-n)
+	if reserved, ok = l.parent.Release(n); ok {
+		invariant.NotNegative(l.used.Add(-n), "the bytes of a budget")
+	} else {
+		l.reserved.Add(n)
 	}
-	return err
+	return reserved, ok
 }
 
-// Refund undoes Charge(n, paid).
+// charge adds n to l and its ancestors, or to none. It leaves out paid and its
+// ancestors, which are charged for these bytes by another route.
+//
+//go:norace
+func (l *Node) charge(n int64, paid *Node, mayUseClaimed bool) *spentError {
+	// Looking first keeps a charge that an ancestor will refuse from filling a child
+	// for a moment, which would make a smaller charge fail.
+	for at := l; at.counts(paid); at = at.parent {
+		if used := at.used.Load(); !at.hasRoom(n, used, mayUseClaimed) {
+			return &spentError{node: at, paid: paid, asked: n, used: used}
+		}
+	}
+	for at := l; at.counts(paid); {
+		used := at.used.Load()
+		if !at.hasRoom(n, used, mayUseClaimed) {
+			l.Refund(n, at)
+			return &spentError{node: at, paid: paid, asked: n, used: used}
+		}
+		if at.used.CompareAndSwap(used, used+n) {
+			at = at.parent
+		}
+	}
+	return nil
+}
+
+//go:norace
+func (l *Node) hasRoom(n, used int64, mayUseClaimed bool) bool {
+	free := l.limit - used
+	return n <= free && (n == 0 || mayUseClaimed || l.claimed.Load() <= free-n)
+}
+
+// Refund takes n from l and its ancestors, leaving out paid and its ancestors.
 //
 //go:norace
 func (l *Node) Refund(n int64, paid *Node) {
-	for ; l != nil && !paid.isUnder(l); l = l.parent {
-		l.used.Add(-n)
+	for ; l.counts(paid); l = l.parent {
+		invariant.NotNegative(l.used.Add(-n), "the bytes of a budget")
 	}
 }
+
+// counts reports whether l is charged for bytes that paid is charged for already.
+//
+//go:norace
+func (l *Node) counts(paid *Node) bool { return l != nil && !paid.isUnder(l) }
 
 //go:norace
 func (l *Node) isUnder(ancestor *Node) bool {
@@ -80,81 +127,29 @@ func (l *Node) isUnder(ancestor *Node) bool {
 	return l != nil
 }
 
-// Join has o asked for its idle memory when l or an ancestor is spent.
-func (l *Node) Join(o *registry.Owner) {
-	for ; l != nil; l = l.parent {
-		l.mu.Lock()
-		if l.members == nil {
-			l.members = make(map[*registry.Owner]struct{})
-		}
-		l.members[o] = struct{}{}
-		l.mu.Unlock()
+func (l *Node) root() *Node {
+	for l.parent != nil {
+		l = l.parent
 	}
+	return l
 }
 
-// Leave undoes Join.
-func (l *Node) Leave(o *registry.Owner) {
-	for ; l != nil; l = l.parent {
-		l.mu.Lock()
-		delete(l.members, o)
-		l.mu.Unlock()
-	}
-}
-
-// Retry answers err, the failure of attempt, by having allocators give up idle
-// memory and calling attempt again. That may get past one budget only to meet an
-// outer one or the OS, so it goes on until those who could help have been asked.
-func Retry(err error, attempt func() error) error {
-	var asked *Node
-	for err != nil {
-		spent, isBudget := errors.AsType[*spentError](err)
-		if isBudget && asked != nil && spent.ledger.isUnder(asked) || !Reclaim(err) {
-			break
-		}
-		if err = attempt(); !isBudget {
-			break
-		}
-		asked = spent.ledger
-	}
-	return err
-}
-
-// Reclaim answers a failed allocation by having allocators give up idle memory:
-// those under the spent ledger if err came from Charge, and all of them if the
-// OS refused. It reports whether a second attempt could succeed.
-func Reclaim(err error) bool {
-	spent, ok := errors.AsType[*spentError](err)
-	if !ok {
-		registry.Trim(registry.Owners())
-		return true
-	}
-	l := spent.ledger
-	if spent.asked > l.limit {
-		return false
-	}
-	l.mu.Lock()
-	members := slices.Collect(maps.Keys(l.members))
-	l.mu.Unlock()
-	// All are asked, because the next step of the same
-	// allocation may need more than this charge did.
-	registry.Trim(members)
-	return true
-}
-
-// HasRoomAgain reports whether err came from a ledger that would now take the charge.
+// HasRoomAgain reports whether err came from a node that would now take the charge.
 func HasRoomAgain(err error) bool {
 	spent, ok := errors.AsType[*spentError](err)
-	return ok && spent.asked <= spent.ledger.limit-spent.ledger.Used()
+	return ok && spent.node.hasRoom(spent.asked, spent.node.Used(), false)
 }
 
+// A spentError is a charge that failed.
 type spentError struct {
-	ledger      *Node
+	asker       *Member
+	node, paid  *Node
 	asked, used int64
 }
 
 func (e *spentError) Error() string {
 	return fmt.Sprintf("%v: budget spent: %d more bytes needed with %d of %d in use",
-		ErrOutOfMemory, e.asked, e.used, e.ledger.limit)
+		ErrOutOfMemory, e.asked, e.used, e.node.limit)
 }
 
 func (e *spentError) Unwrap() error { return ErrOutOfMemory }

@@ -25,12 +25,8 @@ type Owner struct {
 	Kind     string // the allocator's type, such as "malloc.Heap"
 	Name     string
 	Stats    func() Stats
-	Trim     func() // gives up idle memory; does nothing where only the owning goroutine may
 	Holdings func() []Holding
 	Verify   func() // reports damage to the checked blocks
-	Backed   bool   // it frees into another allocator
-
-	serial uint64 // of its registration
 }
 
 // Label names the allocator in a message. The race detector may not have seen
@@ -55,7 +51,6 @@ var known struct {
 	invariant.Mutex[invariant.Registry]
 	owners map[*Owner]struct{}
 	groups map[string]group
-	serial uint64
 }
 
 // A group is the allocators of one name. While it has any, it remembers the calls
@@ -72,8 +67,6 @@ func Register(o *Owner) {
 	if known.owners == nil {
 		known.owners, known.groups = map[*Owner]struct{}{}, map[string]group{}
 	}
-	known.serial++
-	o.serial = known.serial
 	known.owners[o] = struct{}{}
 	g := known.groups[o.Group()]
 	g.members++
@@ -100,23 +93,6 @@ func Owners() []*Owner {
 	known.Lock()
 	defer known.Unlock()
 	return slices.Collect(maps.Keys(known.owners))
-}
-
-// Trim has each of owners, which it reorders, give up its idle memory. What one
-// frees into its Backing is idle there in turn, so the Backing comes later: it is
-// the older of the two, or has no Backing itself.
-func Trim(owners []*Owner) {
-	if invariant.Enabled {
-		defer invariant.EndCallOut(invariant.CallOut())
-	}
-	slices.SortFunc(owners, func(x, y *Owner) int { return cmp.Compare(y.serial, x.serial) })
-	for _, backed := range []bool{true, false} {
-		for _, o := range owners {
-			if o.Backed == backed {
-				o.Trim()
-			}
-		}
-	}
 }
 
 // Snapshot sums the allocators' figures by name, or by kind for those with none.

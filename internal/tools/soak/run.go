@@ -15,6 +15,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/compat/z"
+	"github.com/memyard/memyard/internal/owner/budget"
 	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/meminfo"
 	"github.com/memyard/memyard/internal/sys/vmem"
@@ -198,7 +199,7 @@ func reserveGuardRegion() {
 
 func checkNothingIsLeft(zBudget *memyard.Budget, reservedAtStart int64) {
 	check(z.NumAllocBytes() == 0, "leak in package z: %s", z.Leaks())
-	registry.Trim(registry.Owners()) // the heaps of package z are never closed
+	budget.TrimAll() // the heaps of package z are never closed
 	check(zBudget.Used() == 0, "leak: the budget of package z has %d bytes in use", zBudget.Used())
 	check(registry.OffHeap.Load() == 0, "leak: %d bytes are still committed: %v", registry.OffHeap.Load(), registry.Snapshot())
 	check(vmem.Reserved() == reservedAtStart, "leak: %d bytes are still mapped", vmem.Reserved()-reservedAtStart)

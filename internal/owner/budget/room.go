@@ -1,0 +1,99 @@
+package budget
+
+import (
+	"math"
+
+	"github.com/memyard/memyard/internal/sys/invariant"
+)
+
+// hopeless returns a node that could not take r's charge even if all its idle memory
+// went and its caches evicted what they may, or nil. It changes nothing.
+func (r *request) hopeless() *Node {
+	for l := r.asker.node; l.counts(r.paid); l = l.parent {
+		if r.need > l.limit {
+			return l
+		}
+	}
+	for l := r.asker.node; l.counts(r.paid); l = l.parent {
+		// The figures are read one after another while owners go on working, so one
+		// reading can show more in use than there ever was.
+		if !r.mightFit(l) && !r.mightFit(l) && !r.mightFit(l) {
+			return l
+		}
+	}
+	return nil
+}
+
+func (r *request) mightFit(l *Node) bool {
+	if r.need <= l.limit-l.Used() {
+		return true
+	}
+	_, spare := r.victims(l)
+	idle := l.mostIdle()
+	// Used is read last: what is freed meanwhile is then counted twice, not missed.
+	return r.need-(l.limit-l.Used())-spare <= idle
+}
+
+// beyondEviction returns the outermost node at which r needs more than is free and
+// may be evicted, or nil.
+func (r *request) beyondEviction() (outermost *Node) {
+	for l := r.asker.node; l.counts(r.paid); l = l.parent {
+		if _, spare := r.victims(l); r.need-(l.limit-l.Used()) > spare {
+			outermost = l
+		}
+	}
+	return outermost
+}
+
+// Admit is account.Account.Admit.
+func (m *Member) Admit(n int64) error {
+	if m.Node() == nil {
+		return nil
+	}
+	r := request{asker: m, need: n}
+	if m.isCache() {
+		r.need -= m.Evictable()
+	}
+	if r.need <= 0 {
+		return nil
+	}
+	if invariant.Enabled {
+		defer invariant.EndCallOut(invariant.CallOut())
+	}
+	spent := r.hopeless()
+	if spent == nil && m.isCache() {
+		// A cache is about to evict its own entries on the strength of the answer, so
+		// a bound on idle memory will not do.
+		if spent = r.beyondEviction(); spent != nil {
+			pass := trimPass{node: spent, mayFlush: true, isEnough: func() bool {
+				r.need = n - m.Evictable() // its own idle pages go too
+				return r.beyondEviction() == nil
+			}}
+			pass.run()
+			r.need = n - m.Evictable()
+			spent = r.beyondEviction()
+		}
+	}
+	if spent == nil {
+		return nil
+	}
+	return &spentError{asker: m, node: spent, asked: r.need, used: spent.Used()}
+}
+
+// Left is account.Account.Left.
+func (m *Member) Left() int64 {
+	if invariant.Enabled {
+		defer invariant.EndCallOut(invariant.CallOut())
+	}
+	left, r := int64(math.MaxInt64), request{asker: m}
+	for l := m.Node(); l != nil; l = l.parent {
+		_, spare := r.victims(l)
+		for _, other := range l.idleMembers() {
+			if other != m && other.Idle != nil {
+				spare += max(other.Idle(), 0)
+			}
+		}
+		left = min(left, l.limit-max(l.Used()-spare, 0))
+	}
+	return left
+}
