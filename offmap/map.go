@@ -16,11 +16,17 @@ import (
 //
 // The map owns copies of its keys and values until Close; one that is dropped
 // without Close never gives its memory back. Get, View, All, Len and Stats may
-// run together, and every other call needs the map to itself. After Close, Set
-// returns [memyard.ErrClosed], and calls that reach for entries panic with it.
+// run together, and every other call needs the map to itself. A breach of that rule
+// usually panics with [memyard.ErrInvalidArgument]. After Close, Set, Update and
+// Grow return [memyard.ErrClosed], and other calls that reach for entries panic with it.
 type Map[K comparable, V any] struct {
-	owner[pair[K, V]]
+	current    state
 	integerKey bool
+	hasher     hashtable.Hasher
+	table      hashtable.Table[pair[K, V]]
+	tally      tally
+	memory     memory
+	lent       V // what the function of Update changes; a local would escape to the Go heap
 }
 
 // The value comes first because a last field of size zero would be padded.
@@ -33,23 +39,29 @@ type pair[K comparable, V any] struct {
 // [memyard.ErrHasPointers] if K or V holds a Go pointer, and with
 // [memyard.ErrInvalidArgument] if they take more than 16 KiB together.
 func New[K comparable, V any](o Options) *Map[K, V] {
-	for _, where := range []string{shape.DescribePointer[K](), shape.DescribePointer[V]()} {
-		if where != "" {
-			panic(fmt.Errorf("offmap: %w: %s; use Bytes, or malloc.Ptr and malloc.Slice", memyard.ErrHasPointers, where))
-		}
-	}
+	const instead = "use Concurrent or Bytes, or malloc.Ptr and malloc.Slice"
+	refusePointers[K](instead)
+	refusePointers[V](instead)
 	if size := unsafe.Sizeof(pair[K, V]{}); size > hashtable.MaxSlotSize {
 		panic(fmt.Errorf("offmap: %w: a key and a value take %d bytes, and the most is %d; use Bytes or malloc.Ptr",
 			memyard.ErrInvalidArgument, size, hashtable.MaxSlotSize))
 	}
 	zero := reflect.Zero(reflect.TypeFor[K]())
-	m := &Map[K, V]{integerKey: zero.CanInt() || zero.CanUint()}
-	m.open("offmap.Map", o, func(p *pair[K, V], _ int) uint64 { return m.hash(p.key) })
+	m := &Map[K, V]{current: idle, hasher: hashtable.NewHasher(), integerKey: zero.CanInt() || zero.CanUint()}
+	m.memory.open("offmap.Map", o, hashtable.PageSize[pair[K, V]](), nil)
+	m.table.Init(&m.memory.pool, func(p *pair[K, V], _ int) uint64 { return m.hash(p.key) })
 	return m
+}
+
+func refusePointers[T any](advice string) {
+	if where := shape.DescribePointer[T](); where != "" {
+		panic(fmt.Errorf("offmap: %w: %s; %s", memyard.ErrHasPointers, where, advice))
+	}
 }
 
 // Get returns the value of key, and whether there is one.
 func (m *Map[K, V]) Get(key K) (value V, ok bool) {
+	m.state().checkRead()
 	// This repeats the start of find for the commonest keys. With fewer instructions
 	// to a read, the processor overlaps the cache misses of more reads.
 	if unsafe.Sizeof(key) == 8 && m.integerKey {
@@ -64,9 +76,10 @@ func (m *Map[K, V]) Get(key K) (value V, ok bool) {
 }
 
 // View calls use with the value of key, in place, and reports whether there is
-// one. The pointer is good until use returns or changes the map. Writing through
-// it updates the entry, and needs the map to itself as Set does.
+// one. The pointer is good until use returns or calls a method that writes. Writing
+// through it updates the entry, and needs the map to itself as Set does.
 func (m *Map[K, V]) View(key K, use func(value *V)) bool {
+	m.state().checkRead()
 	_, p := m.find(key)
 	if p != nil {
 		use(&p.value)
@@ -76,59 +89,150 @@ func (m *Map[K, V]) View(key K, use func(value *V)) bool {
 
 // Set stores value under key. If the budget is spent or the OS refuses, it
 // returns [memyard.ErrOutOfMemory] and the entries are as they were.
-func (m *Map[K, V]) Set(key K, value V) error {
-	if !m.isOpen {
+func (m *Map[K, V]) Set(key K, value V) (err error) {
+	if !m.state().begin(writing) {
 		return errClosed
 	}
+	if hash, p := m.find(key); p != nil {
+		p.key, p.value = key, value
+	} else {
+		err = m.add(hash, key, &value)
+	}
+	m.current.end(writing)
+	return err
+}
+
+// Update looks key up once and calls change with a copy of its value, or with the zero
+// value if it is absent. If change returns true, the key then has the changed value; if
+// not, it is absent. If change panics, or Update fails as Set does, the entry is as it was.
+//
+// change must not keep the pointer. It may read the map, but must not call a method
+// that writes.
+func (m *Map[K, V]) Update(key K, change func(value *V, found bool) (keep bool)) error {
+	if !m.state().begin(updating) {
+		return errClosed
+	}
+	defer m.current.end(updating)
 	hash, p := m.find(key)
 	if p == nil {
-		if err := m.table.Reserve(hash); err != nil {
-			return noRoom(err)
+		var zero V
+		if m.lent = zero; change(&m.lent, false) {
+			return m.add(hash, key, &m.lent)
 		}
-		p = m.table.Insert(hash)
-		m.added(int(unsafe.Sizeof(*p)))
+	} else if m.lent = p.value; change(&m.lent, true) {
+		p.value = m.lent
+	} else {
+		m.remove(hash, key)
 	}
-	p.key, p.value = key, value
+	return nil
+}
+
+func (m *Map[K, V]) add(hash uint64, key K, value *V) error {
+	err := m.table.Reserve(hash)
+	if err != nil && m.table.IsThinned() {
+		m.table.Shrink()
+		err = m.table.Reserve(hash)
+	}
+	if err != nil {
+		return noRoom(err)
+	}
+	p := m.table.Insert(hash)
+	p.key, p.value = key, *value
+	m.tally.added(int(unsafe.Sizeof(*p)))
+	m.table.Sweep()
 	return nil
 }
 
 // Delete removes key and reports whether it was there.
 func (m *Map[K, V]) Delete(key K) bool {
-	m.mustBeOpen()
-	p := m.table.Remove(m.hash(key), func(p *pair[K, V]) bool { return p.key == key })
+	m.state().mustBegin()
+	found := m.remove(m.hash(key), key)
+	m.current.end(writing)
+	return found
+}
+
+func (m *Map[K, V]) remove(hash uint64, key K) bool {
+	p := m.table.Remove(hash, func(p *pair[K, V]) bool { return p.key == key })
 	if p != nil {
-		m.removed(int(unsafe.Sizeof(*p)))
+		m.tally.removed(int(unsafe.Sizeof(*p)))
 	}
 	return p != nil
 }
 
-// Len returns the number of entries.
-func (m *Map[K, V]) Len() int { return m.table.Len() }
+// Grow makes room for n more entries, so that adding them is faster and seldom needs
+// memory. The room stays until Trim or Clear. It fails as Set does, or with
+// [memyard.ErrInvalidArgument] if n is negative.
+func (m *Map[K, V]) Grow(n int) error {
+	if !m.state().begin(writing) {
+		return errClosed
+	}
+	defer m.current.end(writing)
+	return grow(&m.table, &m.memory, n)
+}
 
-// All returns the entries in no set order. The loop may delete any key, set one
-// that is there, and call Clear. After adding a key or calling Trim it must stop,
-// or All may panic with [memyard.ErrInvalidArgument].
+// Len returns the number of entries.
+func (m *Map[K, V]) Len() int {
+	if m == nil {
+		return 0
+	}
+	return m.table.Len()
+}
+
+// All returns the entries in no set order. The loop may delete any key, set or update
+// one that is there, and call Clear. After trying to add a key, or calling Grow or Trim,
+// it must stop, or All may panic with [memyard.ErrInvalidArgument].
 func (m *Map[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		m.walk(func(p *pair[K, V]) bool { return yield(p.key, p.value) })
+		m.state().checkRead()
+		if !m.table.Walk(func(p *pair[K, V]) bool { return yield(p.key, p.value) }) {
+			panic(errDisturbed)
+		}
 	}
 }
 
 // Clear removes every entry and gives all memory back to the OS.
-func (m *Map[K, V]) Clear() { m.clear() }
+func (m *Map[K, V]) Clear() {
+	m.state().mustBegin()
+	defer m.current.end(writing)
+	m.table.Reset()
+	m.tally.removedAll()
+	m.memory.reset()
+}
 
 // Trim shrinks the map to fit its entries and gives the rest back to the OS. It
 // needs no memory from the budget.
-func (m *Map[K, V]) Trim() { m.trim() }
+func (m *Map[K, V]) Trim() {
+	if m.state().begin(writing) {
+		defer m.current.end(writing)
+		m.table.Shrink()
+		m.memory.trim()
+	}
+}
 
 // Stats returns the map's figures. Live is the bytes of its keys and values, and
 // Allocs and Frees count the entries that came and went.
-func (m *Map[K, V]) Stats() memyard.Stats { return m.stats() }
+func (m *Map[K, V]) Stats() memyard.Stats {
+	if m == nil {
+		return memyard.Stats{}
+	}
+	return m.memory.stats(m.tally)
+}
 
 // Close gives all memory back to the OS. It may be repeated.
 func (m *Map[K, V]) Close() error {
-	m.close()
+	if *m.state() != closed {
+		m.Clear()
+		m.current = closed
+		m.memory.pool.Account().Close()
+	}
 	return nil
+}
+
+func (m *Map[K, V]) state() *state {
+	if m == nil {
+		return &stateOfNil
+	}
+	return &m.current
 }
 
 func (m *Map[K, V]) hash(key K) uint64 {
@@ -150,7 +254,6 @@ func (m *Map[K, V]) find(key K) (hash uint64, p *pair[K, V]) {
 		return hash, p
 	}
 	if !possible {
-		m.mustBeOpen()
 		return hash, nil
 	}
 	return hash, m.table.Find(hash, func(p *pair[K, V]) bool { return p.key == key })

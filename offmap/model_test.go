@@ -89,7 +89,18 @@ func TestBytesShadowsAMap(t *testing.T) {
 				if random.IntN(100) == 0 {
 					size = 1990 + random.IntN(80)
 				}
-				if value := noise[random.IntN(1000):][:size]; tr.stored(t, m.Set(key, value)) {
+				value, set := noise[random.IntN(1000):][:size], m.Set
+				if step%3 == 0 {
+					set = func(key, value []byte) error {
+						return m.Update(key, func(old []byte, found bool) ([]byte, bool) {
+							if found != had || !bytes.Equal(old, want) {
+								t.Fatalf("step %d: Update of key %d got %d bytes and %v", step, id, len(old), found)
+							}
+							return value, true
+						})
+					}
+				}
+				if tr.stored(t, set(key, value)) {
 					model[string(key)] = value
 				}
 			}
@@ -107,6 +118,7 @@ func TestBytesShadowsAMap(t *testing.T) {
 					t.Fatalf("step %d: saw %d entries of %d, and %d bytes of %d", step, len(seen), len(before), live, stats.Live)
 				}
 				m.Trim()
+				tr.stored(t, m.Grow(random.IntN(tr.keys)))
 			}
 		}
 	})
@@ -142,6 +154,21 @@ func shadow[K comparable](t *testing.T, tr trace, o Options, random *rand.Rand, 
 			if delete(model, key); m.Delete(key) != had {
 				t.Fatalf("step %d: Delete did not say %v", step, had)
 			}
+		} else if step%3 == 0 {
+			keep := random.IntN(8) > 0
+			change := func(value *int, found bool) bool {
+				if *value != want || found != had {
+					t.Fatalf("step %d: Update got %d and %v, want %d and %v", step, *value, found, want, had)
+				}
+				*value = step
+				return keep
+			}
+			if !tr.stored(t, m.Update(key, change)) {
+				continue
+			}
+			if model[key] = step; !keep {
+				delete(model, key)
+			}
 		} else if tr.stored(t, m.Set(key, step)) {
 			model[key] = step
 		}
@@ -162,5 +189,6 @@ func shadow[K comparable](t *testing.T, tr trace, o Options, random *rand.Rand, 
 		if m.Trim(); len(unseen) > 0 || m.Len() != len(model) {
 			t.Fatalf("step %d: %d entries unseen, and %d held of %d", step, len(unseen), m.Len(), len(model))
 		}
+		tr.stored(t, m.Grow(random.IntN(tr.keys)))
 	}
 }

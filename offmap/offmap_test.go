@@ -3,7 +3,6 @@ package offmap
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"math"
 	"sync"
 	"testing"
@@ -125,17 +124,28 @@ func TestChangesDuringIteration(t *testing.T) {
 	}
 }
 
-func TestUseAfterClose(t *testing.T) {
-	b, m := filled(t, 1, 5000), New[int, int](Options{})
-	must(t, errors.Join(m.Set(1, 1), m.Close(), m.Close(), b.Close()))
-	if !errors.Is(b.Set(nil, nil), memyard.ErrClosed) || !errors.Is(m.Set(1, 1), memyard.ErrClosed) {
-		t.Error("Set did not refuse")
+func TestUpdateAddsChangesAndRemoves(t *testing.T) {
+	m, key := filled(t, 0, 0), []byte("key")
+	for _, want := range []string{"x", "xx", "xxx"} {
+		must(t, m.Update(key, func(value []byte, _ bool) ([]byte, bool) { return append(value, 'x'), true }))
+		if got, _ := m.Get(nil, key); string(got) != want {
+			t.Fatalf("got %q, want %q", got, want)
+		}
 	}
-	for _, use := range []func(){
-		func() { b.Get(nil, keyOf(0)) }, func() { b.Delete(nil) }, b.Clear, func() { b.All()(nil) },
-		func() { m.Get(1) }, func() { m.Delete(1) }, m.Clear,
-	} {
-		testkit.PanicsWith(t, memyard.ErrClosed, use)
+	for range 2 {
+		must(t, m.Update(key, func(value []byte, _ bool) ([]byte, bool) { return value, false }))
+	}
+	type odd struct{ a, b, c uint16 }
+	words, odds := ValuesOf[[3]int64](m), ValuesOf[odd](m)
+	for range 3 {
+		must(t, words.Update(keyOf(1), func(value *[3]int64, _ bool) bool { value[2]++; return true }))
+		must(t, words.Update(keyOf(2), func(value *[3]int64, found bool) bool { value[1]++; return !found }))
+		must(t, odds.Update(keyOf(3), func(value *odd, _ bool) bool { *value = odd{value.b, value.c, value.a + 1}; return true }))
+	}
+	one, _ := words.Get(keyOf(1))
+	two, _ := words.Get(keyOf(2))
+	if three, _ := odds.Get(keyOf(3)); one != [3]int64{2: 3} || two != [3]int64{1: 1} || three != (odd{1, 1, 1}) || m.Len() != 3 {
+		t.Errorf("got %v, %v and %v, of %d entries", one, two, three, m.Len())
 	}
 }
 
@@ -156,10 +166,17 @@ func TestReadersRunTogether(t *testing.T) {
 
 func TestOperationsDoNotAllocate(t *testing.T) {
 	m, key, buffer := filled(t, 100, 10), keyOf(-1), make([]byte, 64)
+	values, numbers := ValuesOf[int](m), filledMap(t, 10)
 	if n := testing.AllocsPerRun(100, func() {
 		must(t, m.Set(key, buffer))
 		m.Get(buffer[:0], key)
 		m.Delete(key)
+		must(t, m.Update(key, func(value []byte, _ bool) ([]byte, bool) { return append(value, buffer...), true }))
+		m.Delete(key)
+		local := [8]byte{7: 1}
+		must(t, values.Update(local[:], keepInt))
+		must(t, values.Set(local[:], 1))
+		must(t, numbers.Update(1, keepInt))
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
 	}

@@ -1,6 +1,11 @@
 package hashtable
 
-import "math/bits"
+import (
+	"fmt"
+	"math/bits"
+
+	"github.com/memyard/memyard"
+)
 
 const (
 	groupSlots = 7
@@ -11,6 +16,8 @@ const (
 	passedShift = 8 * groupSlots
 	mostPassed  = 0xff
 )
+
+var errSpoiled = fmt.Errorf("%w: concurrent writes have damaged a map; give each write the map to itself", memyard.ErrCorruption)
 
 // A group of 8-byte slots fills one cache line.
 type group[S any] struct {
@@ -67,9 +74,9 @@ func (g *group[S]) search(tag uint8, matches func(*S) bool) int {
 func home(hash uint64, groups int) int { return int(hash>>(64-groupBits)) & (groups - 1) }
 
 // place claims a slot in a bucket that has room. Steps of 1, 2, 3 and so on
-// reach every group.
+// reach every group. If all are full, racing writers have spoiled the bucket's count.
 func place[S any](groups []group[S], hash uint64, tag uint8) *S {
-	for at, step := home(hash, len(groups)), 1; ; at, step = (at+step)&(len(groups)-1), step+1 {
+	for at, step := home(hash, len(groups)), 1; step <= len(groups); at, step = (at+step)&(len(groups)-1), step+1 {
 		g := &groups[at]
 		if g.control.empty() != 0 {
 			return g.fill(tag)
@@ -78,6 +85,7 @@ func place[S any](groups []group[S], hash uint64, tag uint8) *S {
 			g.control += 1 << passedShift
 		}
 	}
+	panic(errSpoiled)
 }
 
 // unpass lowers the counts that place raised for a slot which it put the given

@@ -56,9 +56,8 @@ func (h *Hasher) Word(x uint64) uint64 { return h.mix(x, bits.RotateLeft64(x, 32
 // mix multiplies twice, and each time XORs the halves of the product. Both factors
 // of the first product hold a seed, so no key can be chosen to make one zero.
 func (h *Hasher) mix(x, y, length uint64) uint64 {
-	const odd = 0x9e3779b97f4a7c15
 	high, low := bits.Mul64(x^h.words[0], y^h.words[1])
-	high, low = bits.Mul64(high^low^h.words[2]^length, odd)
+	high, low = bits.Mul64(high^low^h.words[2]^length, golden)
 	return (high ^ low) &^ h.Drop
 }
 

@@ -36,9 +36,17 @@ func (t *Table[S]) start() error {
 	return nil
 }
 
+// A splitRule says whether to split a bucket whose slots would all go to one half.
+type splitRule bool
+
+const (
+	always        splitRule = true
+	ifItSeparates splitRule = false
+)
+
 // split replaces the bucket at a position with two new ones. It leaves the old
 // one alone until nothing can fail.
-func (t *Table[S]) split(position uint64) error {
+func (t *Table[S]) split(position uint64, rule splitRule) error {
 	old := t.directory[t.entryAt(position)]
 	low, err := t.newBucket(old.depth + 1)
 	if err != nil {
@@ -50,11 +58,11 @@ func (t *Table[S]) split(position uint64) error {
 		return err
 	}
 	t.distribute(old, &low, &high)
-	separated := low.count > 0 && high.count > 0
-	if separated && old.depth == t.depth {
+	wanted := rule == always || low.count > 0 && high.count > 0
+	if wanted && old.depth == t.depth {
 		err = t.doubleDirectory()
 	}
-	if !separated || err != nil {
+	if !wanted || err != nil {
 		t.pool.Give(high.ref())
 		t.pool.Give(low.ref())
 		return err
@@ -113,65 +121,6 @@ func (t *Table[S]) doubleDirectory() error {
 	return nil
 }
 
-func (t *Table[S]) halveDirectory() {
-	halved := make([]bucket, len(t.directory)/2)
-	t.depth--
-	for i := range halved {
-		if halved[i] = t.directory[2*i]; halved[i].depth == t.depth {
-			t.deepest++
-		}
-	}
-	t.directory = halved
-	t.pool.Account().Refund(account.GoHeap, int64(len(halved))*directoryEntrySize)
-}
-
-// Merge joins the bucket of this hash with its twin, again and again, while the
-// result is at most three quarters of the way to a split. It needs no memory.
-func (t *Table[S]) Merge(hash uint64) { t.merge(position(hash), t.maxLoad()*3/4) }
-
-func (t *Table[S]) merge(position uint64, most int) {
-	for t.depth > 0 {
-		first, length := t.entriesOf(position)
-		from, into := t.directory[first], t.directory[first^length]
-		if from.depth != into.depth || int(from.count+into.count) > most {
-			return
-		}
-		t.distribute(from, &into, &into)
-		into.depth--
-		if invariant.Enabled {
-			t.checkBucket(into)
-		}
-		t.point(first&^length, 2*length, into)
-		t.pool.Give(from.ref())
-		if length == 1 {
-			if t.deepest -= 2; t.deepest == 0 {
-				t.halveDirectory()
-			}
-		}
-	}
-}
-
-// Shrink merges all the buckets that fit together, and gives up the last one of
-// an empty table.
-func (t *Table[S]) Shrink() {
-	if len(t.directory) == 0 {
-		return
-	}
-	for position := uint64(0); ; {
-		t.merge(position, t.maxLoad())
-		if position = t.after(position); position == 0 {
-			break
-		}
-	}
-	if invariant.Enabled {
-		t.checkDirectory()
-	}
-	if t.count == 0 {
-		t.pool.Give(t.directory[0].ref())
-		t.Reset()
-	}
-}
-
 // after returns the position at which the next bucket begins, or 0 at the end.
 func (t *Table[S]) after(position uint64) uint64 {
 	last := position | ^uint64(0)>>t.directory[t.entryAt(position)].depth
@@ -183,6 +132,6 @@ func (t *Table[S]) after(position uint64) uint64 {
 func (t *Table[S]) Reset() {
 	t.pool.Account().Refund(account.GoHeap, int64(len(t.directory))*directoryEntrySize)
 	t.directory, t.stash = nil, nil
-	t.depth, t.count, t.deepest = 0, 0, 0
+	t.depth, t.leastDepth, t.count, t.deepest, t.sweepLeft = 0, 0, 0, 0, 0
 	t.version++
 }

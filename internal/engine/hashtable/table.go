@@ -20,7 +20,7 @@ const (
 )
 
 // A Table is used as a Go map is: many readers or one writer. A pointer to a slot
-// is good until the next Reserve, Merge, Shrink or Reset.
+// is good until the next Reserve, Grow, Merge, Sweep, Shrink or Reset.
 type Table[S any] struct {
 	pool      *pages.Pool
 	directory []bucket // a bucket of depth d fills 1<<(depth-d) adjacent entries
@@ -29,7 +29,12 @@ type Table[S any] struct {
 	count     int
 	deepest   int    // buckets as deep as the directory
 	version   uint64 // changes when slots are added or moved
+	removals  uint64 // chooses where Walk starts
 	hashOf    HashFunc[S]
+
+	leastDepth uint8  // no bucket merges to less; see Grow
+	sweepAt    uint64 // the position of the bucket that Sweep tries next
+	sweepLeft  int    // how many more it is to try
 
 	// stash holds the overflow of a full bucket that cannot split, because all its
 	// hashes agree in the next bit. Only a broken hash function gets there, so the
@@ -170,7 +175,7 @@ func (t *Table[S]) Reserve(hash uint64) error {
 	if int(t.bucketOf(hash).count) < t.maxLoad() {
 		return nil
 	}
-	return t.split(position(hash))
+	return t.split(position(hash), ifItSeparates)
 }
 
 // Insert returns a new slot, which the caller fills. Reserve must come first.
@@ -204,11 +209,14 @@ func (t *Table[S]) Remove(hash uint64, matches func(*S) bool) *S {
 	}
 	g.control.clear(i)
 	t.count--
+	t.removals++
 	invariant.NotNegative(t.count, "the slots of a table")
 	if steps != stashed {
 		b := t.bucketOf(hash)
 		invariant.Check(b.count > 0, "a bucket that loses a slot had one")
-		b.count--
+		if b.count--; b.count == 0 || int(b.count) == t.mergeLoad()/2 {
+			t.sweepLeft = len(t.directory)
+		}
 		if steps > 0 {
 			unpass(t.groupsOf(*b), hash, steps)
 		}

@@ -1,25 +1,47 @@
 package hashtable
 
+import "math/bits"
+
+// golden is 2⁶⁴ divided by the golden ratio. Its multiples spread evenly over all
+// positions, however many of them are taken.
+const golden = 0x9e3779b97f4a7c15
+
 // Walk visits every slot, until visit returns false. visit may change and remove
 // slots. If it adds or moves any, Walk gives up, and returns false unless the table
 // is now empty.
+//
+// Each removal moves the place where a walk starts. From a fixed start, a caller
+// that keeps removing the first slot would cross ever more empty buckets, and would
+// leave the remaining hashes crowded into an ever deeper end of the directory.
 func (t *Table[S]) Walk(visit func(*S) bool) (undisturbed bool) {
+	if t.count == 0 {
+		return true
+	}
 	version, stopped := t.version, false
 	guarded := func(slot *S) bool {
 		stopped = !visit(slot)
 		return !stopped && t.version == version
 	}
+	start := t.walkStart()
+	firstGroup := int(start>>24) & (t.groups - 1)
+	at, _ := t.entriesOf(start)
 	going := true
-	for i := 0; going && i < len(t.directory); {
-		b := t.directory[i]
-		i += 1 << (t.depth - b.depth)
-		going = visitSlots(t.groupsOf(b), guarded)
+	for left := len(t.directory); going && left > 0; {
+		b := t.directory[at]
+		length := 1 << (t.depth - b.depth)
+		at, left = (at+length)&(len(t.directory)-1), left-length
+		if b.count > 0 {
+			groups := t.groupsOf(b)
+			going = visitSlots(groups[firstGroup:], guarded) && visitSlots(groups[:firstGroup], guarded)
+		}
 	}
 	if going {
 		t.visitStash(guarded)
 	}
 	return stopped || t.version == version || t.count == 0
 }
+
+func (t *Table[S]) walkStart() uint64 { return t.removals * golden }
 
 // A Cursor is a place in the order of hashes, so it keeps its meaning however the
 // table changes. The zero Cursor is both the start and the end.
@@ -32,21 +54,60 @@ func (t *Table[S]) Scan(from Cursor, visit func(*S)) Cursor {
 	if t.count == 0 {
 		return 0
 	}
-	start, end := uint64(from), t.after(uint64(from))
+	end := t.after(uint64(from))
+	t.scanRange(uint64(from), end, visit)
+	return Cursor(end)
+}
+
+// A Round visits a table in steps, between which the table may change. Like the
+// cursors of Scan, it visits a slot that stays throughout exactly once. It starts
+// anywhere, for the reason that Walk does, and its first steps are short, so that a
+// caller who wants only a few slots pays for only a few.
+type Round struct {
+	at, end uint64 // positions
+	steps   int
+}
+
+// NewRound returns a round whose start is chosen by a random number.
+func NewRound(random uint64) Round {
+	// With no more bits than a Link has of its position, no step needs to read a key.
+	start := random &^ (^uint64(0) >> (LinkHashBits - groupBits))
+	return Round{at: start, end: start}
+}
+
+// Step visits the next slots of a round, all in one bucket, and reports whether the
+// round goes on. visit must not change the table.
+func (t *Table[S]) Step(r *Round, visit func(*S)) (more bool) {
+	if t.count == 0 {
+		return false
+	}
+	// These are lengths less one, so that the whole range of positions fits. The
+	// first step covers about four slots, and each covers eight times the last.
+	stride := ^uint64(0) >> min(max(bits.Len(uint(t.count))-3-3*min(r.steps, 32), 0), LinkHashBits-groupBits)
+	end := r.at + min(stride, r.end-r.at-1, t.after(r.at)-r.at-1) + 1
+	t.scanRange(r.at, end, visit)
+	r.at = end
+	r.steps++
+	return r.at != r.end
+}
+
+// scanRange visits the slots from position start to just before end, which must be
+// a part of one bucket. An end of 0 stands for 2⁶⁴.
+func (t *Table[S]) scanRange(start, end uint64, visit func(*S)) {
+	neededBits := groupBits + 64 - bits.TrailingZeros64(start|end)
 	visitInRange := func(slot *S) bool {
-		if at := position(t.hashOf(slot, 64)); at >= start && at <= end-1 {
+		if at := position(t.hashOf(slot, neededBits)); at >= start && at <= end-1 {
 			visit(slot)
 		}
 		return true
 	}
 	b := t.directory[t.entryAt(start)]
-	if start<<b.depth != 0 { // a merge has added slots that this round has visited
-		visitSlots(t.groupsOf(b), visitInRange)
-	} else {
+	if isWholeBucket := (start|end)<<b.depth == 0; isWholeBucket {
 		visitSlots(t.groupsOf(b), func(slot *S) bool { visit(slot); return true })
+	} else {
+		visitSlots(t.groupsOf(b), visitInRange)
 	}
 	t.visitStash(visitInRange)
-	return Cursor(end)
 }
 
 func (t *Table[S]) visitStash(visit func(*S) bool) {
@@ -59,7 +120,7 @@ func (t *Table[S]) visitStash(visit func(*S) bool) {
 
 func visitSlots[S any](groups []group[S], visit func(*S) bool) bool {
 	for i := range groups {
-		if !groups[i].visit(visit) {
+		if groups[i].control.full() != 0 && !groups[i].visit(visit) {
 			return false
 		}
 	}

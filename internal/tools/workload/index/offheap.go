@@ -3,7 +3,6 @@ package index
 import (
 	"iter"
 	"slices"
-	"unsafe"
 
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/offmap"
@@ -15,53 +14,27 @@ import (
 type offHeapIndex struct {
 	heap  *malloc.Heap
 	words *offmap.Bytes
+	lists *offmap.Values[postings]
 }
 
 type postings = malloc.Slice[posting]
 
-// A header is a list as bytes. It is copied in and out of the map, whose values
-// are not aligned.
-type header = [unsafe.Sizeof(postings{})]byte
-
-func headerOf(list *postings) *header { return (*header)(unsafe.Pointer(list)) }
-
-func listIn(value []byte) (list postings) {
-	*headerOf(&list) = header(value)
-	return list
-}
-
-// putList copies by words. One wide load of fields that were just stored would wait
-// for the posting before them, which is often a cache miss.
-func putList(value []byte, list postings) {
-	for i := 0; i < len(header{}); i += 8 {
-		*(*[8]byte)(value[i:]) = [8]byte(headerOf(&list)[i:])
-	}
-}
-
 func newOffHeapIndex() *offHeapIndex {
-	return &offHeapIndex{
-		malloc.NewHeap(malloc.Options{Name: "index lists"}),
-		offmap.NewBytes(offmap.Options{Name: "index words", HugePages: true}), // dense, and read at random
-	}
+	words := offmap.NewBytes(offmap.Options{Name: "index words", HugePages: true}) // dense, and read at random
+	return &offHeapIndex{malloc.NewHeap(malloc.Options{Name: "index lists"}), words, offmap.ValuesOf[postings](words)}
 }
 
 func (x *offHeapIndex) add(word []byte, p posting) {
-	known := x.words.View(word, func(value []byte) {
-		putList(value, malloc.Append(x.heap, listIn(value), p))
-	})
-	if !known {
-		list := malloc.Append(x.heap, postings{}, p)
-		if err := x.words.Set(word, headerOf(&list)[:]); err != nil {
-			panic(err) // as Append does without memory
-		}
-	}
+	must(x.lists.Update(word, func(list *postings, _ bool) bool {
+		*list = malloc.Append(x.heap, *list, p)
+		return true
+	}))
 }
 
 func (x *offHeapIndex) dropOddFiles() {
-	for word, value := range x.words.All() {
-		list := listIn(value)
+	for word, list := range x.lists.All() {
 		if list = list.Truncate(len(slices.DeleteFunc(list.Get(), inOddFile))); list.Len() > 0 {
-			putList(value, list)
+			must(x.lists.Set(word, list))
 		} else {
 			malloc.FreeSlice(x.heap, list)
 			x.words.Delete(word)
@@ -71,8 +44,8 @@ func (x *offHeapIndex) dropOddFiles() {
 
 func (x *offHeapIndex) all() iter.Seq2[[]byte, []posting] {
 	return func(yield func([]byte, []posting) bool) {
-		for word, value := range x.words.All() {
-			if !yield(word, listIn(value).Get()) {
+		for word, list := range x.lists.All() {
+			if !yield(word, list.Get()) {
 				return
 			}
 		}
@@ -82,4 +55,11 @@ func (x *offHeapIndex) all() iter.Seq2[[]byte, []posting] {
 func (x *offHeapIndex) close() {
 	_ = x.words.Close()
 	_ = x.heap.Close()
+}
+
+// must panics without memory, as Append does.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
 }

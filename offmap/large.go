@@ -1,0 +1,53 @@
+package offmap
+
+import (
+	"sync/atomic"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/malloc"
+)
+
+// largeBlocks supplies the memory of entries that are too large for a cell, from a
+// heap that it makes on first use. Any goroutine may call it, but reset needs it to
+// itself.
+type largeBlocks struct {
+	heap    atomic.Pointer[malloc.Heap]
+	options Options
+	account *account.Account // the map's; the heap has its own
+}
+
+func (l *largeBlocks) alloc(size int) ([]byte, error) {
+	if l.heap.Load() == nil {
+		// A heap that was made for a hopeless request would keep some memory.
+		if err := l.account.Admit(int64(size)); err != nil {
+			return nil, err
+		}
+		h := malloc.NewHeap(malloc.Options{Name: l.options.Name, Budget: l.options.Budget, HugePages: l.options.HugePages})
+		if !l.heap.CompareAndSwap(nil, h) {
+			_ = h.Close() // only the default heap refuses
+		}
+	}
+	return l.heap.Load().TryAllocUninit(size)
+}
+
+func (l *largeBlocks) free(block []byte) { l.heap.Load().Free(block) }
+
+func (l *largeBlocks) stats() memyard.Stats {
+	if h := l.heap.Load(); h != nil {
+		return h.Stats()
+	}
+	return memyard.Stats{}
+}
+
+func (l *largeBlocks) trim() {
+	if h := l.heap.Load(); h != nil {
+		h.Trim()
+	}
+}
+
+func (l *largeBlocks) reset() {
+	if h := l.heap.Swap(nil); h != nil {
+		_ = h.Close()
+	}
+}

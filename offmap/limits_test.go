@@ -1,0 +1,171 @@
+package offmap
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+	"github.com/memyard/memyard/internal/testkit"
+)
+
+// intMap is any kind of map, with numbers for keys.
+type intMap struct {
+	add    func(key int) error
+	remove func(key int) bool
+	keys   func(yield func(key int) bool)
+	stats  func() memyard.Stats
+}
+
+func eachKind(t *testing.T, o Options, run func(*testing.T, intMap)) {
+	t.Run("Map", func(t *testing.T) {
+		m := New[int, int](o)
+		defer m.Close()
+		keys := func(yield func(int) bool) { m.All()(func(key, _ int) bool { return yield(key) }) }
+		run(t, intMap{func(key int) error { return m.Set(key, key) }, m.Delete, keys, m.Stats})
+	})
+	t.Run("Bytes", func(t *testing.T) {
+		m := NewBytes(o)
+		defer m.Close()
+		values := ValuesOf[int](m)
+		keys := func(yield func(int) bool) { values.All()(func(_ []byte, key int) bool { return yield(key) }) }
+		run(t, intMap{func(key int) error { return values.Set(keyOf(key), key) }, func(key int) bool { return m.Delete(keyOf(key)) }, keys, m.Stats})
+	})
+}
+
+func firstKeys(m intMap, n int) (keys []int) {
+	m.keys(func(key int) bool {
+		keys = append(keys, key)
+		return len(keys) < n
+	})
+	return keys
+}
+
+func TestSteadySizeKeepsASteadyFootprint(t *testing.T) {
+	size, turnovers := 9000, 8
+	if xunsafe.RaceEnabled {
+		turnovers = 2
+	}
+	for name, leavers := range map[string]func(m intMap, oldest int) []int{
+		"the first":      func(m intMap, _ int) []int { return firstKeys(m, 1) },
+		"the first half": func(m intMap, _ int) []int { return firstKeys(m, size/2) },
+		"the last tenth": func(m intMap, _ int) []int { return firstKeys(m, size)[size-size/10:] },
+		"the oldest":     func(_ intMap, oldest int) []int { return []int{oldest} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachKind(t, Options{}, func(t *testing.T, m intMap) {
+				next := 0
+				for ; next < size; next++ {
+					must(t, m.add(next))
+				}
+				full := m.stats().Committed
+				for next < size*(1+turnovers) {
+					keys := leavers(m, next-size)
+					for _, key := range keys {
+						m.remove(key)
+					}
+					for range keys {
+						must(t, m.add(next))
+						next++
+					}
+				}
+				// A bucket may be half empty, where at first it was nearly three quarters full.
+				if now := m.stats().Committed; now > full*7/4+int64(vmem.PageSize()) {
+					t.Errorf("the footprint grew from %d to %d bytes", full, now)
+				}
+			})
+		})
+	}
+}
+
+func TestRoomOfDeletedEntriesServesOneThatIsRefused(t *testing.T) {
+	m := NewBytes(Options{Budget: memyard.NewBudget(4 << 20)})
+	defer m.Close()
+	count, value := 0, make([]byte, 100)
+	for m.Set(keyOf(count), value) == nil {
+		count++
+	}
+	for id := range count {
+		if id%50 != 0 {
+			m.Delete(keyOf(id))
+		}
+	}
+	for key := range m.All() {
+		own := bytes.Clone(key)
+		must(t, m.Set(key, make([]byte, 500<<10)))
+		if got, _ := m.Get(nil, own); len(got) != 500<<10 {
+			t.Errorf("a key that was a view has %d bytes", len(got))
+		}
+		break
+	}
+}
+
+func TestAFailedCallChangesNothing(t *testing.T) {
+	budget := memyard.NewBudget(1 << 20)
+	m := NewBytes(Options{Budget: budget})
+	defer m.Close()
+	for id := range 3000 {
+		must(t, m.Set(keyOf(id), bytes.Repeat([]byte{byte(id)}, 40)))
+	}
+	for id := range 1500 {
+		m.Delete(keyOf(2 * id)) // so that there are cells to move
+	}
+	stats, used, huge, seen := m.Stats(), budget.Used(), make([]byte, 2<<20), 0
+	for key, value := range m.All() {
+		id := key[0]
+		for _, err := range []error{
+			m.Set(key, huge), m.Set(keyOf(-1), huge), m.Grow(1 << 20), m.Grow(math.MaxInt),
+			m.Update(key, func([]byte, bool) ([]byte, bool) { return huge, true }),
+		} {
+			if !errors.Is(err, memyard.ErrOutOfMemory) {
+				t.Fatalf("got %v", err)
+			}
+		}
+		if seen++; key[0] != id || !testkit.IsFilled(value, id) {
+			t.Fatal("a view has changed")
+		}
+	}
+	if seen != 1500 || m.Stats() != stats || budget.Used() != used {
+		t.Errorf("saw %d entries; %+v became %+v, and %d bytes charged became %d", seen, stats, m.Stats(), used, budget.Used())
+	}
+}
+
+func TestGrowMakesRoomUntilTrim(t *testing.T) {
+	m := filledMap(t, 100)
+	must(t, m.Grow(50_000))
+	grown := m.Stats().Committed
+	for _, key := range rand.New(rand.NewPCG(1, 2)).Perm(50_000) {
+		m.Delete(key % 100) // thins the buckets
+		must(t, m.Set(100+key, key))
+	}
+	if now := m.Stats().Committed; now != grown {
+		t.Errorf("the footprint went from %d to %d bytes", grown, now)
+	}
+	for _, key := range slices.Collect(func(yield func(int) bool) { m.All()(func(key, _ int) bool { return yield(key) }) }) {
+		m.Delete(key)
+	}
+	if m.Trim(); m.Stats().Committed != 0 {
+		t.Errorf("Trim leaves %+v", m.Stats())
+	}
+	if err := m.Grow(-1); !errors.Is(err, memyard.ErrInvalidArgument) {
+		t.Errorf("a negative count gives %v", err)
+	}
+}
+
+func TestGrowThatTheOSRefusesHalfwayIsUndone(t *testing.T) {
+	m, calls := filledMap(t, 2000), 0
+	m.Trim()
+	before := m.Stats().Committed
+	defer vmem.FailWhen(func() bool { calls++; return calls > 10 })()
+	if err := m.Grow(1 << 20); !errors.Is(err, memyard.ErrOutOfMemory) {
+		t.Fatal(err)
+	}
+	if value, _ := m.Get(77); value != 77 || m.Len() != 2000 || m.Stats().Committed > before+4*int64(vmem.PageSize()) {
+		t.Errorf("%d entries take %d bytes, from %d", m.Len(), m.Stats().Committed, before)
+	}
+}

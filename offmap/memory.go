@@ -1,0 +1,100 @@
+package offmap
+
+import (
+	"fmt"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
+)
+
+// Options configure a map. The zero value is the default.
+type Options struct {
+	// Name labels the map in diagnostics.
+	Name string
+
+	// Budget, if set, caps the map's committed bytes.
+	Budget *memyard.Budget
+
+	// HugePages asks for 2 MiB pages, which make a large map faster to read.
+	// Memory is then taken and given back 2 MiB at a time, and an insert may wait
+	// some milliseconds for it. It does nothing where the OS has none, or with a
+	// Budget under 32 MiB.
+	HugePages bool
+}
+
+// memory is all the off-heap memory of one map. Any goroutine may take from it.
+type memory struct {
+	pool  pages.Pool
+	large largeBlocks
+}
+
+// open opens the map's account. stats may be nil.
+func (m *memory) open(kind string, o Options, pageSize int, stats func(*memory) memyard.Stats) {
+	account.Open(m, account.Options[memory]{
+		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
+		Stats: stats, Trim: func(m *memory) { m.pool.TryTrim() },
+		Finish: func(a *account.Account) {
+			m.large.options, m.large.account = o, a
+			m.pool.Init(a, pages.Options{PageSize: pageSize, HugePages: o.HugePages})
+		},
+	})
+}
+
+func (m *memory) stats(t tally) memyard.Stats {
+	s, large := m.pool.Stats(), m.large.stats()
+	return memyard.Stats{
+		Live: t.live, Committed: s.Committed + large.Committed, Reserved: s.Reserved + large.Reserved,
+		Allocs: t.allocs, Frees: t.frees,
+	}
+}
+
+func (m *memory) trim() {
+	m.pool.Trim()
+	m.large.trim()
+}
+
+// reset gives everything back. The tables and stores in it must be reset first.
+func (m *memory) reset() {
+	m.pool.Reset()
+	m.large.reset()
+}
+
+// A tally counts entries, and the bytes of their keys and values.
+type tally struct {
+	live          int64
+	allocs, frees uint64
+}
+
+func (t *tally) added(size int) {
+	t.live += int64(size)
+	t.allocs++
+}
+
+func (t *tally) removed(size int) {
+	t.live -= int64(size)
+	t.frees++
+	invariant.NotNegative(t.live, "the live bytes of a map")
+}
+
+func (t *tally) removedAll() { t.live, t.frees = 0, t.allocs }
+
+// grow is the Grow method of a map with this table and memory.
+func grow[S any](table *hashtable.Table[S], m *memory, n int) error {
+	if n < 0 {
+		return fmt.Errorf("offmap: %w: cannot grow by %d entries", memyard.ErrInvalidArgument, n)
+	}
+	if n == 0 {
+		return nil
+	}
+	if err := table.Grow(n); err != nil {
+		m.pool.Trim()
+		return fmt.Errorf("offmap: cannot make room for %d entries: %w", n, err)
+	}
+	return nil
+}
+
+func noRoom(err error) error { return fmt.Errorf("offmap: cannot set an entry: %w", err) }
