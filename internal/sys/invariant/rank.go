@@ -45,6 +45,8 @@ type (
 	HeapTicker    struct{} // a heap's timer
 	Sampler       struct{} // an owner's records of single blocks
 	Guard         struct{} // the guard pages of the process
+	Unmapping     struct{} // the mappings that wait for a stop of the world
+	Quiesce       struct{} // the right to stop the world
 	BudgetMembers struct{} // the owners under a budget
 	Registry      struct{} // the owners of the process
 )
@@ -71,5 +73,7 @@ func (Heap) place() place          { return place{270, "Heap", false} }
 func (HeapTicker) place() place    { return place{280, "HeapTicker", false} }
 func (Sampler) place() place       { return place{290, "Sampler", false} }
 func (Guard) place() place         { return place{300, "Guard", false} }
+func (Unmapping) place() place     { return place{304, "Unmapping", false} }
+func (Quiesce) place() place       { return place{306, "Quiesce", false} }
 func (BudgetMembers) place() place { return place{310, "BudgetMembers", false} }
 func (Registry) place() place      { return place{320, "Registry", false} }

@@ -20,12 +20,12 @@ func MapFile(f *os.File, size int64, writable bool) ([]byte, error) {
 	return mapping, fileError("mmap", f, err)
 }
 
-// ResizeFile sets the size of f and returns what replaces mapping, a writable
-// mapping of it. That may lie elsewhere, and is empty for size 0. New bytes are
+// ResizeFile sets the size of f and returns a writable mapping of it that replaces
+// mapping. The result may lie elsewhere, and is empty for size 0. New bytes are
 // zero and have no disk blocks yet. It obeys FailWhen.
 //
-// After an error too, the result is the one mapping that is valid. It is the old
-// one, or a new one like it, unless the OS refuses to map the file again.
+// The caller must use the result even after an error. It is then the old mapping or
+// a new one of the same size, or empty if the OS refuses to map the file again.
 func ResizeFile(f *os.File, mapping []byte, size int64) ([]byte, error) {
 	if err := checkFileMapping(f, size, 0); err != nil {
 		return mapping, err
@@ -51,7 +51,7 @@ func checkFileMapping(f *os.File, size, least int64) error {
 	case size < least:
 		return fileError("mmap", f, fmt.Errorf("%w: cannot map %d bytes", fs.ErrInvalid, size))
 	case size > math.MaxInt:
-		return fileError("mmap", f, errTooLarge)
+		return fileError("mmap", f, ErrTooLarge)
 	}
 	return fileError("mmap", f, injectedFailure())
 }

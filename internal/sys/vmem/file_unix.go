@@ -22,7 +22,7 @@ func osMapFile(f *os.File, size int, writable bool) (mapping []byte, err error) 
 }
 
 // UnmapFile gives back a whole mapping from MapFile or ResizeFile. Package unix
-// lists those, so any other slice is EINVAL and unmaps nothing.
+// keeps a list of its mappings, so any other slice is EINVAL and unmaps nothing.
 func UnmapFile(mapping []byte) error { return unix.Munmap(mapping) }
 
 // FlushPages writes mapped bytes that start on a page to their file, and waits.
@@ -37,7 +37,7 @@ func FlushPages(pages []byte) error {
 func FlushFile(f *os.File, mapping []byte) error {
 	err := FlushPages(mapping)
 	if err == nil && runtime.GOOS == "darwin" {
-		return f.Sync() // which there is what empties the drive's own cache
+		return f.Sync() // on macOS, msync does not empty the drive's own cache
 	}
 	return fileError("msync", f, err)
 }

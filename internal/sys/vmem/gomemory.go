@@ -13,10 +13,10 @@ import (
 const IsMapped = osHasMappings && !xunsafe.RaceEnabled
 
 // MakeBytes returns n >= 0 bytes of Go memory that start on a multiple of
-// align, a power of two. Unlike make, it survives an absurd size.
+// align, a power of two. Unlike make, it returns an error for an absurd size.
 func MakeBytes(n, align int) ([]byte, error) {
 	if n > math.MaxInt-2*align {
-		return nil, &refusal{"making", n, errTooLarge}
+		return nil, &refusal{"making", n, ErrTooLarge}
 	}
 	if err := CheckGoSize(n + align); err != nil {
 		return nil, err
@@ -30,20 +30,17 @@ func MakeBytes(n, align int) ([]byte, error) {
 }
 
 // CheckGoSize returns an error if the OS would refuse the Go runtime an object
-// of n bytes, which would end the process. Only large sizes are looked into.
+// of n bytes, which would end the process. Only large sizes are checked.
 func CheckGoSize(n int) error {
-	const (
-		worthAsking     = 256 << 20
-		mostWithoutAnOS = 1<<(min(bits.UintSize, 40)-1) - 1
-	)
-	if n < worthAsking {
+	const mostWithoutAnOS = 1<<(min(bits.UintSize, 40)-1) - 1
+	if n < leastCheckedSize {
 		return nil
 	}
-	err := errTooLarge
-	if osHasMappings && n <= math.MaxInt-2*PageSize() {
+	err := checkSize(n, PageSize())
+	if err == nil && osHasMappings {
 		err = probe(xunsafe.AlignUp(n, PageSize()))
-	} else if !osHasMappings && n <= mostWithoutAnOS {
-		err = nil
+	} else if err == nil && n > mostWithoutAnOS {
+		err = ErrTooLarge
 	}
 	if err != nil {
 		return &refusal{"making", n, err}
@@ -51,6 +48,7 @@ func CheckGoSize(n int) error {
 	return nil
 }
 
+// probe maps and commits n bytes, to see whether the OS allows it.
 func probe(n int) error {
 	b, err := osReserve(n, PageSize())
 	if err != nil {
@@ -60,9 +58,9 @@ func probe(n int) error {
 	return osCommit(b)
 }
 
-// standIns holds the Go memory that stands in for mappings. Allocators refer to
-// it by address alone. A sync.Map is the one map that the race detector leaves
-// alone while an allocator hides its locking.
+// standIns keeps alive the Go memory that stands in for mappings, since allocators
+// hold only its address. It is a sync.Map because the race detector would report a
+// built-in map whose lock is hidden by xunsafe.HideSync.
 var standIns sync.Map
 
 func reserveGoMemory(size, align int) ([]byte, error) {
@@ -77,5 +75,5 @@ func releaseGoMemory(mapping []byte) { standIns.Delete(unsafe.SliceData(mapping)
 
 // clearUnseen clears b as the OS would, out of the race detector's sight.
 //
-//go:norace
+//go:norace // on purpose: the detector does not see the OS either
 func clearUnseen(b []byte) { clear(b) }

@@ -15,6 +15,8 @@ func osDecommit(pages []byte) error {
 	return err
 }
 
-func osZero(pages []byte) { Discard(pages) }
+func osZero(pages []byte, _ int) { Discard(pages) }
 
-func avoidHugePages([]byte) {}
+func prepareMapping([]byte) {}
+
+func osCheckSize(int) error { return nil }

@@ -14,4 +14,5 @@ func osDecommit([]byte) error            { return errors.ErrUnsupported }
 func osDiscard([]byte) error             { return errors.ErrUnsupported }
 func osProtect([]byte) error             { return errors.ErrUnsupported }
 func osUnprotect([]byte) error           { return errors.ErrUnsupported }
-func osZero([]byte)                      {}
+func osZero([]byte, int)                 {}
+func osCheckSize(int) error              { return nil }

@@ -15,8 +15,8 @@ import (
 const osHasMappings = true
 
 // mapAnonymous maps readable and writable memory from the start, so that Commit
-// needs no system call. MAP_NORESERVE is left out on purpose: without it, Linux
-// refuses a size that RAM and swap could never hold.
+// needs no system call. It leaves out MAP_NORESERVE, so that the kernel's own
+// checks on overcommit apply.
 func mapAnonymous(at unsafe.Pointer, size, flags int) ([]byte, error) {
 	p, err := unix.MmapPtr(-1, 0, at, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|flags)
 	if err != nil {
@@ -26,15 +26,16 @@ func mapAnonymous(at unsafe.Pointer, size, flags int) ([]byte, error) {
 }
 
 func osReserve(size, align int) ([]byte, error) {
-	// The exact size often lands beside the last aligned mapping. The kernel
-	// then merges the two, which spares its limit on the number of mappings.
+	// Try the exact size first. It often lands next to the previous aligned mapping,
+	// and so is aligned too. The kernel then merges the two, which helps the process
+	// stay under the limit on the number of mappings.
 	b, err := mapAnonymous(nil, size, 0)
 	if err == nil && xunsafe.Padding(b, align) != 0 {
 		osRelease(b)
 		b, err = mapAligned(size, align)
 	}
 	if err == nil {
-		avoidHugePages(b)
+		prepareMapping(b)
 	}
 	return b, err
 }
@@ -53,8 +54,8 @@ func mapAligned(size, align int) ([]byte, error) {
 
 func osRelease(b []byte) {
 	if len(b) > 0 && unix.MunmapPtr(unsafe.Pointer(&b[0]), uintptr(len(b))) != nil {
-		// Splitting a merged mapping can pass the kernel's limit on their
-		// number. The addresses are lost then, but the pages need not be.
+		// Unmapping the middle of a merged mapping splits it, which fails at the kernel's
+		// limit on mappings. The addresses then stay taken, but the pages can go back.
 		_ = osDecommit(b)
 	}
 }
@@ -63,10 +64,13 @@ func osCommit([]byte) error { return nil }
 
 func osDiscard(pages []byte) error { return osDecommit(pages) }
 
-// osProtect maps fresh pages over the old ones. After mprotect, Linux would keep
-// apart neighbours that had been touched separately, until the process ran out of
-// mappings. Go memory keeps its pages, since checkptr refuses a pointer into the Go
-// heap that comes from mmap. Writing to it first gives all its parts one history.
+// osProtect maps fresh pages over the old ones instead of calling mprotect. Linux
+// does not merge neighbouring ranges that were first touched while they were
+// separate mappings, so with mprotect the process would run out of mappings.
+//
+// Go memory has to use mprotect, because checkptr refuses a pointer into the Go heap
+// that comes from mmap. It is written to while it is still one mapping, so that its
+// parts can merge again later.
 func osProtect(pages []byte) error {
 	if !IsMapped {
 		clearUnseen(pages[:1])

@@ -39,8 +39,8 @@ func osDecommit(pages []byte) error {
 	return windows.VirtualFree(xunsafe.Address(pages), uintptr(len(pages)), windows.MEM_DECOMMIT)
 }
 
-// osDiscard keeps the pages' backing. MEM_RESET does not promise zeros, and between
-// decommitting and committing again a read would fault.
+// osDiscard leaves the pages committed. MEM_RESET does not promise zeros, and a read
+// between a decommit and a new commit would fault.
 func osDiscard(pages []byte) error {
 	clear(pages)
 	// Unlocking pages that are not locked reports an error, and takes them out
@@ -50,7 +50,10 @@ func osDiscard(pages []byte) error {
 }
 
 // osZero does not decommit, because committing again could fail.
-func osZero(pages []byte) { clear(pages) }
+func osZero(pages []byte, _ int) { clear(pages) }
+
+// osCheckSize leaves the decision to osCommit, since the page file may grow.
+func osCheckSize(int) error { return nil }
 
 // Decommitted pages fault already.
 func osProtect(pages []byte) error   { return osDecommit(pages) }

@@ -31,8 +31,9 @@ func choosePageSize() int {
 // PageSize returns the unit of Commit and Decommit: a power of two, at least 4 KiB.
 func PageSize() int { return pageSize }
 
-// checkRange comes before each call that gives the OS a range. It stops one
-// that the simulated OS would refuse, or would widen to its neighbours' bytes.
+// checkRange comes before each call that gives the OS a range. With simulated pages
+// it panics on a partial page, which a real OS would refuse or round outwards over
+// its neighbours' bytes.
 func checkRange(pages []byte) {
 	invariant.MayBlock("calls the OS")
 	if simulatedPageSize != "" && len(pages) > 0 && (xunsafe.Padding(pages, pageSize) != 0 || len(pages)%pageSize != 0) {

@@ -3,8 +3,8 @@ package vmem
 import "golang.org/x/sys/unix"
 
 // TouchAsHugePage makes one aligned, committed and untouched huge page resident,
-// or its first small page if the kernel declines. The advice is then withdrawn,
-// because the kernel would in time fill again what Decommit takes out of it.
+// or its first small page if the kernel declines. It then turns huge pages off for
+// the range, or khugepaged would later refill the parts that Decommit gives back.
 func TouchAsHugePage(page []byte) {
 	if IsMapped {
 		UseHugePages(page)

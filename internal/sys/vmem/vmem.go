@@ -4,16 +4,18 @@
 //	committed  readable and writable; zero until written, and resident only once touched
 //
 // Reserve and Release move a mapping in and out of the first state. Commit and
-// Decommit move whole pages of it between the two.
+// Decommit move whole pages of it between the two. A page in this package is always
+// an OS page.
 //
 // Where the OS has no mappings, and under the race detector, which cannot see
 // them, Go memory stands in and is kept reachable until it is released.
+//
+// On Linux the package makes only system calls that systemd's @system-service set
+// allows, and pages go back to the OS even if the process has locked its memory.
 package vmem
 
 import (
-	"errors"
 	"fmt"
-	"math"
 	"sync/atomic"
 	"unsafe"
 
@@ -24,10 +26,9 @@ import (
 // HugePageSize is the one size of huge page that is used.
 const HugePageSize = 2 << 20
 
-var errTooLarge = errors.New("larger than the address space")
-
-// A refusal is formatted only when it is read. Allocators fail inside
-// xunsafe.HideSync, where fmt's pooled buffers would look like a race.
+// A refusal is an error of the OS. It is formatted only when it is read, because
+// allocators fail inside xunsafe.HideSync, where the race detector would report
+// fmt's pooled buffers.
 type refusal struct {
 	doing string
 	size  int
@@ -39,7 +40,8 @@ func (r *refusal) Unwrap() error { return r.cause }
 
 var reserved atomic.Int64
 
-// Reserved returns the bytes that the whole process has reserved and not released.
+// Reserved returns the bytes that the whole process has reserved and not yet passed
+// to Release or ReleaseAfterPins.
 func Reserved() int64 { return reserved.Load() }
 
 // Reserve returns a mapping of size > 0 bytes, rounded up to whole pages. It
@@ -55,8 +57,8 @@ func Reserve(size, align int) ([]byte, error) {
 }
 
 func reserve(size, align int) ([]byte, error) {
-	if size > math.MaxInt-align-PageSize() {
-		return nil, errTooLarge
+	if err := checkSize(size, align); err != nil {
+		return nil, err
 	}
 	if err := injectedFailure(); err != nil {
 		return nil, err
@@ -65,19 +67,49 @@ func reserve(size, align int) ([]byte, error) {
 	if !IsMapped {
 		return reserveGoMemory(size, align)
 	}
-	return osReserve(size, align)
+	b, err := osReserve(size, align)
+	if err != nil && ReleaseDeferred() {
+		return osReserve(size, align)
+	}
+	return b, err
+}
+
+// Grow replaces a whole mapping with a larger one of size bytes, a multiple of the
+// page size, on the same alignment. All of the result is committed. It starts with
+// the old pages, which are moved and not copied, and the rest is zero. After
+// an error the old mapping is as it was. The caller checks [CanGrow] first.
+func Grow(mapping []byte, size, align int) ([]byte, error) {
+	checkRange(mapping)
+	var grown []byte
+	err := checkSize(size, align)
+	if err == nil {
+		err = injectedFailure()
+	}
+	if err == nil {
+		xunsafe.RaceAlloc(mapping) // as in unmap
+		grown, err = osGrow(mapping, size, max(align, PageSize()))
+	}
+	if err != nil {
+		return nil, &refusal{"remapping", size, err}
+	}
+	reserved.Add(int64(size - len(mapping)))
+	return grown, nil
 }
 
 // Release gives back a whole mapping from Reserve, in whatever state it is.
 func Release(mapping []byte) {
 	checkRange(mapping)
+	unmap(mapping)
+	reserved.Add(-int64(len(mapping)))
+}
+
+func unmap(mapping []byte) {
 	if IsMapped {
-		xunsafe.RaceAlloc(mapping) // the address sanitizer must not suspect the next user
+		xunsafe.RaceAlloc(mapping) // or the address sanitizer would report the next user of these addresses
 		osRelease(mapping)
 	} else {
 		releaseGoMemory(mapping)
 	}
-	reserved.Add(-int64(len(mapping)))
 }
 
 // Commit makes pages usable. Those that are committed already keep their bytes.
@@ -108,22 +140,6 @@ func Discard(pages []byte) {
 	if !IsMapped || len(pages) == 0 || osDiscard(pages) != nil {
 		clearUnseen(pages)
 	}
-}
-
-// Zero clears committed memory. In a large range, pages that were never touched
-// stay out of RSS.
-func Zero(b []byte) {
-	const worthASystemCall = 128 << 10
-	if !IsMapped || len(b) < worthASystemCall {
-		clear(b)
-		return
-	}
-	invariant.MayBlock("calls the OS")
-	start := xunsafe.Padding(b, PageSize())
-	end := start + xunsafe.AlignDown(len(b)-start, PageSize())
-	clear(b[:start])
-	osZero(b[start:end])
-	clear(b[end:])
 }
 
 // WholePages extends b, which starts on a page of a mapping, to the end of the

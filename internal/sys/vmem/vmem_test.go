@@ -3,6 +3,7 @@ package vmem_test
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
 	"runtime/debug"
 	"testing"
 
@@ -93,5 +94,64 @@ func TestImpossibleSizesAreErrors(t *testing.T) {
 		if _, err := vmem.MakeBytes(n, 1<<22); err == nil {
 			t.Errorf("made %d bytes", n)
 		}
+	}
+}
+
+func TestZeroClearsAnyPatternOfPages(t *testing.T) {
+	random, page := rand.New(rand.NewPCG(1, 2)), vmem.PageSize()
+	b := committed(t, 8<<20, 0)
+	for round := range 12 {
+		for at := 0; at < len(b); at += page << random.IntN(1+round) {
+			b[at+random.IntN(page)] = 1
+		}
+		vmem.ZeroInPages(b, []int{page, vmem.HugePageSize}[round%2])
+		if !testkit.IsFilled(b, 0) {
+			t.Fatalf("round %d left a byte", round)
+		}
+	}
+}
+
+func TestGrowKeepsTheBytesAndTheAlignment(t *testing.T) {
+	if !vmem.CanGrow() {
+		t.Skip("mappings cannot grow here")
+	}
+	const align = 1 << 20
+	before := vmem.Reserved()
+	b, err := vmem.Reserve(align, align)
+	for size := 2 * align; err == nil && size <= 16*align; size += 2 * align {
+		testkit.Fill(b, 7)
+		had := len(b)
+		if b, err = vmem.Grow(b, size, align); err == nil &&
+			(len(b) != size || xunsafe.Padding(b, align) != 0 || !testkit.IsFilled(b[:had], 7) || !testkit.IsFilled(b[had:], 0)) {
+			t.Fatalf("growing from %d to %d bytes gave %d at %p, or the wrong contents", had, size, len(b), b)
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := vmem.Grow(b, math.MaxInt-align+1, align); !errors.Is(err, vmem.ErrTooLarge) || b[0] != 7 {
+		t.Errorf("an impossible size gave %v", err)
+	}
+	if vmem.Release(b); vmem.Reserved() != before {
+		t.Errorf("%d bytes are still reserved", vmem.Reserved()-before)
+	}
+}
+
+func TestDeferredMappingsShareAStopAndAreBounded(t *testing.T) {
+	const size, count = 8 << 20, 40 // beyond the bound on any platform
+	before := xunsafe.Quiesces()
+	for range count {
+		b, err := vmem.Reserve(size, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		vmem.ReleaseAfterPins(b)
+	}
+	unasked := xunsafe.Quiesces() - before
+	if unasked == 0 || unasked > count/8 {
+		t.Errorf("%d mappings stopped the world %d times", count, unasked)
+	}
+	if !vmem.ReleaseDeferred() || vmem.ReleaseDeferred() || xunsafe.Quiesces()-before != unasked+1 {
+		t.Errorf("the rest took %d stops, or were not released just once", xunsafe.Quiesces()-before-unasked)
 	}
 }

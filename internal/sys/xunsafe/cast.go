@@ -1,6 +1,11 @@
 // Package xunsafe holds every trick that leans on the Go runtime, each with the
 // argument for why it is sound. With the purego tag nothing here links into the
 // runtime or reads its structures.
+//
+// A goroutine is pinned between [Pin] and [Unpin]: it cannot be preempted, so it
+// has the data of its processor to itself without a lock. [Moment.Quiesce] waits
+// for such sections to end. [HideSync], [RaceAlloc] and [RaceFree] make an
+// allocator look to the race detector as Go's own does.
 package xunsafe
 
 import "unsafe"
@@ -13,8 +18,8 @@ func Address(b []byte) uintptr {
 
 // Pointer turns an address back into a pointer. The memory must be mapped, or
 // be Go memory that something else keeps reachable, as package vmem does. The
-// collector does not move either, so the address still names it. Reading the
-// word in place of converting it keeps checkptr, which cannot know that, quiet.
+// collector moves neither kind, so the address is still valid. checkptr cannot know
+// that and would refuse a conversion, so the word is read as a pointer instead.
 func Pointer(address uintptr) unsafe.Pointer {
 	return *(*unsafe.Pointer)(unsafe.Pointer(&address))
 }

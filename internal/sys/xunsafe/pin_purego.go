@@ -9,8 +9,9 @@ import (
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-// Without the runtime's help, a set of locks stands in for the processors. So it
-// does under the address sanitizer, since a call into C would end a real pin.
+// pins are locks that stand in for the processors where the runtime may not be
+// linked to. The address sanitizer needs them too, because it calls into C while
+// pinned, and such a call gives up the processor.
 var pins [16]struct {
 	sync.Mutex
 	_ [120]byte // a cache line each
@@ -38,10 +39,8 @@ func Unpin(id int) {
 	invariant.Unpinned()
 }
 
-// Quiesce returns once every section that was pinned at the call has ended, with
-// its writes visible.
-func Quiesce() {
-	invariant.MayBlock("waits for all pins to end")
+// waitForPins returns once every section that was pinned at the call has ended.
+func waitForPins() {
 	for id := range pins {
 		pins[id].Lock()
 		pins[id].Unlock() //nolint:staticcheck // having held the lock is the point

@@ -31,10 +31,9 @@ func Unpin(int) {
 	invariant.Unpinned()
 }
 
-// Quiesce returns once every section that was pinned at the call has ended, with
-// its writes visible. ReadMemStats stops the world, which has to wait for them.
-func Quiesce() {
-	invariant.MayBlock("waits for all pins to end")
+// waitForPins stops the world through ReadMemStats. The runtime cannot stop a
+// processor while it is pinned, so the stop outlasts every pinned section.
+func waitForPins() {
 	var unused runtime.MemStats
 	runtime.ReadMemStats(&unused)
 }

@@ -12,8 +12,9 @@ const RaceEnabled = true
 
 const asanEnabled = false
 
-// raceGranule is the unit in which a free is ordered before a reuse. Blocks are
-// split and merged in between, so their own addresses would not meet.
+// raceGranule is the unit in which a free is ordered before a reuse. The detector
+// pairs a release with an acquire by address, and a block's own address will not do
+// because free blocks are split and merged.
 const raceGranule = 1 << 10
 
 // HideSync keeps the race detector from seeing this goroutine's locks and
@@ -21,6 +22,9 @@ const raceGranule = 1 << 10
 // ordered, and their races would go unreported. Memory accesses are still seen,
 // so code that touches shared state in between must be marked go:norace, and
 // must keep that state out of maps and away from append and copy.
+//
+// .ci/race-inside undoes both, to check the allocators themselves. It leaves a
+// go:norace in place only if a comment follows it on the same line.
 func HideSync() { runtime.RaceDisable() }
 
 // ShowSync undoes HideSync.

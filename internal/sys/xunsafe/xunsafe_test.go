@@ -85,6 +85,15 @@ func TestPinExcludesAndQuiesceWaits(t *testing.T) {
 	}
 }
 
+func TestEarlierMomentsShareOneStop(t *testing.T) {
+	before, first, second := Quiesces(), Now(), Now()
+	first.Quiesce()
+	later := Now()
+	if second.Quiesce(); Quiesces() != before+1 || later.IsQuiet() {
+		t.Errorf("%d stops for two moments, and a later one is quiet: %t", Quiesces()-before, later.IsQuiet())
+	}
+}
+
 //go:noinline
 func hashAtDepth(depth int) uint64 {
 	if depth == 0 {
