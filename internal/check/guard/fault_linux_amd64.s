@@ -8,7 +8,7 @@
 
 // The kernel calls this with the signal in DI, its siginfo in SI and its context in DX.
 TEXT faultHandler<>(SB), NOSPLIT|NOFRAME, $0
-	LEAQ  ·region(SB), R8
+	LEAQ  ·ringPages(SB), R8
 	MOVQ  siginfo_addr(SI), AX
 	SUBQ  faultMap_start(R8), AX
 	CMPQ  AX, faultMap_size(R8)

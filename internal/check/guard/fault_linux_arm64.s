@@ -8,7 +8,7 @@
 
 // The kernel calls this with the signal in R0, its siginfo in R1 and its context in R2.
 TEXT faultHandler<>(SB), NOSPLIT|NOFRAME, $0
-	MOVD $·region(SB), R9
+	MOVD $·ringPages(SB), R9
 	MOVD siginfo_addr(R1), R10
 	MOVD faultMap_start(R9), R11
 	SUB  R11, R10

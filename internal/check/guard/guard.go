@@ -1,9 +1,9 @@
 // Package guard puts blocks where misuse faults: each ends at an inaccessible
 // page, and becomes inaccessible itself when it is freed.
 //
-// All blocks lie in one region, which is reserved at first use and handed out as
-// a ring, so that a freed block stays inaccessible for as long as possible. A
-// table leads from each page to the block that last had it.
+// All blocks lie in one mapping, the ring, which is reserved at first use. Its OS
+// pages are handed out in a circle, so that a freed block stays inaccessible for as
+// long as possible. A table leads from each page to the block that last had it.
 //
 // Every function is called inside xunsafe.HideSync.
 package guard
@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	regionSize = 64 << 20 << (bits.UintSize / 64 * 2)
+	ringSize = 64 << 20 << (bits.UintSize / 64 * 2)
 
-	// Each live block splits the region's mapping in three, and Linux allows a
+	// Each live block splits the ring's mapping in three, and Linux allows a
 	// process 65,530 mappings.
 	mostLive = 8192
 )
@@ -30,8 +30,8 @@ const (
 // A Block is one guarded allocation. It is not changed once it is in the table; a
 // free puts another in its place.
 type Block struct {
-	// report is what a fault prints. Strings have the layout of the OS's iovec, and
-	// the signal handler finds them at the start of the Block.
+	// report is what a fault prints. A string has the layout of the OS's iovec, so the
+	// signal handler passes this array straight to writev.
 	report [reportParts]string
 
 	Owner            *registry.Owner
@@ -51,20 +51,20 @@ type faultMap struct {
 	table       []atomic.Pointer[Block] // by page
 }
 
-var region faultMap
+var ringPages faultMap
 
 var ring struct {
 	invariant.Mutex[invariant.Guard]
-	tried      bool // to reserve the region
-	cursor     int  // a page
+	tried      bool // to reserve the mapping
+	cursor     int  // the page at which the next search starts
 	live       int
 	liveMemory int64
 }
 
-// Contains reports whether addr lies in the region.
+// Contains reports whether addr lies in the ring.
 func Contains(addr uintptr) bool {
-	size := region.size.Load() // which is stored last
-	return addr-region.start.Load() < size
+	size := ringPages.size.Load() // read first, because reserveRing stores it last
+	return addr-ringPages.start.Load() < size
 }
 
 // Lookup returns the block whose pages addr lies in or just after, or nil.
@@ -74,13 +74,13 @@ func Lookup(addr uintptr) *Block {
 	if !Contains(addr) {
 		return nil
 	}
-	return region.table[(addr-region.start.Load())>>region.pageShift].Load()
+	return ringPages.table[(addr-ringPages.start.Load())>>ringPages.pageShift].Load()
 }
 
 //go:norace
-func reserveRegion() {
+func reserveRing() {
 	ring.tried = true
-	mapping, err := vmem.Reserve(regionSize, 0)
+	mapping, err := vmem.Reserve(ringSize, 0)
 	if err != nil {
 		return
 	}
@@ -88,10 +88,10 @@ func reserveRegion() {
 		vmem.Release(mapping)
 		return
 	}
-	region.pageShift = uintptr(bits.TrailingZeros(uint(vmem.PageSize())))
-	region.table = make([]atomic.Pointer[Block], regionSize>>region.pageShift)
-	region.start.Store(xunsafe.Address(mapping))
-	region.size.Store(regionSize)
+	ringPages.pageShift = uintptr(bits.TrailingZeros(uint(vmem.PageSize())))
+	ringPages.table = make([]atomic.Pointer[Block], ringSize>>ringPages.pageShift)
+	ringPages.start.Store(xunsafe.Address(mapping))
+	ringPages.size.Store(ringSize)
 	installFaultHandler()
 }
 
@@ -102,16 +102,16 @@ func reserveRegion() {
 //go:norace
 func Alloc(owner *registry.Owner, site *registry.Site, n, align int, memoryCap int64) *Block {
 	page := vmem.PageSize()
-	if align > page || n > regionSize/4 {
+	if align > page || n > ringSize/4 {
 		return nil
 	}
 	b := &Block{Owner: owner, Size: n, Allocated: site, pages: (n + page - 1) / page}
 	ring.Lock()
 	defer ring.Unlock()
 	if !ring.tried {
-		reserveRegion()
+		reserveRing()
 	}
-	if region.table == nil || ring.live == mostLive || int64(b.pages*page) > memoryCap-ring.liveMemory {
+	if ringPages.table == nil || ring.live == mostLive || int64(b.pages*page) > memoryCap-ring.liveMemory {
 		return nil
 	}
 	if b.first = findPages(b.pages + 1); b.first < 0 || vmem.Unprotect(b.Pages()) != nil {
@@ -131,11 +131,11 @@ func Alloc(owner *registry.Owner, site *registry.Site, n, align int, memoryCap i
 //go:norace
 func findPages(count int) int {
 	run := 0
-	for range len(region.table) + count {
-		if ring.cursor == len(region.table) {
+	for range len(ringPages.table) + count {
+		if ring.cursor == len(ringPages.table) {
 			ring.cursor, run = 0, 0
 		}
-		if b := region.table[ring.cursor].Load(); b != nil && b.Freed == nil {
+		if b := ringPages.table[ring.cursor].Load(); b != nil && b.Freed == nil {
 			run = 0
 		} else {
 			run++
@@ -162,19 +162,23 @@ func (b *Block) Free(site *registry.Site) {
 	}
 	ring.live--
 	ring.liveMemory -= int64(len(b.Pages()))
+	invariant.NotNegative(ring.live, "the guarded blocks")
+	invariant.NotNegative(ring.liveMemory, "the guarded bytes")
 }
 
 // Pages returns the accessible pages around the block.
 //
 //go:norace
 func (b *Block) Pages() []byte {
-	return xunsafe.BytesAt(region.start.Load()+uintptr(b.first)<<region.pageShift, b.pages<<region.pageShift)
+	return xunsafe.BytesAt(ringPages.start.Load()+uintptr(b.first)<<ringPages.pageShift, b.pages<<ringPages.pageShift)
 }
 
+// publish enters b in the table, for its pages and the inaccessible one after them.
+//
 //go:norace
 func (b *Block) publish() {
 	for page := b.first; page <= b.first+b.pages; page++ {
-		region.table[page].Store(b)
+		ringPages.table[page].Store(b)
 	}
 }
 

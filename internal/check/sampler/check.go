@@ -8,6 +8,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/guard"
 	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -18,8 +19,8 @@ const (
 	mostPoisoned    = 8 << 20
 	mostQuarantined = 16 << 20
 
-	// A guard costs system calls, so where every block is checked only the first
-	// ones all get one.
+	// A guard costs system calls. Where every block is checked, the first guardsAtFirst
+	// blocks are all guarded, and after that one in laterGuardEvery. The rest are poisoned.
 	guardsAtFirst   = 1 << 15
 	laterGuardEvery = 32
 )
@@ -55,8 +56,8 @@ func (b *checkedBlock) redZone() []byte {
 	return pages[b.end()-xunsafe.Address(pages):]
 }
 
-// AllocChecked returns a guarded or poisoned block of n > 0 bytes. If only a sample
-// is to be checked and no guard is to be had, it returns one of the Source's own.
+// AllocChecked returns a guarded or poisoned block of n > 0 bytes. If only some
+// blocks are checked and no guard is available, it returns an unchecked one.
 //
 //go:norace
 func (w *Sampler) AllocChecked(from Source, due Due, n, align int, zero bool) ([]byte, error) {
@@ -83,12 +84,14 @@ func (w *Sampler) AllocChecked(from Source, due Due, n, align int, zero bool) ([
 			b.addr = b.guarded.Addr
 		}
 	}
+	if r.addr = b.addr; b.guarded != nil || extra > 0 {
+		r.checked = b
+		w.checked.Live += int64(n)
+		w.checked.Allocs++
+	}
 	Poison(b.redZone())
 	w.unlock()
 
-	if r.addr = b.addr; b.guarded != nil || extra > 0 {
-		r.checked = b
-	}
 	if r.checked != nil || r.weight > 0 {
 		w.add(r)
 	}
@@ -102,15 +105,19 @@ func (w *Sampler) AllocChecked(from Source, due Due, n, align int, zero bool) ([
 	return bytes, nil
 }
 
-// freePiece frees a live piece of a checked block and unlocks.
+// freePiece frees a live piece of a checked block. The caller holds the lock, which
+// freePiece releases.
 //
 //go:norace
 func (w *Sampler) freePiece(from Source, piece *record, site *registry.Site) {
 	b, size := piece.checked, piece.size
 	xunsafe.RaceFreeHidden(piece.addr, size)
 	b.live -= size
+	invariant.NotNegative(b.live, "the live bytes of a checked block")
 	w.liveOffset -= int64(size)
 	w.freesOffset++
+	w.checked.Live -= int64(size)
+	w.checked.Frees++
 	piece.freed = site
 	if piece.poisoned = b.size <= mostPoisoned && (b.guarded == nil || b.live > 0); piece.poisoned {
 		Poison(xunsafe.BytesAt(piece.addr, size))
@@ -153,7 +160,8 @@ func (q *quarantine) push(b *checkedBlock) {
 	q.bytes += b.cost()
 }
 
-// cost includes the block's records, or small blocks would fill the Go heap.
+// cost is what the block counts for in the quarantine. That includes its records,
+// or a quarantine of tiny blocks would fill the Go heap.
 //
 //go:norace
 func (b *checkedBlock) cost() int { return len(b.source) + 160 }
@@ -172,6 +180,7 @@ func (w *Sampler) drainQuarantine(from Source, keep int) (freedAny bool) {
 		}
 		w.quarantine.oldest = b.next
 		w.quarantine.bytes -= b.cost()
+		invariant.NotNegative(w.quarantine.bytes, "the bytes in quarantine")
 		damage := w.dropPieces(b)
 		w.unlock()
 		w.reportDamage(damage)

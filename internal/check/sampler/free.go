@@ -10,8 +10,8 @@ import (
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// Free frees the block at addr, for an allocator that frees whole blocks. If it
-// is not known, the Sampler has no record there and nothing has changed.
+// Free frees the block at addr, for an allocator that frees whole blocks. If known
+// is false, the Sampler has no record there and nothing has changed.
 //
 //go:norace
 func (w *Sampler) Free(from Source, addr uintptr) (known bool, err error) {
@@ -47,7 +47,7 @@ func (w *Sampler) FreePart(from Source, b []byte) (known bool, err error) {
 		return w.unlockUnrecorded(start)
 	case r.freed != nil || end > r.checked.end():
 		return true, w.unlockAndRefuse(r.freed == nil, r.checked, r.freed)
-	case end > r.end(): // live pieces are never neighbours
+	case end > r.end(): // what follows a live piece is always a freed one
 		return true, w.unlockAndRefuse(false, r.checked, w.records.at(r.end()).freed)
 	}
 	w.freePiece(from, w.records.isolate(r, start, end), registry.Here())
@@ -90,6 +90,9 @@ func (w *Sampler) freedGuard(addr uintptr) *guard.Block {
 	return nil
 }
 
+// unlockUnrecorded ends a free of an address with no record. That is a double free
+// if package guard still remembers a block there.
+//
 //go:norace
 func (w *Sampler) unlockUnrecorded(addr uintptr) (known bool, err error) {
 	g := w.freedGuard(addr)

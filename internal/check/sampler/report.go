@@ -5,6 +5,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // Report passes a finding to the allocator's own reporter, or to the process's.
@@ -66,6 +67,9 @@ func (w *Sampler) ReportLeaks() {
 func (w *Sampler) Verify() {
 	var found []damage
 	w.lock()
+	if invariant.Enabled {
+		w.records.root.check(0, ^uintptr(0))
+	}
 	for _, r := range w.records.root.appendTo(nil) {
 		if r.checked == nil {
 			continue
@@ -103,9 +107,9 @@ func (w *Sampler) Close() {
 			b.guarded.Free(site)
 		}
 	}
-	w.records, w.quarantine, w.liveOffset = tree{}, quarantine{}, 0
+	w.records, w.quarantine, w.liveOffset, w.checked.Live = tree{}, quarantine{}, 0, 0
 }
 
-// Drain frees the blocks that are held back, when memory is short or the Source
+// Drain frees the blocks in quarantine, when memory is short or the Source
 // outlives the Sampler.
 func (w *Sampler) Drain(from Source) { w.drainQuarantine(from, 0) }

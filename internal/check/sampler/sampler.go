@@ -2,16 +2,21 @@
 // profile, all of them to find leaks, and checked blocks to find misuse.
 //
 // An allocator counts down to the next sample and the next guard on its fast
-// path. A block that is due goes to Note or comes from AllocChecked, and the
-// allocator sees to it that the Sampler hears of its free.
+// path. It passes a block that is due for a sample to Note, and gets one that is
+// due for a check from AllocChecked. Either block is then watched: the allocator
+// must tell the Sampler when it is freed.
 //
-// There are three kinds of block:
+// There are three kinds of watched block, of which the last two are checked:
 //
 //	sampled   the allocator's own, with a record of its stack
 //	guarded   from package guard, while the allocator holds a stand-in of that
 //	          size, so that its figures, budget and failures stay as they would be
-//	poisoned  the allocator's own with a red zone after it; when freed it is
-//	          filled with a pattern and held back, and both are checked later
+//	poisoned  the allocator's own, followed by a red zone: some bytes filled with a
+//	          pattern. When freed, the block is filled too and waits in a queue, the
+//	          quarantine. A changed pattern shows a write past the end or after free
+//
+// A byte pool can free part of a block. Each part, live or freed, is then a piece
+// with a record of its own.
 //
 // The Sampler's lock is hidden from the race detector, so whatever it guards is
 // kept out of maps and touched only by go:norace functions. It is never held
@@ -44,15 +49,17 @@ type Source interface {
 type Sampler struct {
 	owner      *registry.Owner
 	own        registry.Settings
-	hasRecords atomic.Bool // ever
+	hasRecords atomic.Bool // never goes back to false
 
 	mu         invariant.Mutex[invariant.Sampler]
 	records    tree
 	quarantine quarantine
-	checks     int // blocks that were due a guard
-	// What the Source's figures lack to be those that the user expects.
+	checks     int // calls of AllocChecked that succeeded
+	// The Source counts red zones and quarantined blocks as live, and the user does
+	// not. Adjust adds these offsets to its figures.
 	liveOffset  int64
 	freesOffset uint64
+	checked     memyard.Stats // Live, Allocs and Frees of the checked blocks alone
 }
 
 // New returns a Sampler for account.Options.
@@ -84,11 +91,12 @@ func (w *Sampler) unlock() {
 	xunsafe.ShowSync()
 }
 
-// A Countdown says when the next block is due. Gaps are exponential, so one may
-// be thrown away and drawn afresh at any time without bias.
+// A Countdown says when the next block is due. Its counts are drawn from an
+// exponential distribution, which has no memory, so it may be thrown away and
+// drawn afresh at any time without biasing the sample.
 type Countdown struct {
 	Bytes  int // a block of at least this many is sampled
-	Blocks int // to go before one is guarded
+	Blocks int // this many pass before one is guarded
 }
 
 // Due is what is to be done with one block.
@@ -167,9 +175,14 @@ func (w *Sampler) Lend(id uintptr, at *registry.Site) {
 //go:norace
 func (w *Sampler) add(r record) {
 	if r.weight > 0 {
-		// Rounding to the nearest would count 1.58 blocks as 2 every time.
+		// Round at random: rounding to the nearest would count 1.58 blocks as 2 every time.
 		r.allocated.Count(int64(r.weight*float64(r.size)), int64(r.weight+float64(rand.Float32())))
 	}
+	w.insert(r)
+}
+
+//go:norace
+func (w *Sampler) insert(r record) {
 	w.lock()
 	if !w.hasRecords.Load() {
 		w.hasRecords.Store(true)
@@ -201,6 +214,22 @@ func (w *Sampler) Drop(addr uintptr) {
 	w.unlock()
 }
 
+// Take is Drop for a block that is about to move, which may fail. Its record must
+// go first, since the old address can be handed out again at once.
+//
+//go:norace
+func (w *Sampler) Take(addr uintptr) (putBack func()) {
+	w.lock()
+	defer w.unlock()
+	r := w.records.floor(addr)
+	if r == nil || r.addr != addr {
+		return func() {}
+	}
+	taken := *r
+	w.records.remove(r)
+	return func() { w.insert(taken) }
+}
+
 // Forget drops a range from the sampled records, which it may cut or split.
 //
 //go:norace
@@ -217,12 +246,18 @@ func (w *Sampler) Forget(addr uintptr, n int) {
 }
 
 // Adjust turns the Source's figures into the user's, without the red zones and
-// the blocks that are held back.
+// the blocks in quarantine.
 //
 //go:norace
 func (w *Sampler) Adjust(s *memyard.Stats) {
 	w.lock()
-	s.Live = max(s.Live+w.liveOffset, 0)
-	s.Frees += w.freesOffset
+	if s.Allocs == w.checked.Allocs {
+		// Every block was checked, so the Sampler's own counts will do. The offsets would
+		// be wrong for a moment while a Drain, which any owner can cause, frees a block.
+		s.Live, s.Frees = w.checked.Live, w.checked.Frees
+	} else {
+		s.Live = max(s.Live+w.liveOffset, 0)
+		s.Frees += w.freesOffset
+	}
 	w.unlock()
 }

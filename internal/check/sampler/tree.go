@@ -1,6 +1,9 @@
 package sampler
 
-import "github.com/memyard/memyard/internal/owner/registry"
+import (
+	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/invariant"
+)
 
 // A record is a block, or a piece of one that was partly freed.
 type record struct {
@@ -19,6 +22,8 @@ type record struct {
 //go:norace
 func (r *record) end() uintptr { return r.addr + uintptr(r.size) }
 
+// priority is the treap's random key, a hash of the address.
+//
 //go:norace
 func (r *record) priority() uint64 {
 	x := uint64(r.addr) * 0x9e3779b97f4a7c15
@@ -147,4 +152,19 @@ func (r *record) appendTo(list []record) []record {
 		return list
 	}
 	return r.right.appendTo(append(r.left.appendTo(list), *r))
+}
+
+// check verifies the subtree under r, whose records must lie between two addresses.
+//
+//go:norace
+func (r *record) check(start, end uintptr) {
+	if r == nil {
+		return
+	}
+	invariant.Check(start <= r.addr && r.end() <= end, "a sampler's records are in order and do not overlap")
+	for _, child := range [...]*record{r.left, r.right} {
+		invariant.Check(child == nil || child.priority() <= r.priority(), "a sampler's records form a treap")
+	}
+	r.left.check(start, r.addr)
+	r.right.check(r.end(), end)
 }
