@@ -2,15 +2,20 @@ package gomem
 
 import (
 	"iter"
-
-	"github.com/memyard/memyard/extent"
 )
 
 // An Allocator keeps the books for the offsets [0, Size), and owns no memory.
 // In the zero value nothing is free. Only one goroutine may call it at a time.
 type Allocator struct {
 	Size  int
-	books extent.Allocator // nil while nothing can be free
+	space *space // nil while nothing can be free
+}
+
+// A space is apart from its Allocator because callers may change Size, and may copy
+// the Allocator.
+type space struct {
+	size, free int
+	books      books
 }
 
 // A Block is the range [Start, End).
@@ -32,24 +37,32 @@ func NewAllocator(size int) (result *Allocator) {
 
 // Init makes everything free, at a new size.
 func (a *Allocator) Init(size int) {
-	a.Size, a.books = size, newExtents(int64(max(size, 0)))
+	s := &space{size: max(size, 0), free: max(size, 0)}
+	s.books.Init(int64(s.size))
+	a.Size, a.space = size, s
 }
 
 // Allocate takes the low end of a free range that fits. It returns -1 only if
 // none does.
 func (a *Allocator) Allocate(size int) (offset int) {
-	if a.books == nil {
-		return -1
+	s := a.space
+	if s == nil || size <= 0 || size > s.free {
+		return offsetOrMinusOne(0, s != nil && size == 0)
 	}
-	return offsetOrMinusOne(a.books.Alloc(int64(size)))
+	start, ok := s.books.Take(int64(size))
+	if ok {
+		s.free -= size
+	}
+	return offsetOrMinusOne(start, ok)
 }
 
 // Find returns what [Allocator.Allocate] would, without taking it.
 func (a *Allocator) Find(size int) (offset int) {
-	if a.books == nil {
-		return -1
+	s := a.space
+	if s == nil || size <= 0 || size > s.free {
+		return offsetOrMinusOne(0, s != nil && size == 0)
 	}
-	return offsetOrMinusOne(a.books.Find(int64(size)))
+	return offsetOrMinusOne(s.books.Find(int64(size)))
 }
 
 func offsetOrMinusOne(offset int64, ok bool) int {
@@ -62,25 +75,29 @@ func offsetOrMinusOne(offset int64, ok bool) int {
 // Free frees any range. It ignores one that is empty, reaches outside or
 // overlaps a free one.
 func (a *Allocator) Free(offset, size int) {
-	if a.books != nil {
-		_ = a.books.Free(int64(offset), int64(size))
+	s := a.space
+	if s == nil || offset < 0 || size <= 0 || size > s.size-offset {
+		return
+	}
+	if start, end := int64(offset), int64(offset+size); s.books.Extend(start, end) || s.books.Free(start, end) > 0 {
+		s.free += size
 	}
 }
 
 // GetFreeSize returns the sum of the free ranges.
 func (a *Allocator) GetFreeSize() (size int) {
-	if a.books == nil {
+	if a.space == nil {
 		return 0
 	}
-	return int(a.books.FreeSize())
+	return a.space.free
 }
 
 // GetBlocks returns a copy of the free ranges, merged and in ascending order.
 func (a *Allocator) GetBlocks() (blocks []*Block) {
-	if a.books == nil {
+	if a.space == nil {
 		return nil
 	}
-	return collectBlocks(a.books.FreeRanges())
+	return collectBlocks(a.space.books.Ranges)
 }
 
 func collectBlocks(ranges iter.Seq2[int64, int64]) (blocks []*Block) {
@@ -91,4 +108,4 @@ func collectBlocks(ranges iter.Seq2[int64, int64]) (blocks []*Block) {
 }
 
 // Recycle leaves nothing free until the next [Allocator.Init]. Size is kept.
-func (a *Allocator) Recycle() { a.books = nil }
+func (a *Allocator) Recycle() { a.space = nil }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 
@@ -44,6 +46,40 @@ func TestAllocator(t *testing.T) {
 	zero.Free(0, 1)
 	zero.Init(7)
 	wantBlocks(t, zero.GetBlocks(), "[0,7)")
+}
+
+func TestAllocatorAgainstABitmap(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	a, taken, next := gomem.NewAllocator(300), make([]bool, 300), 0
+	for range 20_000 {
+		size := 1 + random.IntN(12)
+		start, takes := a.Find(size), random.IntN(3) == 0
+		switch {
+		case takes && a.Allocate(size) != start:
+			t.Fatal("Allocate differs from Find")
+		case !takes:
+			start = []int{next, next, random.IntN(300)}[random.IntN(3)] // often in order
+			a.Free(start, size)
+			next = (start + size) % 300
+		}
+		isValid := start >= 0 && start+size <= len(taken) && !slices.Contains(taken[start:start+size], takes)
+		if takes && start >= 0 && !isValid {
+			t.Fatalf("%d bytes at %d are not free", size, start)
+		}
+		for i := 0; isValid && i < size; i++ {
+			taken[start+i] = takes
+		}
+		got, free := slices.Repeat([]bool{true}, 300), 0
+		for _, b := range a.GetBlocks() {
+			clear(got[b.Start:b.End])
+			if free += b.End - b.Start; takes && start < 0 && b.End-b.Start >= size {
+				t.Fatalf("%v has room for %d", *b, size)
+			}
+		}
+		if !slices.Equal(got, taken) || a.GetFreeSize() != free {
+			t.Fatal("the books differ from the bitmap")
+		}
+	}
 }
 
 func TestBuddy(t *testing.T) {

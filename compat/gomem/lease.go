@@ -3,74 +3,85 @@
 package gomem
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/owner/registry"
 )
 
-// A lease is the memory of one slab. It is apart from the slab so that it can
-// outlive it.
+// A lease is the memory of one slab, with its books. It is apart from the
+// MemoryAllocator so that it can serve another while the recycled one stays dead.
 type lease struct {
 	memory []byte
 	live   int // bytes handed out and not freed
+	books  books
+	size   int
 
 	// Under the tags enable_mmap and enable_buddy, one of these is set.
-	mapping []byte
-	region  *region
-	made    *registry.Site // and this too
+	mapping []byte        // that the slab has to itself
+	buddy   *buddyMapping // from which the slab is cut
+
+	// These too are for an off-heap slab.
+	made     *registry.Site
+	hasPages bool // they are committed and charged
 }
 
 // Slabs of the sizes that most allocators start with are pooled.
 var (
 	pooledSizes = [...]int{1 << 10, 4 << 10, 16 << 10}
-	pools       [len(pooledSizes)]sync.Pool
+	pools       [len(pooledSizes)]sync.Pool // of Go memory
 )
 
-func poolFor(size int) *sync.Pool {
-	if i := slices.Index(pooledSizes[:], size); i >= 0 {
-		return &pools[i]
-	}
-	return nil
-}
+// poolIndex returns -1 for a size that is not pooled.
+func poolIndex(size int) int { return slices.Index(pooledSizes[:], size) }
 
 func newLease(size int) *lease {
-	if cutsFromRegions && size < BuddySize || mapsSlabs {
+	if cutsWithBuddy && size < BuddySize || mapsSlabs {
 		return offHeap().take(size)
 	}
-	if pool := poolFor(size); pool != nil {
-		if l, ok := pool.Get().(*lease); ok {
-			return l
-		}
+	var l *lease
+	if i := poolIndex(size); i >= 0 {
+		l, _ = pools[i].Get().(*lease)
 	}
-	return &lease{memory: goMemory(size)}
+	if l == nil {
+		l = emptyLease(size)
+	}
+	if l.memory == nil {
+		l.memory = goMemory(size)
+	}
+	return l
 }
 
-func (l *lease) isOffHeap() bool { return l.mapping != nil || l.region != nil }
+func emptyLease(size int) *lease {
+	l := &lease{size: size}
+	l.books.Init(int64(size))
+	return l
+}
+
+func (l *lease) isOffHeap() bool { return l.mapping != nil || l.buddy != nil }
 
 // isReused reports whether ending the lease can change its bytes.
-func (l *lease) isReused() bool { return l.isOffHeap() || poolFor(len(l.memory)) != nil }
+func (l *lease) isReused() bool { return l.isOffHeap() || poolIndex(l.size) >= 0 }
 
 // end gives the memory up. Go memory with live bytes is left to the collector,
 // since callers go on reading those.
 func (l *lease) end() {
 	if l.isOffHeap() {
 		offHeap().put(l)
-	} else if pool := poolFor(len(l.memory)); pool != nil && l.live == 0 {
-		pool.Put(l)
+	} else if i := poolIndex(l.size); i >= 0 {
+		if l.live > 0 {
+			l.memory = nil
+			l.freeAll()
+		}
+		pools[i].Put(l)
 	}
 }
 
-// abandon runs when an off-heap slab was collected without Recycle. If it has
-// live bytes, nothing tells whether a slice of them is still held, so it stays.
-func (l *lease) abandon() {
-	if l.live == 0 {
-		l.end()
-		return
+// freeAll makes the books wholly free. One Free does that if the live bytes are the
+// first ones, as they are in a slab that never had a Free.
+func (l *lease) freeAll() {
+	if l.live > 0 && l.books.Free(0, int64(l.live)) == 0 {
+		l.books.Init(int64(l.size))
 	}
-	registry.Report(fmt.Errorf("%w: a gomem slab of %d bytes was dropped without Recycle while %d were live; it was made at\n%s",
-		memyard.ErrLeak, len(l.memory), l.live, strings.TrimSuffix(l.made.String(), "\n")))
+	l.live = 0
 }

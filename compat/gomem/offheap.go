@@ -4,47 +4,52 @@ package gomem
 
 import (
 	"fmt"
-	"math/bits"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/extent"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// quarantined is how many slabs that were recycled with live bytes are held back
-// from reuse. A late Free of those bytes would otherwise hit the next slab.
-const quarantined = 8
+const (
+	// quarantined is how many slabs that were recycled with live bytes are held back
+	// from reuse. A late Free of those bytes would otherwise hit the next slab.
+	quarantined = 8
+
+	// mostPooled is how many idle slabs of each pooled size keep their pages, so
+	// that recycling one and getting another needs no system call.
+	mostPooled = 32
+)
 
 // An offHeapStore supplies the slabs of the whole process under the tags
 // enable_mmap and enable_buddy. It never unmaps, because callers read bytes
 // after they have freed them.
 type offHeapStore struct {
 	account *account.Account
+	live    atomic.Int64 // the footprint of the slabs in use
 
-	mu           sync.Mutex
-	idleMappings map[int][][]byte // by length, a power of two
-	regions      []*region
-	quarantine   []*lease      // oldest first
-	stats        memyard.Stats // of whole slabs; the account has Committed
-}
-
-// A region is BuddySize bytes from which slabs are cut.
-type region struct {
-	memory []byte
-	books  *extent.Buddy
+	mu            invariant.Mutex[invariant.CompatBooks]
+	mappings      account.Lasting
+	buddies       []*buddyMapping
+	pooled        [len(pooledSizes)][]*lease
+	quarantine    []*lease // oldest first
+	allocs, frees uint64
 }
 
 var offHeap = sync.OnceValue(func() *offHeapStore {
-	s := &offHeapStore{idleMappings: map[int][][]byte{}}
+	s := new(offHeapStore)
 	account.Open(s, account.Options[offHeapStore]{
-		Kind: "gomem.MemoryAllocator", Sampler: sampler.New(memyard.Debug{}), Stats: (*offHeapStore).figures,
-		Finish: func(a *account.Account) { s.account = a },
+		Kind: "gomem.MemoryAllocator", Budget: fixBudget(), Sampler: sampler.New(memyard.Debug{}),
+		Stats: (*offHeapStore).figures, Trim: (*offHeapStore).trim, Idle: (*offHeapStore).idle, NotesIdle: true,
+		Finish: func(a *account.Account) { s.account, s.mappings.Account = a, a },
 	})
 	return s
 })
@@ -52,100 +57,107 @@ var offHeap = sync.OnceValue(func() *offHeapStore {
 func (s *offHeapStore) figures() memyard.Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stats := s.stats
-	stats.Committed = s.account.Committed()
-	return stats
+	return memyard.Stats{
+		Live: s.live.Load(), Committed: s.account.Committed(), Reserved: s.account.Reserved.Load(),
+		Allocs: s.allocs, Frees: s.frees,
+	}
 }
+
+func (s *offHeapStore) idle() int64 { return s.account.Committed() - s.live.Load() }
 
 func (s *offHeapStore) take(size int) *lease {
-	l := s.commit(size)
-	l.made = registry.Here()
-	if w := sampler.Of(s.account); sampler.Draw(w.Settings(), size).Sample {
-		w.Note(l.memory)
-	}
-	return l
-}
-
-func (s *offHeapStore) commit(size int) *lease {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var l *lease
-	var pages []byte
-	if cutsFromRegions && size < BuddySize {
-		l, pages = s.cut(size)
-	} else {
-		l, pages = s.mapWhole(size)
-	}
-	if err := vmem.Commit(pages); err != nil {
-		s.reuse(l)
-		panic(refused(err))
-	}
-	s.stats.Live += l.footprint()
-	s.stats.Allocs++
-	// Without enable_mmap no page goes back, so the charge stays at its peak.
-	_ = s.account.Charge(account.Mapped, max(s.stats.Live-s.account.Committed(), 0)) // there is no budget to spend
-	return l
-}
-
-// cut returns a slab from a region, and the pages that it reaches into.
-func (s *offHeapStore) cut(size int) (l *lease, pages []byte) {
-	for i := 0; ; i++ {
-		if i == len(s.regions) {
-			s.regions = append(s.regions, &region{s.reserve(BuddySize), extent.NewBuddy(BuddySize, 1<<MinPowerOf2)})
-		}
-		r := s.regions[i]
-		if offset, ok := r.books.Alloc(int64(size)); ok {
-			start, page := int(offset), vmem.PageSize()
-			return &lease{memory: r.memory[start:][:size:size], region: r},
-				r.memory[xunsafe.AlignDown(start, page):xunsafe.AlignUp(start+size, page)]
+	// Address space is reserved for good, so a hopeless request must not get that far.
+	// Without enable_mmap, pages that are charged already may serve it.
+	if mapsSlabs && size > MaxBlockSize {
+		if err := s.account.Admit(int64(size)); err != nil {
+			panic(fmt.Errorf("gomem: %w", err))
 		}
 	}
-}
-
-// mapWhole returns a slab with a mapping of its own, and its pages. Lengths are
-// rounded up so that idle mappings fit later slabs.
-func (s *offHeapStore) mapWhole(size int) (l *lease, pages []byte) {
-	length := max(size, vmem.PageSize(), 1<<bits.Len(uint(size-1))) // size, if the shift overflows
-	var mapping []byte
-	if idle := s.idleMappings[length]; len(idle) > 0 {
-		mapping, s.idleMappings[length] = idle[len(idle)-1], idle[:len(idle)-1]
-	} else {
-		mapping = s.reserve(length)
-	}
-	memory := mapping[:size:size]
-	return &lease{memory: memory, mapping: mapping}, vmem.WholePages(memory)
-}
-
-func (s *offHeapStore) reserve(size int) []byte {
-	huge, align := mapsSlabs && size >= vmem.HugePageSize, 0
-	if huge {
-		align = vmem.HugePageSize
-	}
-	mapping, err := vmem.Reserve(size, align)
+	l, err := s.tryTake(size)
 	if err != nil {
-		panic(refused(err))
+		err = account.Retry(err, func() (err error) {
+			l, err = s.tryTake(size)
+			return err
+		})
 	}
-	s.stats.Reserved += int64(len(mapping))
-	if huge {
-		vmem.UseHugePages(mapping)
+	if err != nil {
+		panic(fmt.Errorf("gomem: %w", err))
 	}
-	return mapping
+	l.made = registry.Here()
+	s.account.Sampler().NoteChunk(l.memory)
+	return l
 }
 
-func refused(err error) error { return fmt.Errorf("gomem: %w", account.Refused(err)) }
+func (s *offHeapStore) tryTake(size int) (l *lease, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := poolIndex(size); i >= 0 && len(s.pooled[i]) > 0 {
+		last := len(s.pooled[i]) - 1
+		l = s.pooled[i][last]
+		s.pooled[i] = slices.Delete(s.pooled[i], last, last+1)
+	} else if l, err = s.newLease(size); err != nil {
+		return nil, err
+	}
+	s.live.Add(l.footprint())
+	s.allocs++
+	return l, nil
+}
 
+func (s *offHeapStore) newLease(size int) (l *lease, err error) {
+	l = emptyLease(size)
+	if cutsWithBuddy && size < BuddySize {
+		err = s.cut(l)
+	} else if l.mapping, err = s.mappings.Get(size, account.HugePages); err == nil {
+		l.memory = l.mapping[:size:size]
+	}
+	if err != nil {
+		return nil, err
+	}
+	if l.buddy != nil {
+		err = l.buddy.commit(s.account, l.memory)
+	} else {
+		err = s.account.Commit(vmem.WholePages(l.memory))
+	}
+	if err != nil {
+		s.reuseAddresses(l)
+		return nil, err
+	}
+	// Unlike a cleanup, a finalizer can stay in place while the lease is pooled.
+	runtime.SetFinalizer(l, (*lease).abandon)
+	l.hasPages = true
+	return l, nil
+}
+
+// cut gives l a block of the first buddy mapping that has room.
+func (s *offHeapStore) cut(l *lease) error {
+	for i := 0; ; i++ {
+		if i == len(s.buddies) {
+			b, err := newBuddyMapping(&s.mappings)
+			if err != nil {
+				return err
+			}
+			s.buddies = append(s.buddies, b)
+		}
+		if l.memory = s.buddies[i].cut(l.size); l.memory != nil {
+			l.buddy = s.buddies[i]
+			return nil
+		}
+	}
+}
+
+// put takes back a slab. Unless it is of a pooled size, its pages go at once, even
+// if its addresses wait in quarantine.
 func (s *offHeapStore) put(l *lease) {
-	sampler.Of(s.account).Forget(xunsafe.Address(l.memory), len(l.memory))
-	if mapsSlabs {
-		vmem.Discard(l.ownPages())
+	s.account.Sampler().Forget(xunsafe.Address(l.memory), l.size)
+	invariant.NotNegative(s.live.Add(-l.footprint()), "the live bytes of gomem")
+	if poolIndex(l.size) >= 0 {
+		defer s.account.NoteIdle()
+	} else if !l.sharesAPage() {
+		s.dropPages(l) // this may take long, so it comes before the lock
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stats.Live -= l.footprint()
-	s.stats.Frees++
-	if mapsSlabs {
-		s.account.Refund(account.Mapped, l.footprint())
-	}
+	s.frees++
 	if l.live > 0 {
 		if s.quarantine = append(s.quarantine, l); len(s.quarantine) <= quarantined {
 			return
@@ -153,26 +165,84 @@ func (s *offHeapStore) put(l *lease) {
 		l = s.quarantine[0]
 		s.quarantine = slices.Delete(s.quarantine, 0, 1)
 	}
-	s.reuse(l)
-}
-
-// ownPages returns the pages that the slab shares with no other. A block of a
-// region is aligned to its size, so one over half a page has whole pages.
-func (l *lease) ownPages() []byte {
-	if l.region != nil && len(l.memory) <= vmem.PageSize()/2 {
-		return nil
+	if i := poolIndex(l.size); i >= 0 && l.hasPages && len(s.pooled[i]) < mostPooled {
+		l.freeAll()
+		s.pooled[i] = append(s.pooled[i], l)
+	} else {
+		s.release(l)
 	}
-	return vmem.WholePages(l.memory)
 }
 
-// footprint returns the bytes that the slab may make resident.
-func (l *lease) footprint() int64 { return int64(max(len(l.memory), len(l.ownPages()))) }
+// trim gives back the pages of the slabs that are pooled or in quarantine.
+func (s *offHeapStore) trim() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, leases := range s.pooled {
+		for _, l := range leases {
+			s.release(l)
+		}
+		s.pooled[i] = nil
+	}
+	for _, l := range s.quarantine {
+		s.dropPages(l)
+	}
+}
 
-func (s *offHeapStore) reuse(l *lease) {
-	if r := l.region; r != nil {
-		offset := xunsafe.Address(l.memory) - xunsafe.Address(r.memory)
-		_ = r.books.Free(int64(offset), int64(len(l.memory))) // a lease ends once, so this is a whole block
+func (s *offHeapStore) release(l *lease) {
+	runtime.SetFinalizer(l, nil)
+	s.dropPages(l)
+	s.reuseAddresses(l)
+}
+
+// dropPages needs the lock if the slab shares a page. Without enable_mmap the pages
+// stay, as they do in GoMem, and so does their charge.
+func (s *offHeapStore) dropPages(l *lease) {
+	switch {
+	case !mapsSlabs || !l.hasPages:
+		return
+	case l.buddy != nil:
+		l.buddy.discard(s.account, l.memory)
+	default:
+		s.account.Discard(vmem.WholePages(l.memory))
+	}
+	l.hasPages = false
+}
+
+func (s *offHeapStore) reuseAddresses(l *lease) {
+	if l.buddy != nil {
+		l.buddy.free(l.memory)
+	} else {
+		s.mappings.Put(l.mapping)
+	}
+}
+
+// sharesAPage is false above half a page, since a buddy block is aligned to its size.
+func (l *lease) sharesAPage() bool { return l.buddy != nil && l.size <= vmem.PageSize()/2 }
+
+// footprint returns the bytes that an off-heap slab may make resident.
+func (l *lease) footprint() int64 {
+	if l.sharesAPage() {
+		return int64(l.size)
+	}
+	return int64(xunsafe.AlignUp(l.size, vmem.PageSize()))
+}
+
+// abandon runs when an off-heap slab was collected without Recycle. If it has
+// live bytes, nothing tells whether a slice of them is still held, so it stays.
+func (l *lease) abandon() {
+	if l.live == 0 {
+		runtime.SetFinalizer(l, (*lease).abandon) // in case it is pooled
+		l.end()
 		return
 	}
-	s.idleMappings[len(l.mapping)] = append(s.idleMappings[len(l.mapping)], l.mapping)
+	registry.Report(fmt.Errorf("%w: a gomem slab of %d bytes was dropped without Recycle while %d were live; it was made at\n%s",
+		memyard.ErrLeak, l.size, l.live, strings.TrimSuffix(l.made.String(), "\n")))
+}
+
+// fixBudget returns the budget of the slabs, which cannot change from now on.
+func fixBudget() *memyard.Budget {
+	slabBudget.Lock()
+	defer slabBudget.Unlock()
+	slabBudget.isFixed = true
+	return slabBudget.budget
 }

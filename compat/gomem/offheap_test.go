@@ -60,7 +60,7 @@ func TestRefusedMappingPanicsAndLeavesTheAllocatorUsable(t *testing.T) {
 	restore := vmem.FailWhen(func() bool { return true })
 	_ = testkit.PanicsWith(t, memyard.ErrOutOfMemory, func() {
 		defer restore()
-		a.Malloc(1)
+		a.Malloc(100_000) // of a size that is not pooled
 	})
 	if !a.Free(a.Malloc(1)) || a.GetTotalMalloc() != 1 {
 		t.Fatal("the allocator is broken")
@@ -125,6 +125,60 @@ func TestCommittedCoversWhatMayBeResident(t *testing.T) {
 		}
 		if got = offHeap().figures(); got != want {
 			t.Errorf("after Recycle got %+v, want %+v", got, want)
+		}
+	})
+}
+
+func TestSmallSlabsAreRecycledWithoutTheOS(t *testing.T) {
+	cycle := func() {
+		for i := range 100 {
+			slab := GetMemoryAllocator(pooledSizes[i%len(pooledSizes)])
+			if blocks := slab.GetBlocks(); len(blocks) != 1 || *blocks[0] != (Block{0, slab.Size}) {
+				t.Fatalf("a new slab has %d holes", len(blocks))
+			}
+			slab.Malloc(i % 2)
+			slab.Recycle()
+		}
+	}
+	cycle()
+	defer vmem.FailWhen(func() bool { return true })()
+	cycle()
+}
+
+func TestABudgetCapsSlabsAndGetsTheIdleOnesBack(t *testing.T) {
+	testkit.Isolate(t, func() {
+		const limit = 1 << 20
+		budget := memyard.NewBudget(limit)
+		if err := SetBudget(budget); err != nil {
+			t.Fatal(err)
+		}
+		var slabs []*MemoryAllocator
+		_ = testkit.PanicsWith(t, memyard.ErrOutOfMemory, func() {
+			for i := range limit {
+				slabs = append(slabs, GetMemoryAllocator([]int{1 << 10, 16 << 10, 300, 5000}[i%4]))
+			}
+		})
+		if got := offHeap().figures(); got.Committed != budget.Used() || got.Live > got.Committed || got.Committed < int64(limit-max(16<<10, vmem.PageSize())) {
+			t.Errorf("%+v, with %d charged", got, budget.Used())
+		}
+		for i, slab := range slabs {
+			slab.Malloc(i % 3)
+			slab.Recycle()
+		}
+		if err := budget.TryReserve(limit); (err == nil) != mapsSlabs {
+			t.Errorf("taking the whole budget gave %v", err)
+		}
+		if err := SetBudget(nil); !errors.Is(err, memyard.ErrInvalidArgument) {
+			t.Errorf("a late SetBudget gave %v", err)
+		}
+	})
+}
+
+func TestAPooledSlabIsStillReclaimedWhenDropped(t *testing.T) {
+	testkit.Isolate(t, func() {
+		for range 3 {
+			GetMemoryAllocator(4096)
+			testkit.Eventually(t, "the slab is reclaimed", func() bool { runtime.GC(); return offHeap().figures().Live == 0 })
 		}
 	})
 }

@@ -2,9 +2,10 @@
 
 package gomem
 
-import "github.com/memyard/memyard/extent"
+import "github.com/memyard/memyard/internal/engine/ranges"
 
-func newExtents(size int64) extent.Allocator { return extent.NewSegregated(size) }
+// books are the free ranges of a slab or an Allocator.
+type books = ranges.Books
 
 // Walk visits b, unless it is nil.
 func (b *Block) Walk(fn func(*Block)) {

@@ -30,10 +30,10 @@ type ScalableMemoryAllocator struct {
 	totalMalloc, totalFree int64
 
 	// The oldest slab with room serves a request. That would scatter a steady
-	// stream over the gaps in every slab, so a settled allocator first goes on
-	// in the range that it is cutting from, for as long as Bump does.
+	// stream over the holes of every slab, so a settled allocator first goes on
+	// cutting from the hole that it used last, for as long as Bump succeeds.
 	cutting   *MemoryAllocator // where the next request may go on without a search, or nil
-	settledAt int64            // in terms of totalMalloc
+	settledAt int64            // the value of totalMalloc from which it has settled
 
 	recent    *MemoryAllocator // last freed into, or nil
 	spare     *MemoryAllocator // the one slab that may be wholly free, or nil
@@ -73,7 +73,7 @@ func (sma *ScalableMemoryAllocator) Malloc(size int) (memory []byte) {
 
 func (sma *ScalableMemoryAllocator) mallocAndUnlock(size int) []byte {
 	defer sma.mu.Unlock()
-	child, start := sma.place(size, (*slabBooks).TakeNext)
+	child, start := sma.place(size, (*books).TakeNext)
 	sma.totalMalloc += int64(size)
 	sma.cutting = nil
 	if child == sma.children[0] || sma.totalMalloc >= sma.settledAt {
@@ -91,17 +91,17 @@ func (sma *ScalableMemoryAllocator) Borrow(size int) (memory []byte) {
 	}
 	sma.mu.Lock()
 	defer sma.mu.Unlock()
-	child, start := sma.place(size, (*slabBooks).FindNext)
+	child, start := sma.place(size, (*books).FindNext)
 	return child.bytesAt(start, size)
 }
 
 // place asks fit of each slab, oldest first, and adds one if none has room.
-func (sma *ScalableMemoryAllocator) place(size int, fit func(*slabBooks, int64) (int64, bool)) (*MemoryAllocator, int64) {
+func (sma *ScalableMemoryAllocator) place(size int, fit func(*books, int64) (int64, bool)) (*MemoryAllocator, int64) {
 	if len(sma.dropped) > 0 {
 		sma.endDropped()
 	}
 	for _, child := range sma.children {
-		if start, ok := fit(&child.books, int64(size)); ok {
+		if start, ok := fit(child.books, int64(size)); ok {
 			return child, start
 		}
 	}
@@ -116,7 +116,7 @@ func (sma *ScalableMemoryAllocator) place(size int, fit func(*slabBooks, int64) 
 		next *= 2
 	}
 	child := sma.adopt(next)
-	start, _ := fit(&child.books, int64(size))
+	start, _ := fit(child.books, int64(size))
 	return child, start
 }
 
@@ -163,7 +163,7 @@ func (sma *ScalableMemoryAllocator) keepOneSpare(emptied *MemoryAllocator) {
 	sma.spare = emptied
 	if other.lease.isReused() {
 		sma.dropped, sma.cutting = append(sma.dropped, other), nil
-		other.books = slabBooks{}
+		other.books = nil
 	} else {
 		other.retire().end()
 	}

@@ -128,6 +128,16 @@ func TestSlab(t *testing.T) {
 	}
 }
 
+func TestAPooledSlabComesBackWhollyFree(t *testing.T) {
+	for i := range 60 {
+		a := gomem.NewScalableMemoryAllocator(1024)
+		wantBlocks(t, a.GetChildren()[0].GetBlocks(), "[0,1024)")
+		b := a.Malloc(1000)
+		a.Free([][]byte{nil, b, b[:10], b[10:20], b[990:]}[i%5])
+		a.Recycle()
+	}
+}
+
 func TestCallsOnAChildKeepItsOwnerRight(t *testing.T) {
 	a := gomem.NewScalableMemoryAllocator(1024)
 	child := a.GetChildren()[0]

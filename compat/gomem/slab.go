@@ -3,8 +3,6 @@
 package gomem
 
 import (
-	"runtime"
-
 	"github.com/memyard/memyard/internal/engine/ranges"
 )
 
@@ -15,11 +13,10 @@ import (
 type MemoryAllocator struct {
 	Size int
 
-	owner   *ScalableMemoryAllocator // whose lock guards the rest, or nil; constant
-	lease   *lease                   // nil once recycled
-	bounds  ranges.Bounds
-	books   slabBooks
-	cleanup runtime.Cleanup
+	owner  *ScalableMemoryAllocator // whose lock guards the rest, or nil; constant
+	lease  *lease                   // nil once recycled
+	bounds ranges.Bounds
+	books  *books // those of the lease, or nil once the slab hands out nothing more
 }
 
 // GetMemoryAllocator returns a wholly free slab, which may hold old data. It
@@ -28,44 +25,41 @@ func GetMemoryAllocator(size int) (ret *MemoryAllocator) {
 	if size <= 0 {
 		panic(invalid("a slab cannot have %d bytes", size))
 	}
-	ret = &MemoryAllocator{Size: size, lease: newLease(size)}
-	ret.bounds = ranges.BoundsOf(ret.lease.memory)
-	ret.books.Init(int64(size))
-	if ret.lease.isOffHeap() {
-		ret.cleanup = runtime.AddCleanup(ret, (*lease).abandon, ret.lease)
-	}
-	return ret
+	l := newLease(size)
+	return &MemoryAllocator{Size: size, lease: l, bounds: ranges.BoundsOf(l.memory), books: &l.books}
 }
 
 // Malloc returns size bytes that are not zeroed, or nil if nothing fits.
 func (ma *MemoryAllocator) Malloc(size int) (memory []byte) {
-	ma.lock()
-	defer ma.unlock()
 	if size <= 0 {
 		return nothing(size)
 	}
-	start, ok := ma.books.TakeNext(int64(size))
-	if !ok {
-		return nil
+	ma.lock()
+	if ma.books != nil {
+		if start, ok := ma.books.TakeNext(int64(size)); ok {
+			if ma.owner != nil {
+				ma.owner.totalMalloc += int64(size)
+			}
+			memory = ma.handOut(start, size)
+		}
 	}
-	if ma.owner != nil {
-		ma.owner.totalMalloc += int64(size)
-	}
-	return ma.handOut(start, size)
+	ma.unlock()
+	return memory
 }
 
 // Find returns what [MemoryAllocator.Malloc] would, without taking it.
 func (ma *MemoryAllocator) Find(size int) (memory []byte) {
-	ma.lock()
-	defer ma.unlock()
 	if size <= 0 {
 		return nothing(size)
 	}
-	start, ok := ma.books.FindNext(int64(size))
-	if !ok {
-		return nil
+	ma.lock()
+	if ma.books != nil {
+		if start, ok := ma.books.FindNext(int64(size)); ok {
+			memory = ma.bytesAt(start, size)
+		}
 	}
-	return ma.bytesAt(start, size)
+	ma.unlock()
+	return memory
 }
 
 // GetBlocks returns a copy of the free ranges in ascending order, or nil if
@@ -73,6 +67,9 @@ func (ma *MemoryAllocator) Find(size int) (memory []byte) {
 func (ma *MemoryAllocator) GetBlocks() (blocks []*Block) {
 	ma.lock()
 	defer ma.unlock()
+	if ma.books == nil {
+		return nil
+	}
 	return collectBlocks(ma.books.Ranges)
 }
 
@@ -91,9 +88,8 @@ func (ma *MemoryAllocator) Recycle() {
 
 // retire leaves the slab without memory, and returns that for the caller to end.
 func (ma *MemoryAllocator) retire() *lease {
-	ma.cleanup.Stop()
 	l := ma.lease
-	ma.lease, ma.bounds, ma.books = nil, ranges.Bounds{}, slabBooks{}
+	ma.lease, ma.bounds, ma.books = nil, ranges.Bounds{}, nil
 	return l
 }
 
@@ -106,17 +102,24 @@ func (ma *MemoryAllocator) bytesAt(start int64, size int) []byte {
 	return ma.lease.memory[start:][:size:size]
 }
 
+// lock and unlock are split so that the test for an owner is inlined.
 func (ma *MemoryAllocator) lock() {
 	if ma.owner != nil {
-		ma.owner.mu.Lock()
+		ma.owner.lock()
 	}
 }
 
 func (ma *MemoryAllocator) unlock() {
 	if ma.owner != nil {
-		ma.owner.mu.Unlock()
+		ma.owner.unlock()
 	}
 }
+
+//go:noinline
+func (sma *ScalableMemoryAllocator) lock() { sma.mu.Lock() }
+
+//go:noinline
+func (sma *ScalableMemoryAllocator) unlock() { sma.mu.Unlock() }
 
 func nothing(size int) []byte {
 	if size < 0 {

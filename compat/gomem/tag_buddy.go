@@ -2,4 +2,4 @@
 
 package gomem
 
-const cutsFromRegions = true
+const cutsWithBuddy = true

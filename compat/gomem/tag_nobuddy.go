@@ -1,5 +1,5 @@
-//go:build !enable_buddy && !disable_rm
+//go:build !enable_buddy || disable_rm
 
 package gomem
 
-const cutsFromRegions = false
+const cutsWithBuddy = false

@@ -1,4 +1,4 @@
-//go:build !enable_mmap && !disable_rm
+//go:build !enable_mmap || disable_rm
 
 package gomem
 

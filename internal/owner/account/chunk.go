@@ -78,7 +78,8 @@ func (a *Account) allocBacked(n int, need Need) ([]byte, error) {
 	return b, err
 }
 
-func (a *Account) allocMapped(n int, need Need) ([]byte, error) {
+// reserveMapping returns address space for n bytes, of which nothing is committed.
+func reserveMapping(n int, need Need) ([]byte, error) {
 	align := 0
 	huge := need&HugePages != 0 && n >= vmem.HugePageSize && vmem.HasHugePages()
 	if huge {
@@ -90,6 +91,14 @@ func (a *Account) allocMapped(n int, need Need) ([]byte, error) {
 	}
 	if huge {
 		vmem.UseHugePages(b)
+	}
+	return b, nil
+}
+
+func (a *Account) allocMapped(n int, need Need) ([]byte, error) {
+	b, err := reserveMapping(n, need)
+	if err != nil {
+		return nil, err
 	}
 	if err := a.Commit(b); err != nil {
 		vmem.Release(b)
