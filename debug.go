@@ -32,7 +32,7 @@ type Debug struct {
 }
 
 // SetReportHook replaces the function that gets findings with no caller to return
-// to: an [ErrLeak], an [ErrCorruption] or a misspelt setting. It returns the
-// previous one. Nil, the default, prints to standard error. The hook is called
-// from any goroutine.
+// to: an [ErrLeak], an [ErrCorruption], a misspelt setting or advice about the
+// host. It returns the previous one. Nil, the default, prints to standard error.
+// The hook is called from any goroutine.
 func SetReportHook(hook func(error)) (previous func(error)) { return registry.SetHook(hook) }

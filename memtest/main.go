@@ -1,6 +1,7 @@
 package memtest
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -26,7 +27,9 @@ import (
 func Main(m *testing.M, excused ...string) {
 	var failed atomic.Bool
 	report := func(err error) {
-		failed.Store(true)
+		if _, isAdvice := errors.AsType[registry.Advice](err); !isAdvice {
+			failed.Store(true)
+		}
 		fmt.Fprintln(os.Stderr, "memtest:", err)
 	}
 	registry.SetHook(report)

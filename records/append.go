@@ -3,6 +3,7 @@ package records
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 
@@ -40,13 +41,7 @@ func (s *store) appendAndUnlock(record []byte) error {
 }
 
 func (s *store) appendAny(record []byte) error {
-	room, err := s.reserve(len(record))
-	if err != nil {
-		return named(err)
-	}
-	copy(room, record)
-	s.commit(len(record))
-	return nil
+	return s.put(len(record), func(room []byte) { copy(room, record) })
 }
 
 func (s *store) appendBatch(batch [][]byte) (int, error) {
@@ -64,16 +59,31 @@ func (s *store) appendBatch(batch [][]byte) (int, error) {
 
 func (s *store) appendFunc(n int, fill func(record []byte)) error {
 	if n < 0 {
-		return named(fmt.Errorf("%w: record length %d is negative", memyard.ErrInvalidArgument, n))
+		return invalid("record length %d is negative", n)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.put(n, func(room []byte) {
+		if fill == nil {
+			panic(invalid("AppendFunc needs a function that fills the record"))
+		}
+		clear(room)
+		fill(room)
+	})
+}
+
+// put adds the record of n bytes that fill writes. A record that is larger than a
+// chunk is filled without the lock, so that Len, Stats and Close do not wait for it.
+func (s *store) put(n int, fill func(room []byte)) error {
 	room, err := s.reserve(n)
 	if err != nil {
 		return named(err)
 	}
-	clear(room)
-	fill(room)
+	if n <= s.memory.chunk {
+		fill(room)
+	} else if _ = s.exclusively(working, func() error { fill(room); return nil }); s.state == closed {
+		return named(memyard.ErrClosed)
+	}
 	s.commit(n)
 	return nil
 }
@@ -90,8 +100,8 @@ func (s *store) reserve(n int) ([]byte, error) {
 		return nil, fmt.Errorf("%w: a record of %d bytes is larger than the address space", memyard.ErrOutOfMemory, n)
 	}
 	size := recsort.HeaderSize(n) + n
-	if size > len(s.open)-s.filled {
-		if err := s.exclusively(working, func() error { return s.makeRoom(size) }); err != nil {
+	if size > len(s.open)-s.filled || s.needsAdmission(n) {
+		if err := s.exclusively(working, func() error { return s.makeRoom(n) }); err != nil {
 			return nil, err
 		}
 		if s.state == closed {
@@ -106,47 +116,81 @@ func (s *store) commit(n int) {
 	s.filled += recsort.HeaderSize(n) + n
 	s.count++
 	s.bytes += int64(n)
-	s.largest = max(s.largest, n)
+	if n > s.largest[1] {
+		s.largest = [2]int{max(n, s.largest[0]), min(n, s.largest[0])}
+	}
 }
 
-// makeRoom opens a strip of at least size bytes.
-func (s *store) makeRoom(size int) error {
+// makeRoom opens a strip with room for a record of n bytes. A store that held no
+// memory plans for its share of the budget first, and still holds none if it fails.
+func (s *store) makeRoom(n int) error {
+	m := &s.memory
+	heldNothing := m.account.Committed() == 0
+	if heldNothing && m.hasBudget() {
+		m.plan = m.wantedPlan()
+	}
+	for {
+		err := s.admit(n)
+		if err == nil {
+			err = s.openStrip(recsort.HeaderSize(n) + n)
+		} else if !heldNothing {
+			return err
+		}
+		if !errors.Is(err, memyard.ErrOutOfMemory) || m.inUse > 0 {
+			return err
+		}
+		if heldNothing {
+			s.freeAll()
+		}
+		if smallerChunksHelp := s.count == 0 || n <= m.chunk/2; !smallerChunksHelp || !s.shrinkChunks() {
+			return err
+		}
+	}
+}
+
+// openStrip opens a strip of at least size bytes, and spills first if it must.
+func (s *store) openStrip(size int) error {
 	s.seal()
 	if len(s.leftover) > len(s.open) {
 		s.open, s.leftover = s.leftover, nil
 	}
-	if err := s.holder.catchUp(); err != nil || size <= len(s.open) {
-		return err
-	}
-	m := &s.memory
-	if m.inUse > 0 && wholePages(int64(max(size, m.chunk))) > m.limit-s.holder.setAside()-m.inUse {
-		return s.spillAndMakeRoom(size)
-	}
-	chunk, err := m.takeChunk(size)
-	if err != nil {
-		if m.inUse > 0 {
-			return s.spillAndMakeRoom(size)
+	for m := &s.memory; ; {
+		s.followShare()
+		if err := s.holder.catchUp(); err != nil || size <= len(s.open) {
+			return err
 		}
+		isFull := m.inUse > 0 && wholePages(int64(max(size, m.chunk))) > m.limit-s.holder.setAside()-m.inUse
+		if !isFull {
+			if err := s.openChunk(size); err == nil || m.inUse == 0 {
+				return err
+			}
+		}
+		if err := s.spill(context.Background()); err != nil {
+			return err
+		}
+		if isFull {
+			s.growChunks()
+		}
+	}
+}
+
+func (s *store) openChunk(size int) error {
+	chunk, err := s.memory.takeChunk(size)
+	if err != nil {
 		return err
 	}
-	if size > m.chunk {
+	if size > s.memory.chunk {
 		s.leftover = s.open
 	}
 	s.open = chunk
 	return nil
 }
 
-func (s *store) spillAndMakeRoom(size int) error {
-	if err := s.spill(context.Background()); err != nil {
-		return err
-	}
-	return s.makeRoom(size)
-}
-
-// seal hands the open strip to the holder. The next starts where it ends.
+// seal hands the open strip to the holder. The next starts where it ends. A strip's
+// capacity reaches to the end of its chunk, which is how neighbours are recognised.
 func (s *store) seal() {
 	if s.filled > 0 {
-		strip := s.open[:s.filled:s.filled]
+		strip := s.open[:s.filled]
 		s.open, s.filled = s.open[s.filled:], 0
 		s.holder.keep(strip)
 	}

@@ -33,51 +33,62 @@ func NewBuffer(o Options) (*Buffer, error) {
 
 // Append adds a copy of record, which may have any length, 0 included. After an
 // error the record is not added, and all earlier ones are still held.
-func (b *Buffer) Append(record []byte) error { return b.store.append(record) }
+func (b *Buffer) Append(record []byte) error { return b.made().append(record) }
 
 // AppendFunc adds a record of n bytes that fill writes in place. They start as
 // zeros. fill must not keep the slice or call b, and other appends wait for it.
 // If it panics, nothing is added.
 func (b *Buffer) AppendFunc(n int, fill func(record []byte)) error {
-	return b.store.appendFunc(n, fill)
+	return b.made().appendFunc(n, fill)
 }
 
 // AppendBatch appends each record in turn and returns how many it added, which
 // is all unless there is an error. It locks b once, and so suits goroutines that
 // append at the same time. Their batches can still interleave.
-func (b *Buffer) AppendBatch(batch [][]byte) (n int, err error) { return b.store.appendBatch(batch) }
+func (b *Buffer) AppendBatch(batch [][]byte) (n int, err error) { return b.made().appendBatch(batch) }
 
 // All iterates over the records in the order of appending. A record is valid
 // until the loop's next turn and must not be changed. An error ends the loop.
 //
 // The records stay, so a loop may stop early and another may follow.
 func (b *Buffer) All() iter.Seq2[[]byte, error] {
+	store := b.made()
 	return func(yield func([]byte, error) bool) {
 		ctx := context.Background()
-		b.store.scan(ctx, yield, func() error { return b.emit(ctx, yield) })
+		store.scan(ctx, yield, func() error { return b.emit(ctx, yield) })
 	}
 }
 
 // Len returns the number of records.
-func (b *Buffer) Len() int64 { return b.store.stats().Records }
+func (b *Buffer) Len() int64 { return b.made().stats().Records }
 
 // Stats returns the present figures.
-func (b *Buffer) Stats() Stats { return b.store.stats() }
+func (b *Buffer) Stats() Stats { return b.made().stats() }
 
 // Reset drops every record and the spill file, and keeps the memory for reuse.
-func (b *Buffer) Reset() error { return b.store.reset() }
+func (b *Buffer) Reset() error { return b.made().reset() }
 
 // Trim gives back memory that holds no records.
-func (b *Buffer) Trim() { b.store.trim() }
+func (b *Buffer) Trim() { b.made().trim() }
 
 // Close gives back the memory and the spill file. It may be repeated. A scan or
 // a spill that is under way ends with [memyard.ErrClosed] and gives them back
 // then, so a record that a loop is looking at stays valid.
-func (b *Buffer) Close() error { return b.store.close() }
+func (b *Buffer) Close() error { return b.made().close() }
+
+// made returns the store, and panics if there is none.
+func (b *Buffer) made() *store {
+	if b == nil || b.store == nil {
+		panic(errNoBuffer)
+	}
+	return b.store
+}
+
+var errNoBuffer = notMade("Buffer")
 
 func (b *Buffer) emit(ctx context.Context, yield func([]byte, error) bool) error {
 	s := b.store
-	buffer, err := s.memory.alloc(int64(b.spilled.Longest), 0)
+	buffer, err := s.memory.borrow(int64(b.spilled.Longest), 0, essential)
 	if err != nil && s.memory.inUse > 0 {
 		if err := s.spill(ctx); err != nil {
 			return err
@@ -87,7 +98,7 @@ func (b *Buffer) emit(ctx context.Context, yield func([]byte, error) bool) error
 	if err != nil {
 		return err
 	}
-	defer s.memory.free(buffer)
+	defer s.memory.giveBack(buffer)
 
 	onDisk, inMemory := s.file.NewReader(&b.spilled, buffer), b.strips
 	next := func() ([]byte, error) {
@@ -104,7 +115,9 @@ func (b *Buffer) keep(strip []byte) { b.strips.Add(strip) }
 func (b *Buffer) catchUp() error    { return nil }
 func (b *Buffer) setAside() int64   { return int64(b.store.memory.chunk) } // to read into
 func (b *Buffer) forget()           { b.spilled, b.strips = spill.Run{}, recsort.Strips{} }
-func (b *Buffer) freeScratch()      {}
+func (b *Buffer) freeScratch(int)   {}
+
+func (b *Buffer) leastMemory(x, y int64) int64 { return wholePages(max(x, y)) }
 
 func (b *Buffer) writeOut(ctx context.Context) error {
 	unread := b.strips

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/memyard/memyard/internal/engine/recsort"
+	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
@@ -31,19 +32,27 @@ type worker struct {
 
 // A job is one strip, as far as it has been sorted.
 type job struct {
+	strip    []byte
 	runs     []recsort.Run
 	unsorted []byte // follows runs
+}
+
+func newJob(strip []byte) *job { return &job{strip: strip, unsorted: slices.Clip(strip)} }
+
+// adjoins reports whether next starts where strip ends, in the same chunk.
+func adjoins(strip, next []byte) bool {
+	return cap(strip) > len(strip) && &strip[:len(strip)+1][len(strip)] == &next[0]
 }
 
 // hire adds workers, as far as memory allows, until there are n. It fails only if
 // there is then none.
 func (c *crew) hire(n int) error {
 	for chunk := c.memory.chunk; len(c.workers) < min(n, c.memory.workers); {
-		alloc := c.memory.allocOnce
+		alloc, need, u := c.memory.allocOnce, account.IfRoom, optional
 		if len(c.workers) == 0 {
-			alloc = c.memory.alloc
+			alloc, need, u = c.memory.alloc, 0, essential
 		}
-		scratch, err := alloc(2*int64(chunk), 0)
+		scratch, err := alloc(2*int64(chunk), need, u)
 		if err != nil && len(c.workers) == 0 {
 			return err
 		} else if err != nil {
@@ -60,19 +69,46 @@ func (c *crew) dismiss(keep int) bool {
 	if len(c.workers) <= keep {
 		return false
 	}
-	for _, w := range c.workers[keep:] {
-		c.memory.free(w.scratch)
+	for len(c.workers) > keep {
+		c.memory.giveBack(pop(&c.workers).scratch)
 	}
-	c.workers = slices.Delete(c.workers, keep, len(c.workers))
 	return true
 }
 
 func (c *crew) add(records []byte) {
-	s := &job{unsorted: records}
-	c.jobs = append(c.jobs, s)
+	j := newJob(records)
+	c.jobs = append(c.jobs, j)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.waiting = append(c.waiting, s)
+	c.waiting = append(c.waiting, j)
+}
+
+// joinLastStrips makes one job of the newest strips, as long as they lie side by side
+// and the older is at most twice the size of those after it. It reports whether there
+// were such. No job is waiting or being sorted.
+//
+// Each scan seals a strip, so a user who alternates appends and scans would otherwise
+// merge a run for each append. This leaves logarithmically many in a chunk, and sorts a
+// record again only when its strip grows by half.
+func (c *crew) joinLastStrips() bool {
+	if len(c.jobs) == 0 {
+		return false
+	}
+	first := len(c.jobs) - 1
+	joined := c.jobs[first].strip
+	for ; first > 0; first-- {
+		older := c.jobs[first-1].strip
+		if !adjoins(older, joined) || len(older) > 2*len(joined) {
+			break
+		}
+		joined = older[:len(older)+len(joined)]
+	}
+	if first == len(c.jobs)-1 {
+		return false
+	}
+	c.jobs = slices.Delete(c.jobs, first, len(c.jobs))
+	c.add(joined)
+	return true
 }
 
 // keepUp starts workers on the waiting strips. The caller sorts one only if they
@@ -99,9 +135,13 @@ func (c *crew) finish(interrupted func() error) ([]recsort.Run, error) {
 	if err := c.report(); err != nil {
 		return nil, err
 	}
+	if c.joinLastStrips() {
+		return c.finish(interrupted)
+	}
 	var runs []recsort.Run
-	for _, s := range c.jobs {
-		runs = append(runs, s.runs...)
+	for _, j := range c.jobs {
+		invariant.Check(len(j.unsorted) == 0, "every strip is sorted before a merge")
+		runs = append(runs, j.runs...)
 	}
 	return runs, nil
 }
@@ -171,8 +211,7 @@ func (c *crew) sortOne(w *worker, leave int) bool {
 		c.mu.Unlock()
 		return false
 	}
-	s := c.waiting[len(c.waiting)-1]
-	c.waiting = c.waiting[:len(c.waiting)-1]
+	j := pop(&c.waiting)
 	c.mu.Unlock()
 
 	var err error
@@ -180,13 +219,13 @@ func (c *crew) sortOne(w *worker, leave int) bool {
 		if err != nil {
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			c.waiting, c.failure = append(c.waiting, s), err
+			c.waiting, c.failure = append(c.waiting, j), err
 		}
 	}()
 	guard(&err, func() error {
-		for len(s.unsorted) > 0 {
-			run := w.sorter.Sort(s.unsorted)
-			s.runs, s.unsorted = append(s.runs, run), s.unsorted[len(run.Data):]
+		for len(j.unsorted) > 0 {
+			run := w.sorter.Sort(j.unsorted)
+			j.runs, j.unsorted = append(j.runs, run), j.unsorted[len(run.Data):]
 		}
 		return nil
 	})

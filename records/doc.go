@@ -19,6 +19,14 @@
 // To keep that so, each run sets aside a read buffer from the limit, and when
 // those come to a quarter of it, Append merges some runs into one.
 //
+// # Sharing a budget
+//
+// With a budget, the limit follows the owner's share: half of what it holds and
+// could get. The size of the chunks is chosen from that share at the first record.
+// While it has records, an owner keeps one chunk and one worker's scratch, which is
+// enough to append, spill, merge and scan whatever others do. Only a record of more
+// than half a chunk needs more, and is refused if that could not be had.
+//
 // # Failures
 //
 // No step lets go of its input before its output is complete. After a full disk,

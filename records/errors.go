@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/records/internal/spill"
 )
 
@@ -58,4 +59,13 @@ func named(err error) error {
 		return nil
 	}
 	return fmt.Errorf("records: %w", err)
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("records: %w: %s", memyard.ErrInvalidArgument, fmt.Sprintf(format, args...))
+}
+
+// notMade is the panic of a method of an owner that no constructor made.
+func notMade(kind string) error {
+	return invalid("the %[1]s is nil or the zero value; make one with New%[1]s", kind)
 }

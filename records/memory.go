@@ -4,16 +4,19 @@ import (
 	"math"
 
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
-// memory hands out what a store maps, and gives up idle chunks to stay within
-// the limit.
+// memory hands out what a store maps, and gives up idle chunks to stay within the
+// limit. It drops each pointer to a chunk before it unmaps the chunk, because the
+// collector crashes on one that the Go heap has since grown into.
 type memory struct {
 	plan
-	account *account.Account
+	largestPlan plan // from the options; a budget may allow only less
+	account     *account.Account
 
-	chunks [][]byte // hold records: plain chunks, and larger ones of one record
+	chunks [][]byte // hold records: plain chunks, and oversized ones of one record
 	inUse  int64    // their size
 	idle   [][]byte // plain chunks
 
@@ -22,19 +25,26 @@ type memory struct {
 	economise func() bool
 }
 
+// An urgency says how much an allocation may give up to succeed.
+type urgency bool
+
+const (
+	optional  urgency = false // the work can go on more slowly without it
+	essential urgency = true  // worth the store's last chunk
+)
+
+func (m *memory) hasBudget() bool { return m.account.Budget() != nil }
+
 // takeChunk returns a chunk for at least size bytes of records.
-func (m *memory) takeChunk(size int) (chunk []byte, err error) {
-	if last := len(m.idle) - 1; last >= 0 && size <= m.chunk {
-		chunk, m.idle = m.idle[last], m.idle[:last]
-	} else {
-		// Chunks fill densely, which suits huge pages. The first may stay nearly empty.
-		var need account.Need
-		if m.inUse > 0 {
-			need = account.HugePages
-		}
-		if chunk, err = m.alloc(int64(max(size, m.chunk)), need); err != nil {
-			return nil, err
-		}
+func (m *memory) takeChunk(size int) ([]byte, error) {
+	// Chunks fill densely, which suits huge pages. The first may stay nearly empty.
+	var need account.Need
+	if m.inUse > 0 {
+		need = account.HugePages
+	}
+	chunk, err := m.borrow(int64(max(size, m.chunk)), need, essential)
+	if err != nil {
+		return nil, err
 	}
 	m.chunks = append(m.chunks, chunk)
 	m.inUse += wholePages(int64(len(chunk)))
@@ -43,59 +53,79 @@ func (m *memory) takeChunk(size int) (chunk []byte, err error) {
 
 // recycle takes back every chunk.
 func (m *memory) recycle() {
-	for _, chunk := range m.chunks {
-		if len(chunk) == m.chunk {
-			m.idle = append(m.idle, chunk)
-		} else {
-			m.free(chunk)
-		}
+	for len(m.chunks) > 0 {
+		chunk := pop(&m.chunks)
+		m.inUse -= wholePages(int64(len(chunk)))
+		m.giveBack(chunk)
 	}
-	m.chunks, m.inUse = nil, 0
+	invariant.Check(m.inUse == 0, "the chunks of a store add up")
 }
 
-// alloc maps n bytes that the work cannot do without. If they are refused, it
-// gives up what it can and asks again.
-func (m *memory) alloc(n int64, need account.Need) ([]byte, error) {
-	b, err := m.allocOnce(n, need)
-	if err != nil && len(m.idle) > 0 {
-		m.trim()
-		b, err = m.allocOnce(n, need)
+// borrow returns at least n bytes for giveBack: an idle chunk if that will do, and
+// otherwise a mapping.
+func (m *memory) borrow(n int64, need account.Need, u urgency) ([]byte, error) {
+	if n > 0 && n <= int64(m.chunk) && len(m.idle) > 0 {
+		return pop(&m.idle), nil
+	}
+	return m.alloc(n, need, u)
+}
+
+func (m *memory) giveBack(b []byte) {
+	if len(b) == m.chunk {
+		m.idle = append(m.idle, b)
+	} else if b != nil {
+		m.account.Free(b)
+	}
+}
+
+// alloc maps n bytes. If they are refused, it gives up what it can and asks again.
+func (m *memory) alloc(n int64, need account.Need, u urgency) ([]byte, error) {
+	b, err := m.allocOnce(n, need, u)
+	if keep := m.idleToKeep(u); err != nil && len(m.idle) > keep {
+		m.trimTo(keep)
+		b, err = m.allocOnce(n, need, u)
 	}
 	if err != nil && m.inUse == 0 && m.economise != nil && m.economise() {
-		b, err = m.allocOnce(n, need)
+		b, err = m.allocOnce(n, need, u)
 	}
 	return b, err
 }
 
-// allocOnce maps n bytes, for which idle chunks make way within the limit.
-func (m *memory) allocOnce(n int64, need account.Need) ([]byte, error) {
+// allocOnce maps n bytes, after freeing idle chunks as the limit requires.
+func (m *memory) allocOnce(n int64, need account.Need, u urgency) ([]byte, error) {
 	if n == 0 {
 		return nil, nil
 	}
 	n = min(n, math.MaxInt)
-	for len(m.idle) > 0 && wholePages(n) > m.limit-m.account.Committed() {
+	for len(m.idle) > m.idleToKeep(u) && wholePages(n) > m.limit-m.account.Committed() {
 		m.freeIdleChunk()
 	}
 	return m.account.Alloc(int(n), need)
 }
 
-func (m *memory) free(b []byte) {
-	if b != nil {
-		m.account.Free(b)
+// idleToKeep protects the store's last chunk, which a shared budget might not give back.
+func (m *memory) idleToKeep(u urgency) int {
+	if u == optional && m.inUse == 0 && m.hasBudget() {
+		return 1
 	}
+	return 0
 }
 
-func (m *memory) trim() {
-	for len(m.idle) > 0 {
+func (m *memory) trimTo(keep int) {
+	for len(m.idle) > keep {
 		m.freeIdleChunk()
 	}
 }
 
-func (m *memory) freeIdleChunk() {
-	last := len(m.idle) - 1
-	m.free(m.idle[last])
-	m.idle[last] = nil
-	m.idle = m.idle[:last]
+func (m *memory) freeIdleChunk() { m.account.Free(pop(&m.idle)) }
+
+// pop removes the last element of a list, and leaves no copy of it in the array.
+func pop[T any](list *[]T) T {
+	var zero T
+	last := len(*list) - 1
+	element := (*list)[last]
+	(*list)[last], *list = zero, (*list)[:last]
+	return element
 }
 
 // wholePages rounds n up, unless it is too large ever to be mapped.

@@ -30,7 +30,7 @@ func (s *Sorter) merge(ctx context.Context, stage Stage, sources []recsort.Sourc
 		shares := divide(sources, total, min(wanted, len(s.crew.workers)))
 		sources = nil
 		for i, share := range shares {
-			p := newPipe(recsort.NewMerger(s.order, share, nil), s.crew.workers[i].scratch, m.frame)
+			p := newPipe(s.newMerger(stage, share, nil), s.crew.workers[i].scratch, m.frame)
 			running.Go(func() { p.fill(stop) })
 			sources = append(sources, p)
 		}
@@ -38,7 +38,7 @@ func (s *Sorter) merge(ctx context.Context, stage Stage, sources []recsort.Sourc
 	// A run must be cut into frames, even if it has just one source.
 	last := sources[0]
 	if _, framed := last.(*pipe); len(sources) > 1 || stage != Scanning && !framed {
-		last = recsort.NewMerger(s.order, sources, s.crew.workers[0].scratch[m.chunk:][:m.frame])
+		last = s.newMerger(stage, sources, s.crew.workers[0].scratch[m.chunk:][:m.frame])
 	}
 	return consume(s.store.watched(ctx, stage, total, func() (strip []byte, err error) {
 		guard(&err, func() (err error) {
@@ -47,6 +47,14 @@ func (s *Sorter) merge(ctx context.Context, stage Stage, sources []recsort.Sourc
 		})
 		return strip, err
 	}))
+}
+
+func (s *Sorter) newMerger(stage Stage, sources []recsort.Source, out []byte) *recsort.Merger {
+	merger := recsort.NewMerger(s.order, sources, out)
+	if stage == Scanning {
+		merger.StartSmall() // the loop may stop after a few records
+	}
+	return merger
 }
 
 // divide cuts sources into at most n shares of about equal size.

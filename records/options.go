@@ -3,16 +3,10 @@ package records
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"math/bits"
 	"os"
 	"runtime"
-	"sync"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/recsort"
-	"github.com/memyard/memyard/internal/sys/meminfo"
-	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // Options configure a [Buffer] or a [Sorter]. Zero fields mean the defaults.
@@ -20,22 +14,25 @@ type Options struct {
 	// Name tells this owner from others in diagnostics.
 	Name string
 
-	// Budget is charged for all off-heap memory. When it is spent, records are
-	// spilled sooner; a call fails only if that does not help.
+	// Budget is charged for all off-heap memory. The owner keeps to half of what it
+	// could get from the budget, and spills sooner as others take more. A record is
+	// refused if the budget has no room to read it back, which for a Sorter takes the
+	// two largest records at once.
 	Budget *memyard.Budget
 
 	// MemoryLimit is the most memory to use, for sorting and merging too, apart
 	// from at most twice the largest record. The default is a quarter of what the
-	// machine or the container has. It is lowered to the limit of Budget, and
-	// raised to 16 pages, which on most systems is 64 KiB.
+	// machine or the container has. Budget may lower it. It is raised to 16 pages,
+	// which on most systems is 64 KiB.
 	MemoryLimit int64
 
 	// TotalLimit, if set, is the most that the lengths of all records may add up
 	// to. A record that would pass it is refused with [ErrFull].
 	TotalLimit int64
 
-	// Dir is where to spill. The default is [os.TempDir], which on some systems
-	// is itself in memory.
+	// Dir is where to spill. The default is [os.TempDir]. On Linux, if that is in
+	// memory and TMPDIR is not set, it is /var/tmp. A default that is in memory all the
+	// same is reported once, through [memyard.SetReportHook].
 	Dir string
 
 	// Workers is how many goroutines sort or merge at once; with 1, all is done
@@ -98,28 +95,8 @@ func (o *Options) check() error {
 	return nil
 }
 
-// defaultLimit asks the OS once, since that takes longer than a small sort.
-var defaultLimit = sync.OnceValue(func() int64 {
-	const whenUnknown = 256 << 20
-	available, _ := meminfo.Memory()
-	return cmp.Or(available/4, whenUnknown)
-})
-
-// A plan divides the memory limit.
-type plan struct {
-	limit   int64
-	workers int // each has two chunks of scratch
-	chunk   int // a power of two, in whole pages
-	frame   int // how much of a run is written or read at once; at most a quarter chunk
-}
-
+// plan returns the plan for all the memory that the options allow.
 func (o *Options) plan() plan {
-	const (
-		leastPages      = 16
-		leastPerWorker  = 128 << 10
-		chunksPerWorker = 32
-		leastFrame      = 1 << 10
-	)
 	limit := o.MemoryLimit
 	if limit == 0 {
 		limit = defaultLimit()
@@ -127,12 +104,5 @@ func (o *Options) plan() plan {
 	if o.Budget != nil {
 		limit = min(limit, o.Budget.Limit())
 	}
-	page := int64(vmem.PageSize())
-	limit = max(min(limit, math.MaxInt/2), leastPages*page) // half of a 32-bit address space is safe to ask for
-
-	workers := int64(cmp.Or(o.Workers, runtime.GOMAXPROCS(0)))
-	workers = max(min(workers, limit/max(leastPerWorker, leastPages*page)), 1)
-	share := min(max(limit/workers/chunksPerWorker, page), recsort.MaxRun)
-	chunk := 1 << (bits.Len64(uint64(share)) - 1)
-	return plan{limit: limit, workers: int(workers), chunk: chunk, frame: max(chunk/8, leastFrame)}
+	return planFor(limit, cmp.Or(o.Workers, runtime.GOMAXPROCS(0)))
 }

@@ -34,7 +34,16 @@ func (s *Sorter) bufferReserve() (total int64) {
 // the largest record allowed beyond the limit.
 func (s *Sorter) bufferRoom(largestRecords int64) int64 {
 	m := &s.store.memory
-	return m.limit - s.scratchSize() - m.inUse + largestRecords*int64(s.store.largest)
+	held := m.inUse + int64(m.idleToKeep(optional)*m.chunk)
+	return m.limit - s.scratchSize() - held + largestRecords*int64(s.store.largest[0])
+}
+
+// leastMemory is one worker's scratch and the read buffers of a merge of two runs.
+func (s *Sorter) leastMemory(x, y int64) int64 {
+	m := &s.store.memory
+	const beyondAnyMemory = 1 << 60 // keeps the sum from overflowing
+	buffer := func(record int64) int64 { return min(max(record, int64(m.frame)), beyondAnyMemory) }
+	return 2*int64(m.chunk) + wholePages(buffer(x)+buffer(y))
 }
 
 func bufferNeed(runs []*spill.Run) (total int64) {
@@ -111,7 +120,7 @@ func (s *Sorter) prepareLastMerge(ctx context.Context) ([]byte, error) {
 	for {
 		need, noWayOut := bufferNeed(s.runs), m.inUse == 0 && len(s.runs) == 1
 		if need == 0 || wholePages(need) <= s.bufferRoom(largestRecords) || noWayOut {
-			if buffers, err := m.alloc(need, 0); err == nil || noWayOut {
+			if buffers, err := m.borrow(need, 0, urgency(noWayOut)); err == nil || noWayOut {
 				return buffers, err
 			}
 		}
@@ -132,9 +141,9 @@ func (s *Sorter) mergeAmong(ctx context.Context, from, to int) error {
 	for room := s.bufferRoom(2); ; {
 		start, end := cheapestGroup(s.runs[from:to], room)
 		need := bufferNeed(s.runs[from+start : from+end])
-		buffers, err := s.store.memory.alloc(need, 0)
+		buffers, err := s.store.memory.borrow(need, 0, urgency(end-start == 2))
 		if err == nil {
-			defer s.store.memory.free(buffers)
+			defer s.store.memory.giveBack(buffers)
 			return s.mergeRuns(ctx, from+start, from+end, buffers)
 		}
 		if end-start == 2 {

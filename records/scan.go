@@ -2,7 +2,9 @@ package records
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/recsort"
 )
 
@@ -18,6 +20,9 @@ func (s *store) scan(ctx context.Context, yield func([]byte, error) bool, body f
 }
 
 func (s *store) lockAndScan(ctx context.Context, body func() error) error {
+	if ctx == nil {
+		return fmt.Errorf("%w: the context is nil; pass context.Background()", memyard.ErrInvalidArgument)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.await(); err != nil {

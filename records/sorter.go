@@ -62,15 +62,15 @@ func NewSorter(o Options, order Order) (*Sorter, error) {
 
 // Append is as [Buffer.Append]. The call that finds the memory full waits while
 // it is spilled.
-func (s *Sorter) Append(record []byte) error { return s.store.append(record) }
+func (s *Sorter) Append(record []byte) error { return s.made().append(record) }
 
 // AppendFunc is as [Buffer.AppendFunc].
 func (s *Sorter) AppendFunc(n int, fill func(record []byte)) error {
-	return s.store.appendFunc(n, fill)
+	return s.made().appendFunc(n, fill)
 }
 
 // AppendBatch is as [Buffer.AppendBatch].
-func (s *Sorter) AppendBatch(batch [][]byte) (n int, err error) { return s.store.appendBatch(batch) }
+func (s *Sorter) AppendBatch(batch [][]byte) (n int, err error) { return s.made().appendBatch(batch) }
 
 // Sorted iterates over the records in order, merging as it goes. Records with
 // equal keys come in the order of appending. A record is valid until the loop's
@@ -78,33 +78,44 @@ func (s *Sorter) AppendBatch(batch [][]byte) (n int, err error) { return s.store
 //
 // The records stay, so a loop may stop early, and more appends and loops may follow.
 func (s *Sorter) Sorted(ctx context.Context) iter.Seq2[[]byte, error] {
+	store := s.made()
 	return func(yield func([]byte, error) bool) {
-		s.store.scan(ctx, yield, func() error { return s.emit(ctx, yield) })
+		store.scan(ctx, yield, func() error { return s.emit(ctx, yield) })
 	}
 }
 
 // Len returns the number of records appended, whether or not they combine.
-func (s *Sorter) Len() int64 { return s.store.stats().Records }
+func (s *Sorter) Len() int64 { return s.made().stats().Records }
 
 // Stats returns the present figures.
-func (s *Sorter) Stats() Stats { return s.store.stats() }
+func (s *Sorter) Stats() Stats { return s.made().stats() }
 
 // Reset is as [Buffer.Reset].
-func (s *Sorter) Reset() error { return s.store.reset() }
+func (s *Sorter) Reset() error { return s.made().reset() }
 
 // Trim is as [Buffer.Trim].
-func (s *Sorter) Trim() { s.store.trim() }
+func (s *Sorter) Trim() { s.made().trim() }
 
 // Close is as [Buffer.Close]. It is also the way to cancel a spill, for example
 // with [context.AfterFunc].
-func (s *Sorter) Close() error { return s.store.close() }
+func (s *Sorter) Close() error { return s.made().close() }
+
+// made returns the store, and panics if there is none.
+func (s *Sorter) made() *store {
+	if s == nil || s.store == nil {
+		panic(errNoSorter)
+	}
+	return s.store
+}
+
+var errNoSorter = notMade("Sorter")
 
 func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error {
 	buffers, err := s.prepareLastMerge(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.store.memory.free(buffers)
+	defer s.store.memory.giveBack(buffers)
 	inMemory, err := s.sortedChunks(ctx)
 	if err != nil {
 		return err
@@ -118,8 +129,8 @@ func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error
 	})
 }
 
-func (s *Sorter) keep(strip []byte) { s.crew.add(strip) }
-func (s *Sorter) freeScratch()      { s.crew.dismiss(0) }
+func (s *Sorter) keep(strip []byte)    { s.crew.add(strip) }
+func (s *Sorter) freeScratch(keep int) { s.crew.dismiss(keep) }
 
 func (s *Sorter) catchUp() error {
 	if err := s.crew.keepUp(); err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"os"
 	"sync"
 	"sync/atomic"
 
@@ -36,8 +35,12 @@ type holder interface {
 	writeOut(ctx context.Context) error
 	// forget drops every strip and run.
 	forget()
-	// freeScratch is called only when there are no records.
-	freeScratch()
+	// freeScratch frees the scratch of all but that many workers. It is called only
+	// when no record is in memory.
+	freeScratch(keep int)
+	// leastMemory returns what it takes to read back records of which the largest
+	// two have these sizes, in either order.
+	leastMemory(x, y int64) int64
 }
 
 type state uint8
@@ -58,13 +61,14 @@ type store struct {
 	totalLimit   int64
 	workEnded    sync.Cond
 	closing      atomic.Bool
+	idleBytes    atomic.Int64 // what a spent budget could take back
 
 	// The rest is guarded by mu while the state is ready, and otherwise belongs
 	// to the goroutine that is working or scanning.
 	open     []byte // open[:filled] is the strip being appended to
 	filled   int
 	leftover []byte // room in a chunk that an oversized record interrupted
-	largest  int    // length of the largest record of 128 bytes or more
+	largest  [2]int // lengths of the two largest records, if those have 128 bytes or more
 	memory   memory
 	file     spill.File
 	holder   holder
@@ -77,8 +81,12 @@ func newStore(o Options) (*store, error) {
 	}
 	s := &store{totalLimit: cmp.Or(o.TotalLimit, math.MaxInt64), progress: o.Progress}
 	s.workEnded.L = &s.mu
-	s.file.Open = func() (spill.Handle, error) { return spill.Create(cmp.Or(o.Dir, os.TempDir())) }
-	s.memory.plan = o.plan()
+	s.file.Open = spill.CreateByDefault
+	if o.Dir != "" {
+		s.file.Open = func() (spill.Handle, error) { return spill.Create(o.Dir) }
+	}
+	s.memory.largestPlan = o.plan()
+	s.memory.plan = s.memory.largestPlan
 	return s, nil
 }
 
@@ -86,7 +94,8 @@ func newStore(o Options) (*store, error) {
 func (s *store) register(kind string, o Options, k holder) {
 	s.holder = k
 	account.Open(s, account.Options[store]{
-		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, Trim: (*store).tryTrim,
+		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
+		Trim: (*store).trimForOthers, NotesIdle: true, Idle: func(s *store) int64 { return s.idleBytes.Load() },
 		Finish: func(a *account.Account) { s.memory.account = a },
 	})
 }
@@ -110,6 +119,7 @@ func (s *store) await() error {
 // on entry and on return. Len, Stats and Close thus never wait for the disk.
 func (s *store) exclusively(during state, work func() error) error {
 	s.state = during
+	s.noteIdle()
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
@@ -117,6 +127,7 @@ func (s *store) exclusively(during state, work func() error) error {
 		if s.closing.Load() {
 			_ = s.release() // Close has returned, and nobody is left to tell
 		}
+		s.noteIdle()
 		s.workEnded.Broadcast()
 	}()
 	return work()
@@ -142,43 +153,48 @@ func (s *store) reset() error {
 	if err := s.await(); err != nil {
 		return named(err)
 	}
-	return named(s.dropRecords())
+	s.count, s.bytes = 0, 0
+	return named(s.exclusively(working, s.dropRecords))
 }
 
 func (s *store) dropRecords() error {
 	s.holder.forget()
 	s.recycle()
-	s.count, s.bytes, s.largest = 0, 0, 0
+	s.largest = [2]int{}
 	return s.file.Close()
 }
 
 func (s *store) recycle() {
-	s.memory.recycle()
 	s.open, s.filled, s.leftover = nil, 0, nil
+	s.memory.recycle()
 }
 
 func (s *store) trim() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.trimIfReady()
+	s.trimIfReady(false)
 }
 
-func (s *store) tryTrim() {
-	if s.mu.TryLock() {
-		defer s.mu.Unlock()
-		s.trimIfReady()
-	}
-}
-
-func (s *store) trimIfReady() {
-	if s.state != ready {
+func (s *store) trimIfReady(forOthers bool) {
+	switch {
+	case s.state != ready:
 		return
+	case s.count == 0:
+		s.freeAll()
+	case forOthers:
+		s.memory.trimTo(s.chunksToKeep())
+	default:
+		s.memory.trimTo(0)
 	}
-	if s.count == 0 {
-		s.recycle()
-		s.holder.freeScratch()
-	}
-	s.memory.trim()
+	s.noteIdle()
+}
+
+// freeAll unmaps everything. No record is in memory.
+func (s *store) freeAll() {
+	s.recycle()
+	s.holder.freeScratch(0)
+	s.memory.trimTo(0)
+	invariant.Check(s.memory.account.Committed() == 0, "a store knows all the memory that it holds")
 }
 
 func (s *store) close() error {
@@ -192,8 +208,9 @@ func (s *store) close() error {
 }
 
 func (s *store) release() error {
+	s.count, s.bytes = 0, 0
 	err := s.dropRecords()
-	s.trimIfReady()
+	s.freeAll()
 	s.memory.account.Close()
 	s.state = closed
 	return err

@@ -15,6 +15,7 @@ type Merger struct {
 	order   Order
 	out     []byte
 	size    int64
+	quota   int // if not 0, the most that the next strip should have
 	cursors []cursor
 
 	// tree[i] lost the match between the winners below 2i and 2i+1. Its leaves,
@@ -58,6 +59,22 @@ func NewMerger(order Order, sources []Source, out []byte) *Merger {
 	return m
 }
 
+// StartSmall makes the first strip short, and each next one twice as long until they
+// fill their buffer. The work done is then in proportion to what has been read.
+func (m *Merger) StartSmall() { m.quota = 64 }
+
+// applyQuota shortens out for StartSmall, but not below the next record.
+func (m *Merger) applyQuota(out []byte) []byte {
+	if m.quota >= len(out) {
+		m.quota = 0
+		return out
+	}
+	c := &m.cursors[m.winner.source]
+	out = out[:min(max(m.quota, c.end-c.at), len(out))]
+	m.quota *= 2
+	return out
+}
+
 // Size implements Source.
 func (m *Merger) Size() int64 { return m.size }
 
@@ -74,6 +91,9 @@ func (m *Merger) NextInto(out []byte) ([]byte, error) {
 	} else if m.lent {
 		m.lent = false
 		err = m.advance()
+	}
+	if m.quota > 0 && err == nil && m.winner.code != codeExhausted {
+		out = m.applyQuota(out)
 	}
 	filled := 0
 	for err == nil && m.winner.code != codeExhausted {

@@ -25,3 +25,8 @@ func Report(err error) {
 		fmt.Fprintln(os.Stderr, "memyard:", err)
 	}
 }
+
+// Advice is a report about the host and not about a mistake, so it fails no test.
+type Advice string
+
+func (a Advice) Error() string { return string(a) }

@@ -18,3 +18,5 @@ func Create(dir string) (Handle, error) {
 	}
 	return f, nil
 }
+
+func isInMemory(string) bool { return false }

@@ -8,3 +8,5 @@ import (
 )
 
 func createNameless(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func isInMemory(string) bool { return false }
