@@ -27,6 +27,10 @@ const (
 	requestsPerSlab   = 4
 	largestSharedSlab = 4 << 20
 
+	// Other owners are trimmed or made to evict only for a slab of up to modestSlab,
+	// or for one that is no larger than the request.
+	modestSlab = 256 << 10
+
 	largestSpare = 8 << 20
 
 	// largestRequest leaves room to round up to whole pages.
@@ -69,8 +73,11 @@ func (p *Pool) growAndTake(n int) (b []byte, isZero bool, err error) {
 	case tooMuch:
 		return nil, false, fmt.Errorf("bytepool: %w: %d more bytes are beyond what a pool can address", memyard.ErrOutOfMemory, n)
 	}
-	if budget := p.account.Budget(); budget != nil && int64(n) > budget.Limit() {
-		return nil, false, fmt.Errorf("bytepool: %w: %d bytes are more than the whole budget of %d", memyard.ErrOutOfMemory, n, budget.Limit())
+	// A Backing may have room that the budget cannot see.
+	if p.mapped {
+		if err := p.account.Admit(int64(n)); err != nil {
+			return nil, false, fmt.Errorf("bytepool: allocating %d bytes: %w", n, err)
+		}
 	}
 
 	// The spare slab cannot fit this request, and size has taken peak into account.
@@ -136,7 +143,11 @@ func (p *Pool) fetchSlab(size, least int, need account.Need) ([]byte, error) {
 		least = xunsafe.AlignUp(least, vmem.PageSize())
 	}
 	for {
-		memory, err := p.account.Alloc(size, need)
+		ask := need
+		if size > max(least, modestSlab) {
+			ask |= account.IfRoom
+		}
+		memory, err := p.account.Alloc(size, ask)
 		if err == nil {
 			xunsafe.RaceFree(memory)
 			return memory, nil
@@ -169,6 +180,22 @@ func (p *Pool) unlockWithEmptySlab(id int) {
 	}
 	p.unlock()
 	p.giveBack(s)
+	p.account.NoteIdle()
+}
+
+// idleBytes returns the most that trimUnderPressure could give back.
+//
+//go:norace
+func (p *Pool) idleBytes() int64 {
+	p.lock()
+	defer p.unlock()
+	switch {
+	case p.mayQuarantine:
+		return p.account.Committed()
+	case p.hasSpare():
+		return int64(len(p.slabs[p.spare])) + p.booksCharged
+	}
+	return 0
 }
 
 // A surplus is what evict takes out under the lock, for giveBack to give back

@@ -69,6 +69,7 @@ func New(o Options) *Pool {
 	options := account.Options[Pool]{Kind: "bytepool.Pool", Name: o.Name, Budget: o.Budget, Backing: o.Backing, Sampler: sampler.New(o.Debug)}
 	if p.shared {
 		options.Stats, options.Trim = (*Pool).Stats, (*Pool).trimUnderPressure
+		options.NotesIdle, options.Idle = true, (*Pool).idleBytes
 	}
 	options.Finish = func(a *account.Account) { p.account = a }
 	account.Open(p, options)

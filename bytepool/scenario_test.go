@@ -87,3 +87,15 @@ func TestPoolThatNewDidNotMake(t *testing.T) {
 		}
 	}
 }
+
+func TestSpentBudgetTakesEachNewSpare(t *testing.T) {
+	budget := memyard.NewBudget(1 << 20)
+	p := newPool(t, bytepool.Options{Budget: budget})
+	for range 3 {
+		p.Free(p.Alloc(100 << 10))
+		if err := budget.TryReserve(1 << 20); err != nil {
+			t.Fatal(err)
+		}
+		budget.Release(1 << 20)
+	}
+}

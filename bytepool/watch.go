@@ -16,6 +16,8 @@ type watching struct {
 	untilDue int  // allocations; the one that makes it negative goes to allocWatched
 	guardDue bool // untilDue counts down to a guarded allocation; false while it is the initial 0
 	tracking bool // every allocation has a record, so every free goes to freeWatched
+
+	mayQuarantine bool // a checked allocation has been made, which its free may hold back
 }
 
 // allocWatched lets the sampler record or guard an allocation. The caller holds the
@@ -40,6 +42,7 @@ func (p *Pool) allocWatched(n int, m mode) ([]byte, error) {
 		// This allocation is counted again when it goes back to alloc.
 		p.untilDue = 1 + min(sampler.NewCountdown(settings).Blocks, math.MaxInt-1)
 	}
+	p.mayQuarantine = p.mayQuarantine || due.Check
 	p.unlock()
 
 	if due.Check {
@@ -62,6 +65,7 @@ func (p *Pool) freeWatched(b []byte, m mode) error {
 	if err != nil {
 		return m.fail(fmt.Errorf("bytepool: %w", err))
 	} else if known {
+		p.account.NoteIdle()
 		return nil
 	}
 	if p.Owns(b) {
