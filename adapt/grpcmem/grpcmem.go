@@ -43,7 +43,8 @@ type Options struct {
 	// Get was dropped without Put. That is safe with gRPC itself and its protobuf
 	// codec. It is not safe with a codec that keeps a buffer's bytes but lets go of
 	// the mem.Buffer, or that copies the slice and puts back a pointer to the copy.
-	// The heap must then stay open, because a free may come at any time.
+	// The heap must then stay open, because a free may come at any time. An idle
+	// connection keeps the last frame that it read, so that one waits for the next.
 	FreeDropped bool
 }
 
@@ -82,6 +83,9 @@ func New(h *malloc.Heap, o Options) *Pool {
 // Get returns length zeroed bytes. gRPC cannot take an error here, so they are Go
 // memory when MaxBytes is reached or the heap refuses.
 func (p *Pool) Get(length int) *[]byte {
+	if p == nil {
+		panic(errNotMade)
+	}
 	if length < 0 {
 		panic(fmt.Errorf("grpcmem: %w: length %d is negative", memyard.ErrInvalidArgument, length))
 	}
@@ -111,7 +115,10 @@ func (p *Pool) offHeap(length int) *[]byte {
 // of the heap is left to the collector, and a block that is free already panics
 // with [memyard.ErrDoubleFree].
 func (p *Pool) Put(buf *[]byte) {
-	if cap(*buf) <= maxUnpooled {
+	if p == nil {
+		panic(errNotMade)
+	}
+	if buf == nil || cap(*buf) <= maxUnpooled || p.heap == nil { // the zero Pool gives out only Go memory
 		return
 	}
 	switch err := p.free(buf); {
@@ -122,6 +129,8 @@ func (p *Pool) Put(buf *[]byte) {
 		panic(err)
 	}
 }
+
+var errNotMade = fmt.Errorf("grpcmem: %w: the Pool is nil; make one with New", memyard.ErrInvalidArgument)
 
 func (p *Pool) free(buf *[]byte) error {
 	if err := p.heap.TryFree(*buf); err != nil {

@@ -134,7 +134,16 @@ func abandonStreams(t *testing.T, service *echo) {
 func TestGRPCCancelledStreamsLeaveNothingWithFreeDropped(t *testing.T) {
 	withEcho(t, grpcmem.Options{FreeDropped: true}, func(service *echo, heap *malloc.Heap) {
 		abandonStreams(t, service)
-		awaitNothingLive(t, heap)
+		// A connection refers to the last data frame that it read, and that may be a
+		// late reply to a cancelled stream. Only another frame makes it let go.
+		testkit.Eventually(t, "no off-heap byte is live", func() bool {
+			must(t, service.call(t.Context(), []byte("too small for the pool")))
+			runtime.GC()
+			return heap.Stats().Live == 0
+		})
+		if heap.Stats().Allocs == 0 {
+			t.Fatal("gRPC did not use the pool")
+		}
 	})
 }
 
