@@ -2,7 +2,6 @@ package memtest
 
 import (
 	"fmt"
-	"sync/atomic"
 	"testing"
 
 	"github.com/memyard/memyard"
@@ -71,28 +70,3 @@ func (c *checked) Free(b []byte) {
 		panic(fmt.Errorf("memtest: %w", err))
 	}
 }
-
-// FailNth returns a, except that the nth call of TryAlloc, counted from 1, fails
-// with [memyard.ErrOutOfMemory]. To test every error path, raise n until the code
-// under test succeeds.
-func FailNth(a memyard.Allocator, n int) memyard.Allocator {
-	if n < 1 {
-		panic(fmt.Errorf("memtest: %w: calls are counted from 1, not %d", memyard.ErrInvalidArgument, n))
-	}
-	return &failing{wrapper: wrapper{a}, nth: int64(n)}
-}
-
-type failing struct {
-	wrapper
-	nth   int64
-	calls atomic.Int64
-}
-
-func (f *failing) TryAlloc(n int) ([]byte, error) {
-	if f.calls.Add(1) == f.nth {
-		return nil, fmt.Errorf("memtest: %w: call %d is made to fail", memyard.ErrOutOfMemory, f.nth)
-	}
-	return f.inner.TryAlloc(n)
-}
-
-func (f *failing) Free(b []byte) { f.inner.Free(b) }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/bytechain"
 	"github.com/memyard/memyard/bytepool"
 	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/malloc"
@@ -116,7 +117,26 @@ func TestFailNth(t *testing.T) {
 	}
 }
 
-func ExampleFailNth() {
+func TestFailFromReachesEveryAllocationOfAChain(t *testing.T) {
+	const size = 10_000
+	written := map[int]bool{} // before each failure
+	for n := 1; ; n++ {
+		chain := bytechain.New(memtest.FailFrom(memtest.Heap(t), n))
+		var err error
+		for err == nil && chain.Len() < size {
+			_, err = chain.Write(make([]byte, 10))
+		}
+		written[chain.Len()] = true
+		if chain.Release(); err == nil {
+			if n < 4 || len(written) != n {
+				t.Errorf("%d runs stopped at %d different points", n, len(written))
+			}
+			return
+		}
+	}
+}
+
+func ExampleFailFrom() {
 	useTwoBlocks := func(a memyard.Allocator) error { // the code under test
 		first, err := a.TryAlloc(10)
 		if err != nil {
@@ -127,7 +147,7 @@ func ExampleFailNth() {
 		a.Free(second)
 		return err
 	}
-	for n := 1; useTwoBlocks(memtest.FailNth(malloc.Default(), n)) != nil; n++ {
+	for n := 1; useTwoBlocks(memtest.FailFrom(malloc.Default(), n)) != nil; n++ {
 		fmt.Println("survived a failure of call", n)
 	}
 	// Output:
