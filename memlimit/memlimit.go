@@ -2,8 +2,15 @@
 // off-heap. The runtime does not count that memory, so left alone it collects too
 // late and the process outgrows its container.
 //
-// A [Limiter] sets the limit, ten times a second, to the process's total less what
-// all allocators of this module have committed off-heap.
+// A [Limiter] sets the limit to the process's total less what all allocators of this
+// module have committed off-heap. It does so ten times a second, and at once when
+// they grow by a sixty-fourth of the total.
+//
+// The runtime acts on its limit only when the program allocates, and knows what is
+// live only as of its last collection. So when Go holds more than is left for it, the
+// Limiter forces a collection and has the free memory returned to the OS. It repeats
+// that only after more growth off-heap, or after a pause that doubles while it does
+// not help.
 package memlimit
 
 import (
@@ -23,7 +30,15 @@ import (
 	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
-const interval = 100 * time.Millisecond
+const (
+	interval = 100 * time.Millisecond
+
+	// Reading the container's limit takes several files, so it is done less often.
+	containerInterval = time.Second
+)
+
+// containerLimit is replaced by tests.
+var containerLimit = meminfo.Container
 
 // ErrNoTotal is the error of [Start] when it has no total to go by.
 var ErrNoTotal = errors.New("memlimit: no total: set Options.Total or GOMEMLIMIT, or run under a container's memory limit")
@@ -32,21 +47,28 @@ var ErrNoTotal = errors.New("memlimit: no total: set Options.Total or GOMEMLIMIT
 type Options struct {
 	// Total is the bytes that the Go runtime and off-heap memory may take
 	// together. By default it is the lower of GOMEMLIMIT and the container's
-	// limit. The latter also has to hold the binary and any C memory, so a program
-	// that runs close to it should ask for some 5 to 10% less.
+	// limit, which is followed as it changes. The container also has to hold the
+	// binary and any C memory, so a program that runs close to its limit should ask
+	// for some 10% less.
 	Total int64
 
 	// Floor is the lowest that Go's limit goes, by default an eighth of Total.
-	// Whatever it says, the limit also stays a quarter above Go's live heap as far
-	// as Total allows, since below that the collector would run without pause.
+	// Whatever it says, the limit also stays above Go's live heap as far as Total
+	// allows, since below that the collector would run without pause.
 	Floor int64
 }
 
 // A Limiter owns Go's memory limit from [Start] until [Limiter.Stop]. Any goroutine
 // may call it.
 type Limiter struct {
-	total, floor int64
-	stop         func()
+	stop func()
+
+	// Only the updating goroutine uses the rest.
+	options Options
+	goLimit int64 // as Start found it
+	total   int64
+	grown   chan struct{}
+	pacer   pacer
 }
 
 var running atomic.Bool
@@ -57,77 +79,105 @@ func Start(o Options) (*Limiter, error) {
 	if !running.CompareAndSwap(false, true) {
 		return nil, fmt.Errorf("memlimit: %w: another Limiter is running", memyard.ErrInvalidArgument)
 	}
-	previous := debug.SetMemoryLimit(-1)
-	l, err := newLimiter(o, previous)
+	l, err := newLimiter(o)
 	if err != nil {
 		running.Store(false)
 		return nil, err
 	}
-	l.update()
+	debug.SetMemoryLimit(l.measure().goLimit())
 	stopping := make(chan struct{})
 	var updater sync.WaitGroup
 	updater.Go(func() { l.updateUntil(stopping) })
 	l.stop = sync.OnceFunc(func() {
 		close(stopping)
 		updater.Wait()
-		debug.SetMemoryLimit(previous)
+		registry.OffHeap.WakeAbove(0, nil)
+		debug.SetMemoryLimit(l.goLimit)
 		running.Store(false)
 	})
 	return l, nil
 }
 
-func newLimiter(o Options, goLimit int64) (*Limiter, error) {
-	total := o.Total
-	if total == 0 {
-		total = goLimit
-		if container, ok := meminfo.Container(); ok {
-			total = min(total, container)
-		}
-		if total == math.MaxInt64 {
-			return nil, ErrNoTotal
-		}
+func newLimiter(o Options) (*Limiter, error) {
+	l := &Limiter{options: o, goLimit: debug.SetMemoryLimit(-1), grown: make(chan struct{}, 1)}
+	l.total = cmp.Or(o.Total, l.goLimit)
+	l.followContainer()
+	if o.Total == 0 && l.total == math.MaxInt64 {
+		return nil, ErrNoTotal
 	}
-	if total <= 0 || o.Floor < 0 || o.Floor > total {
-		return nil, fmt.Errorf("memlimit: %w: a floor of %d bytes in a total of %d", memyard.ErrInvalidArgument, o.Floor, total)
+	if l.total <= 0 || o.Floor < 0 || o.Floor > l.total {
+		return nil, fmt.Errorf("memlimit: %w: a floor of %d bytes in a total of %d", memyard.ErrInvalidArgument, o.Floor, l.total)
 	}
-	return &Limiter{total: total, floor: cmp.Or(o.Floor, total/8)}, nil
+	return l, nil
 }
 
-// Stop restores the limit that Start found. It may be repeated.
-func (l *Limiter) Stop() { l.stop() }
+// Stop restores the limit that Start found. It may be repeated, and does nothing to
+// the nil Limiter of a Start that failed.
+func (l *Limiter) Stop() {
+	if l != nil && l.stop != nil {
+		l.stop()
+	}
+}
+
+func (l *Limiter) followContainer() {
+	if l.options.Total != 0 {
+		return
+	}
+	if container, ok := containerLimit(); ok {
+		l.total = min(l.goLimit, container)
+	} else if meminfo.Read().RSS > 0 {
+		// A process that is out of file descriptors can read neither figure, and then
+		// keeps the limit that it last saw.
+		l.total = l.goLimit
+	}
+}
 
 func (l *Limiter) updateUntil(stopping <-chan struct{}) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
+	ticks, containerTicks := time.NewTicker(interval), time.NewTicker(containerInterval)
+	defer ticks.Stop()
+	defer containerTicks.Stop()
 	for {
+		l.update()
 		select {
 		case <-stopping:
 			return
-		case <-ticker.C:
-			l.update()
+		case <-containerTicks.C:
+			l.followContainer()
+		case <-ticks.C:
+		case <-l.grown:
 		}
 	}
 }
 
 func (l *Limiter) update() {
-	limit := l.total
-	if vmem.IsMapped { // the runtime already counts the Go memory that stands in elsewhere
-		limit -= registry.OffHeap.Load()
+	u := l.measure()
+	debug.SetMemoryLimit(u.goLimit())
+	if start := time.Now(); l.pacer.isDue(u, start) {
+		debug.FreeOSMemory()
+		after := l.measure()
+		debug.SetMemoryLimit(after.goLimit())
+		l.pacer.collected(u, after, start, time.Now())
 	}
-	debug.SetMemoryLimit(max(limit, l.floor, min(goNeeds(), l.total)))
+	if vmem.IsMapped {
+		registry.OffHeap.WakeAbove(u.offHeap+u.total/wakeShare, l.grown)
+	}
 }
 
-// goNeeds returns the least limit under which the collector can rest.
-func goNeeds() int64 {
+func (l *Limiter) measure() usage {
+	u := usage{total: l.total, floor: min(cmp.Or(l.options.Floor, l.total/8), l.total)}
+	if vmem.IsMapped { // the runtime already counts the Go memory that stands in elsewhere
+		u.offHeap = registry.OffHeap.Load()
+	}
 	samples := []metrics.Sample{
 		{Name: "/gc/heap/live:bytes"},
 		{Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/released:bytes"},
 		{Name: "/memory/classes/heap/objects:bytes"},
 		{Name: "/memory/classes/heap/free:bytes"},
-		{Name: "/memory/classes/heap/released:bytes"},
 	}
 	metrics.Read(samples)
 	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
-	overhead := value(1) - value(2) - value(3) - value(4) // stacks, metadata, fragmentation
-	return value(0)*5/4 + overhead
+	u.goLive, u.goHeld = value(0), value(1)-value(2)
+	u.goOverhead = u.goHeld - value(3) - value(4)
+	return u
 }

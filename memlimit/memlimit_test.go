@@ -6,6 +6,8 @@ import (
 	"math"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
+	"sync/atomic"
 	"testing"
 
 	"github.com/memyard/memyard"
@@ -79,6 +81,46 @@ func TestDefaultTotal(t *testing.T) {
 	defer h.Close()
 	defer h.Free(h.Alloc(50 << 20))
 	reaches(t, 149, 150)
+}
+
+// The test makes next to no garbage, so the runtime would not collect by itself.
+func TestGoGivesWayAfterAStaleCollection(t *testing.T) {
+	const total, size, step = 256 << 20, 200 << 20, 8 << 20
+	testkit.Isolate(t, func() {
+		start(t, memlimit.Options{Total: total})
+		held := make([]byte, size)
+		runtime.GC()
+		runtime.KeepAlive(held)
+		samples := []metrics.Sample{
+			{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/cycles/total:gc-cycles"},
+		}
+		h := malloc.NewHeap(malloc.Options{})
+		defer h.Close()
+		for offHeap := uint64(step); offHeap <= size; offHeap += step {
+			h.Alloc(step) //memvet:ignore Close frees it
+			testkit.Eventually(t, "the process is within its total", func() bool {
+				metrics.Read(samples)
+				return samples[0].Value.Uint64()-samples[1].Value.Uint64()+offHeap <= total
+			})
+		}
+		if cycles := samples[2].Value.Uint64(); cycles > 6 {
+			t.Errorf("that took %d collections", cycles)
+		}
+	})
+}
+
+func TestAChangedContainerLimitIsFollowed(t *testing.T) {
+	var container atomic.Int64
+	container.Store(400 << 20)
+	memlimit.FakeContainer(t, func() (int64, bool) { return container.Load(), true })
+	previous := debug.SetMemoryLimit(600 << 20)
+	t.Cleanup(func() { debug.SetMemoryLimit(previous) })
+	start(t, memlimit.Options{Floor: 300 << 20})
+	reaches(t, 399, 400)
+	container.Store(200 << 20)
+	reaches(t, 199, 200)
+	container.Store(800 << 20)
+	reaches(t, 599, 600)
 }
 
 func TestBadStarts(t *testing.T) {

@@ -2,6 +2,7 @@ package memprof_test
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"expvar"
 	"fmt"
@@ -114,7 +115,7 @@ func TestSamplingIsOnByDefault(t *testing.T) {
 }
 
 func TestSnapshotSumsByName(t *testing.T) {
-	const name = `<b>"odd"</b>`
+	name := `<b>"odd"</b>` + rand.Text() // a name's counts outlast a run of the test
 	first, second := malloc.NewHeap(malloc.Options{Name: name}), malloc.NewHeap(malloc.Options{Name: name})
 	first.Alloc(100)
 	second.Alloc(20)

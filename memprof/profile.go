@@ -13,21 +13,33 @@ import (
 
 // WriteProfile writes a profile in pprof's format, with symbols. It has the four
 // views of Go's heap profile: inuse_space, which is the default, inuse_objects,
-// alloc_space and alloc_objects. Samples in use carry the label "allocator".
-func WriteProfile(w io.Writer) error {
+// alloc_space and alloc_objects. Samples carry the label "allocator".
+func WriteProfile(w io.Writer) error { return collect().Write(w) }
+
+func collect() *profile.Profile {
 	b := newBuilder()
-	for _, h := range registry.Allocated() {
-		b.add(h.Site, nil, h.Blocks, h.Bytes, 0, 0)
+	for _, a := range registry.Allocated() {
+		b.add(a.Site, a.Group, a.Blocks, a.Bytes, 0, 0)
 	}
 	for _, o := range registry.Owners() {
-		labels := map[string][]string{"allocator": {o.Group()}}
 		for _, h := range o.Holdings() {
 			if h.Blocks > 0 {
-				b.add(h.Site, labels, 0, 0, h.Blocks, h.Bytes)
+				b.add(h.Site, o.Group(), 0, 0, h.Blocks, h.Bytes)
 			}
 		}
 	}
-	return b.profile.Write(w)
+	return b.profile
+}
+
+// difference returns what has changed from one profile to a later one. It alters before.
+func difference(before, after *profile.Profile) (*profile.Profile, error) {
+	before.Scale(-1)
+	delta, err := profile.Merge([]*profile.Profile{before, after})
+	if err != nil {
+		return nil, err
+	}
+	delta.TimeNanos, delta.DurationNanos = after.TimeNanos, after.TimeNanos-before.TimeNanos
+	return delta, nil
 }
 
 type builder struct {
@@ -55,8 +67,11 @@ func newBuilder() *builder {
 	}
 }
 
-func (b *builder) add(site *registry.Site, labels map[string][]string, values ...int64) {
-	sample := &profile.Sample{Value: values, Label: labels}
+func (b *builder) add(site *registry.Site, allocator string, values ...int64) {
+	sample := &profile.Sample{Value: values}
+	if allocator != "" {
+		sample.Label = map[string][]string{"allocator": {allocator}}
+	}
 	for frame := range site.Frames() {
 		sample.Location = append(sample.Location, b.location(frame))
 	}

@@ -10,7 +10,8 @@ import (
 // Snapshot returns the figures of every allocator that is open, or was dropped
 // while it held memory, by its name. Allocators of one name are summed, and those
 // with none go under their type, such as "malloc.Heap". Allocs and Frees never
-// fall while the name is in use.
+// fall: they include allocators that are gone, and a name that comes back goes on
+// from where it was, unless over 4,096 other names have closed since.
 //
 // An allocator that belongs to one goroutine cannot be asked from another, so it
 // gives its committed bytes as Live and counts no calls. Memory from a Backing

@@ -24,6 +24,7 @@ import (
 //	memyard_frees_total
 //
 // Allocators of one name are summed, so many can share one to keep the series few.
+// A name's series end with its last allocator, and its counters resume with the next.
 func NewCollector() prometheus.Collector {
 	describe := func(name, help string) *prometheus.Desc {
 		return prometheus.NewDesc("memyard_"+name, help, []string{"allocator"}, nil)

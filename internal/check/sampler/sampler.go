@@ -176,7 +176,7 @@ func (w *Sampler) Lend(id uintptr, at *registry.Site) {
 func (w *Sampler) add(r record) {
 	if r.weight > 0 {
 		// Round at random: rounding to the nearest would count 1.58 blocks as 2 every time.
-		r.allocated.Count(int64(r.weight*float64(r.size)), int64(r.weight+float64(rand.Float32())))
+		r.allocated.Count(w.owner, int64(r.weight*float64(r.size)), int64(r.weight+float64(rand.Float32())))
 	}
 	w.insert(r)
 }

@@ -19,8 +19,8 @@ func TestBlockCountsAgreeWithBytes(t *testing.T) {
 		w.Note(memory[i*size:][:size])
 	}
 	held, allocated := w.Holdings()[0], registry.Allocated() // at every site of the process
-	ours := slices.IndexFunc(allocated, func(h registry.Holding) bool { return h.Site == held.Site })
-	for _, h := range []registry.Holding{held, allocated[ours]} {
+	ours := slices.IndexFunc(allocated, func(h registry.Allocation) bool { return h.Site == held.Site })
+	for _, h := range []registry.Holding{held, allocated[ours].Holding} {
 		if math.Abs(float64(h.Blocks*size)/float64(h.Bytes)-1) > 0.03 {
 			t.Errorf("%d bytes in %d blocks of %d", h.Bytes, h.Blocks, size)
 		}

@@ -251,8 +251,18 @@ func (a *Account) abandon() {
 	if a.opened == nil {
 		return
 	}
-	a.sampler.Report(fmt.Errorf("%w: %s was dropped without Close while it held memory (%d bytes committed); it was made at\n%s",
-		memyard.ErrLeak, a.owner.Label(), a.Committed(), strings.TrimSuffix(a.opened.String(), "\n")))
+	a.sampler.Report(fmt.Errorf("%w: %s was dropped without Close while it held %s; it was made at\n%s",
+		memyard.ErrLeak, a.owner.Label(), a.describeHeld(), strings.TrimSuffix(a.opened.String(), "\n")))
+}
+
+func (a *Account) describeHeld() string {
+	switch {
+	case a.Committed() > 0:
+		return fmt.Sprintf("memory (%d bytes committed)", a.Committed())
+	case len(a.sampler.Holdings()) > 0:
+		return "blocks that were never freed"
+	}
+	return fmt.Sprintf("%d bytes of address space, none of it in use", a.Reserved.Load())
 }
 
 func (a *Account) refundAll(from Source) {

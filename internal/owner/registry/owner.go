@@ -1,6 +1,6 @@
-// Package registry knows every open allocator of the process, without keeping any
-// alive, and the stacks at which their blocks were sampled. Allocators write to
-// it and observers read it.
+// Package registry knows every open owner of the process, without keeping any
+// alive, and the stacks at which their blocks were sampled. Owners write to it
+// through their accounts. Profiles, metrics and leak checks read it.
 package registry
 
 import (
@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"sync/atomic"
 
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
@@ -19,18 +18,20 @@ type Stats struct {
 	Allocs, Frees             uint64
 }
 
-// An Owner describes one allocator. Its functions hold that allocator weakly
+// An Owner describes one owner. Its functions hold that owner weakly
 // and may be called from any goroutine.
 type Owner struct {
-	Kind     string // the allocator's type, such as "malloc.Heap"
+	Kind     string // the owner's type, such as "malloc.Heap"
 	Name     string
 	Stats    func() Stats
 	Holdings func() []Holding
 	Verify   func() // reports damage to the checked blocks
+
+	counted calls // what its group has been credited with; guarded by known
 }
 
-// Label names the allocator in a message. The race detector may not have seen
-// the default heap published.
+// Label names the owner in a message. It is go:norace because the default heap is
+// published where the race detector cannot see it.
 //
 //go:norace
 func (o *Owner) Label() string {
@@ -40,24 +41,37 @@ func (o *Owner) Label() string {
 	return o.Kind + " " + strconv.Quote(o.Name)
 }
 
-// Group is what its figures are summed under.
-func (o *Owner) Group() string { return cmp.Or(o.Name, o.Kind) }
+// Group returns the name under which the owner's figures are summed.
+//
+//go:norace
+func (o *Owner) Group() string {
+	if o.Name == "" {
+		return o.Kind
+	}
+	return o.Name
+}
 
-// OffHeap is the bytes that the allocators of the whole process have committed
-// in mappings or in C memory.
-var OffHeap atomic.Int64
+// rememberedNames is how many names with no open owner are sure to keep their counts.
+// A bound is needed because a program may give each of its owners a new name.
+const rememberedNames = 4096
 
 var known struct {
 	invariant.Mutex[invariant.Registry]
 	owners map[*Owner]struct{}
-	groups map[string]group
+	groups map[string]*group
+
+	// The counts of names with no open owner. When closed fills up it becomes
+	// closedEarlier, and what that held is forgotten.
+	closed, closedEarlier map[string]calls
 }
 
-// A group is the allocators of one name. While it has any, it remembers the calls
-// of those that are gone, so that its counts never fall.
+type calls struct{ allocs, frees uint64 }
+
+// A group is the owners of one name. Its counts only ever have calls added, so they
+// do not fall when an owner is closed or collected.
 type group struct {
-	members       int
-	allocs, frees uint64
+	members int
+	calls
 }
 
 // Register adds o to what Owners returns.
@@ -65,48 +79,77 @@ func Register(o *Owner) {
 	known.Lock()
 	defer known.Unlock()
 	if known.owners == nil {
-		known.owners, known.groups = map[*Owner]struct{}{}, map[string]group{}
+		known.owners, known.groups, known.closed = map[*Owner]struct{}{}, map[string]*group{}, map[string]calls{}
 	}
 	known.owners[o] = struct{}{}
-	g := known.groups[o.Group()]
-	g.members++
-	known.groups[o.Group()] = g
+	name := o.Group()
+	if known.groups[name] == nil {
+		known.groups[name] = &group{calls: cmp.Or(known.closed[name], known.closedEarlier[name])}
+	}
+	known.groups[name].members++
 }
 
 // Unregister undoes Register, if that is still to do. last is o's final figures.
 func Unregister(o *Owner, last Stats) {
 	known.Lock()
 	defer known.Unlock()
-	if _, ok := known.owners[o]; !ok {
+	if !credit(o, last) {
 		return
 	}
 	delete(known.owners, o)
-	if g := known.groups[o.Group()]; g.members == 1 {
-		delete(known.groups, o.Group())
-	} else {
-		known.groups[o.Group()] = group{g.members - 1, g.allocs + last.Allocs, g.frees + last.Frees}
+	name := o.Group()
+	g := known.groups[name]
+	if g.members--; g.members > 0 {
+		return
+	}
+	delete(known.groups, name)
+	if g.calls != (calls{}) {
+		if len(known.closed) == rememberedNames {
+			known.closed, known.closedEarlier = map[string]calls{}, known.closed
+		}
+		known.closed[name] = g.calls
 	}
 }
 
-// Owners returns the registered allocators in no set order.
+// credit adds to o's group the calls in s that are new, and reports whether o is
+// registered. The caller holds known.
+func credit(o *Owner, s Stats) bool {
+	if _, ok := known.owners[o]; !ok {
+		return false
+	}
+	g, now := known.groups[o.Group()], calls{max(o.counted.allocs, s.Allocs), max(o.counted.frees, s.Frees)}
+	g.allocs += now.allocs - o.counted.allocs
+	g.frees += now.frees - o.counted.frees
+	o.counted = now
+	return true
+}
+
+// Owners returns the registered owners in no set order.
 func Owners() []*Owner {
 	known.Lock()
 	defer known.Unlock()
 	return slices.Collect(maps.Keys(known.owners))
 }
 
-// Snapshot sums the allocators' figures by name, or by kind for those with none.
+// Snapshot sums the owners' figures by name, or by kind for those with none.
 func Snapshot() map[string]Stats {
+	owners := Owners()
+	figures := make([]Stats, len(owners))
+	for i, o := range owners {
+		// A heap's counts are read while its processors write them, so one reading can
+		// be too high, and a count that is credited stays.
+		first, second := o.Stats(), o.Stats()
+		figures[i] = second
+		figures[i].Allocs, figures[i].Frees = min(first.Allocs, second.Allocs), min(first.Frees, second.Frees)
+	}
 	sums := map[string]Stats{}
 	known.Lock()
-	owners := slices.Collect(maps.Keys(known.owners))
-	for name, g := range known.groups {
-		sums[name] = Stats{Allocs: g.allocs, Frees: g.frees}
-	}
-	known.Unlock()
-	for _, o := range owners {
-		sum, s := sums[o.Group()], o.Stats()
-		sums[o.Group()] = Stats{sum.Live + s.Live, sum.Committed + s.Committed, sum.Reserved + s.Reserved, sum.Allocs + s.Allocs, sum.Frees + s.Frees}
+	defer known.Unlock()
+	for i, o := range owners {
+		if s := figures[i]; credit(o, s) {
+			sum, g := sums[o.Group()], known.groups[o.Group()]
+			sums[o.Group()] = Stats{sum.Live + s.Live, sum.Committed + s.Committed, sum.Reserved + s.Reserved, g.allocs, g.frees}
+		}
 	}
 	return sums
 }

@@ -12,16 +12,14 @@ import (
 )
 
 // A Site is a call stack. There is one for each stack that was ever sampled, and
-// it lasts as long as the process. Any goroutine may use it; none of that orders
-// goroutines for the race detector.
+// it lasts as long as the process. Any goroutine may use it. Its atomics are hidden
+// from the race detector, which would otherwise see users' goroutines as ordered.
 type Site struct {
-	below [4]atomic.Pointer[Site] // by the next two bits of the hash
-	hash  uint64
-	pcs   []uintptr
-	text  atomic.Pointer[string]
-
-	// Estimates of all that was ever allocated here.
-	bytes, blocks atomic.Int64
+	below  [4]atomic.Pointer[Site] // by the next two bits of the hash
+	hash   uint64
+	pcs    []uintptr
+	text   atomic.Pointer[string]
+	totals atomic.Pointer[total]
 }
 
 // sites are tries and not chains, because a recursive program that is tracked in
@@ -48,36 +46,6 @@ func Here() *Site {
 		}
 		link = &s.below[rest>>62]
 	}
-}
-
-// Count adds to what was allocated at s.
-func (s *Site) Count(bytes, blocks int64) {
-	xunsafe.HideSync()
-	s.bytes.Add(bytes)
-	s.blocks.Add(blocks)
-	xunsafe.ShowSync()
-}
-
-// Allocated returns the sums of Count for every site that has any.
-//
-//go:norace
-func Allocated() []Holding {
-	xunsafe.HideSync()
-	defer xunsafe.ShowSync()
-	return appendAllocated(nil, sites[:])
-}
-
-//go:norace
-func appendAllocated(all []Holding, links []atomic.Pointer[Site]) []Holding {
-	for i := range links {
-		if s := links[i].Load(); s != nil {
-			if blocks := s.blocks.Load(); blocks > 0 {
-				all = append(all, Holding{Site: s, Bytes: s.bytes.Load(), Blocks: blocks})
-			}
-			all = appendAllocated(all, s.below[:])
-		}
-	}
-	return all
 }
 
 // Frames yields the stack from the user's call into this module outwards.

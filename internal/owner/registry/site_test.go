@@ -8,7 +8,7 @@ import (
 //go:noinline
 func countAtEachLeaf(depth int) {
 	if depth == 0 {
-		Here().Count(1, 1)
+		Here().Count(&Owner{Kind: "test"}, 1, 1)
 		return
 	}
 	countAtEachLeaf(depth - 1)
