@@ -28,7 +28,7 @@ type Description string
 const CustomEncoding Description = "custom-encoding\n"
 
 // Describe describes any type. Interfaces, functions, channels and the types that
-// [StandardOf] knows have no parts. Blank and dropped fields are left out.
+// [StandardOf] knows have no parts. Fields that [IsStored] denies are left out.
 func Describe(t reflect.Type) Description {
 	types := []reflect.Type{t}
 	lineOf := map[reflect.Type]int{t: 0}
@@ -110,8 +110,17 @@ func partsOf(t reflect.Type) (parts []shape.Part) {
 }
 
 // IsStored reports whether files and descriptions hold a part. They leave out blank
-// fields and those that are tagged to be dropped.
-func IsStored(part shape.Part) bool { return part.Tag != shape.Drop && !isBlank(part) }
+// fields, those that are tagged to be dropped, and protobuf's bookkeeping.
+func IsStored(part shape.Part) bool {
+	return part.Tag != shape.Drop && !isBlank(part) && !isProtobufState(part)
+}
+
+// isProtobufState reports whether a part is a field of a generated message that only
+// the running protobuf library can fill.
+func isProtobufState(part shape.Part) bool {
+	return part.Type.PkgPath() == "google.golang.org/protobuf/internal/impl" && part.Type.Name() == "MessageState" ||
+		strings.HasSuffix(part.Path, ".XXX_lazyUnmarshalInfo") || strings.HasSuffix(part.Path, ".XXX_raceDetectHookData")
+}
 
 func isBlank(part shape.Part) bool { return strings.HasSuffix(part.Path, "._") }
 

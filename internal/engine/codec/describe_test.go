@@ -60,3 +60,11 @@ func TestCompareNamesTheFirstDifference(t *testing.T) {
 		wantError(t, Compare(bad, saved), errBadDescription, "")
 	}
 }
+
+func TestProtobufStateIsNotDescribed(t *testing.T) {
+	message := reflect.StructOf([]reflect.StructField{{Name: "XXX_lazyUnmarshalInfo", Type: reflect.TypeFor[*int]()}})
+	if got := Describe(message); got != "struct\n" {
+		t.Errorf("got %q", got)
+	}
+	wantError(t, errorOf(compile(message, false)), memyard.ErrInvalidArgument, "protobuf message; give a memyard.Codec")
+}

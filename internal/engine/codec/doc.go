@@ -1,3 +1,25 @@
 // Package codec turns Go values into compact bytes, and holds the one envelope of
-// every file that memyard saves. docs/file-format.md gives both formats.
+// every file that memyard saves. docs/file-format.md gives the formats.
+//
+// # Values and keys
+//
+// A type is compiled once, from its [shape.Plan], into a program: a flat list of
+// operations, each on the field at one offset. Neighbouring numbers merge into one
+// copy. The elements of arrays, slices, pointers and maps have programs of their own.
+// [Values] and [Keys] interpret these programs.
+//
+// A type is unbounded if its values can nest to any depth, which means that it is
+// recursive or holds a type that is. Elements of such a type are deferred: they go on
+// a work list and are coded after the value that refers to them. So the depth of the
+// Go stack depends only on the type, and the work list is where cycles are found.
+//
+// Programs read and write through [unsafe.Pointer]. Every pointer is stored by a typed
+// assignment, so the compiler adds its write barrier. A value being coded may be on a
+// stack, and escape analysis sees every use of it but the one that [hide] explains.
+//
+// # Files
+//
+// [WriteFile] and [OpenFile] wrap a container's blocks in a header, a [Description]
+// of the type, checksums and an end marker. A block here is a piece of a file with
+// one checksum.
 package codec

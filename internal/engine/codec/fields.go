@@ -6,8 +6,10 @@ import (
 	"slices"
 )
 
-// errMalformed reports bytes that no value encodes to.
-var errMalformed = errors.New("the bytes do not encode a value of the type")
+var (
+	errMalformed = errors.New("the bytes do not encode a value of the type")
+	errTooWide   = errors.New("an int, uint or uintptr does not fit this CPU's 32 bits")
+)
 
 func appendString(dst []byte, s string) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(s))), s...)

@@ -96,12 +96,12 @@ var standards = []*Standard{
 	standard("*url.Userinfo", 1, appendUserinfo, readUserinfo),
 	standardLock[sync.Mutex]("sync.Mutex"),
 	standardLock[sync.RWMutex]("sync.RWMutex"),
-	standardAtomicBool,
 	standardAtomic("atomic.Int32", (*atomic.Int32).Load, (*atomic.Int32).Store),
 	standardAtomic("atomic.Int64", (*atomic.Int64).Load, (*atomic.Int64).Store),
 	standardAtomic("atomic.Uint32", (*atomic.Uint32).Load, (*atomic.Uint32).Store),
 	standardAtomic("atomic.Uint64", (*atomic.Uint64).Load, (*atomic.Uint64).Store),
 	standardAtomic("atomic.Uintptr", (*atomic.Uintptr).Load, (*atomic.Uintptr).Store),
+	standardAtomicBool,
 }
 
 // StandardOf returns the encoding of t if it is one of the standard library's value
@@ -109,6 +109,13 @@ var standards = []*Standard{
 func StandardOf(t reflect.Type) *Standard {
 	if t.Kind() != reflect.Struct && t.Kind() != reflect.Pointer {
 		return nil
+	}
+	// atomic.Bool and atomic.Uint32 convert to each other, so the type itself comes first.
+	// A type defined as either counts as Uint32, which loses nothing.
+	for _, s := range standards {
+		if t == s.typ {
+			return s
+		}
 	}
 	for _, s := range standards {
 		if t.Kind() == s.typ.Kind() && t.ConvertibleTo(s.typ) {

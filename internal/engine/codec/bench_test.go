@@ -1,0 +1,49 @@
+package codec
+
+import (
+	"testing"
+	"time"
+)
+
+type login struct {
+	User, Email, Agent string
+	Roles              []string
+	Expires            time.Time
+	Visits             int64
+}
+
+var aLogin = login{"user-1234567", "user-1234567@example.com", "Mozilla/5.0 (X11; Linux x86_64)", []string{"reader", "writer"}, time.Unix(1.8e9, 5), 42}
+
+func BenchmarkAppend(b *testing.B) {
+	c, dst := valuesOf[login](), make([]byte, 0, 256)
+	for b.Loop() {
+		_, _ = c.Append(dst, &aLogin)
+	}
+}
+
+func BenchmarkDecode(b *testing.B) {
+	c, src := valuesOf[login](), encode(aLogin)
+	for b.Loop() {
+		_, _ = c.Decode(src)
+	}
+}
+
+func BenchmarkFromFile(b *testing.B) {
+	c, src := valuesOf[login](), encode(aLogin)
+	for b.Loop() {
+		_, _ = c.FromFile(nil, src)
+	}
+}
+
+type tenantKey struct {
+	Tenant uint32
+	Name   string
+}
+
+func BenchmarkEncodeKey(b *testing.B) {
+	c, key := must(NewKeys[tenantKey]()), tenantKey{7, "user-1234567"}
+	var scratch [64]byte
+	for b.Loop() {
+		_, _ = c.Encode(scratch[:0], &key)
+	}
+}

@@ -1,0 +1,331 @@
+package codec
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"reflect"
+	"time"
+	"unsafe"
+)
+
+// Memory is where a decoded value's strings, slices and pointers' targets go.
+type Memory interface {
+	// Bytes returns n bytes, which need be neither zero nor aligned.
+	Bytes(n int) []byte
+
+	// Values returns n zero values. The collector must scan them if they hold pointers.
+	Values(elem reflect.Type, n int) unsafe.Pointer
+}
+
+// A decoder holds the state of one call to Decode. Its methods take a position in src
+// and return the next one, or failed. They write to memory that is zero.
+type decoder struct {
+	src []byte
+
+	// If ownsSrc is set, src is a private copy and strings point into it. Otherwise
+	// they are copied to text, which is the room that is left for them.
+	ownsSrc bool
+	text    []byte
+
+	// unclaimed is how many bytes of src no allocated element has a claim on. Each
+	// element claims the fewest bytes that can encode it, so false lengths cannot
+	// allocate more than a true value of this size would.
+	unclaimed int
+
+	memory Memory    // nil for the Go heap
+	work   *workList // nil unless the type is unbounded
+	err    error     // why it failed, if a standard type said
+}
+
+const failed = -1
+
+// decode stores at p the value that src encodes.
+func (c *compiled) decode(src []byte, memory Memory, p unsafe.Pointer) error {
+	d := decoder{src: src, unclaimed: len(src), memory: memory}
+	if c.hasStrings && !d.allocateText() {
+		return errMalformed
+	}
+	var end int
+	if c.isUnbounded {
+		end = d.runUnbounded(c.ops, p)
+	} else {
+		end = d.run(0, c.ops, p)
+	}
+	if end != len(d.src) || len(d.text) != 0 {
+		return d.failure()
+	}
+	return nil
+}
+
+func (d *decoder) failure() error { return cmp.Or(d.err, errMalformed) }
+
+// allocateText takes the total size of the strings off the end of src, and makes the
+// one allocation that holds them all.
+func (d *decoder) allocateText() (ok bool) {
+	src, size := d.src, uint64(0)
+	for shift := 0; ; shift += 7 {
+		if len(src) == 0 || shift > 56 {
+			return false
+		}
+		last := src[len(src)-1]
+		src, size = src[:len(src)-1], size|uint64(last&0x7f)<<shift
+		if last < 0x80 {
+			break
+		}
+	}
+	switch d.src = src; {
+	case size > uint64(len(src)):
+		return false
+	case size == 0:
+	case len(src)-int(size) <= 48+int(size)/4:
+		// One copy of everything is faster than one for each string, and here the
+		// strings keep little else alive.
+		d.src, d.ownsSrc = clone(src, d.memory), true
+	case d.memory != nil:
+		d.text = d.memory.Bytes(int(size))
+	default:
+		d.text = make([]byte, size)
+	}
+	return true
+}
+
+func clone(src []byte, memory Memory) []byte {
+	if memory != nil {
+		b := memory.Bytes(len(src))
+		copy(b, src)
+		return b
+	}
+	b := make([]byte, len(src)) // The compiler skips the zeroing when a copy follows.
+	copy(b, src)
+	return b
+}
+
+func (d *decoder) runUnbounded(ops []op, base unsafe.Pointer) int {
+	work := workLists.Get().(*workList)
+	defer work.release()
+	d.work = work
+	at := d.run(0, ops, base)
+	for at != failed && len(work.tasks) > 0 {
+		t := work.pop()
+		at = d.contents(at, t.op, t.target, t.n)
+	}
+	return at
+}
+
+// run decodes one value to base.
+func (d *decoder) run(at int, ops []op, base unsafe.Pointer) int {
+	for i := range ops {
+		o := &ops[i]
+		p := unsafe.Add(base, o.offset)
+		switch o.kind {
+		case opCopy:
+			at = d.copy(at, p, o.size)
+		case opString:
+			at = d.string(at, (*string)(p))
+		case opTime:
+			t, n, err := readTime(d.src[at:])
+			if err != nil {
+				return failed
+			}
+			*(*time.Time)(p), at = t, at+n
+		case opStandard:
+			n, err := o.standard.Decode(d.src[at:], hide(p))
+			if err != nil {
+				d.err = err
+				return failed
+			}
+			at += n
+		case opArray:
+			at = d.elements(at, o.elem, p, int(o.size))
+		case opSlice, opPointer, opMap:
+			at = d.reference(at, o, p)
+		default:
+			at = d.scalar(at, o.kind, p)
+		}
+		if at == failed {
+			break
+		}
+	}
+	return at
+}
+
+func (d *decoder) copy(at int, p unsafe.Pointer, size uintptr) int {
+	if size > uintptr(len(d.src)-at) {
+		return failed
+	}
+	return at + copy(bytesAt(p, size), d.src[at:])
+}
+
+func (d *decoder) scalar(at int, kind opKind, p unsafe.Pointer) int {
+	switch src := d.src[at:]; {
+	case kind == opBool && len(src) >= 1 && src[0] <= 1:
+		*(*bool)(p) = src[0] == 1
+		return at + 1
+	case kind == opUint16 && len(src) >= 2:
+		*(*uint16)(p) = le.Uint16(src)
+		return at + 2
+	case (kind == opUint32 || kind == opKeyFloat32) && len(src) >= 4:
+		*(*uint32)(p) = le.Uint32(src)
+		return at + 4
+	case len(src) < 8:
+		return failed
+	case kind == opUint64 || kind == opKeyFloat64:
+		*(*uint64)(p) = le.Uint64(src)
+		return at + 8
+	case kind == opWidenInt || kind == opWidenUint:
+		wide := le.Uint64(src)
+		if kind == opWidenInt && int64(wide) != int64(int32(wide)) || kind == opWidenUint && wide > math.MaxUint32 {
+			d.err = errTooWide
+			return failed
+		}
+		*(*uint32)(p) = uint32(wide)
+		return at + 8
+	default:
+		return failed
+	}
+}
+
+// length reads a varint that fits an int.
+func (d *decoder) length(at int) (n, next int) {
+	if uint(at) < uint(len(d.src)) && d.src[at] < 0x80 {
+		return int(d.src[at]), at + 1
+	}
+	return d.longLength(at)
+}
+
+func (d *decoder) longLength(at int) (n, next int) {
+	v, size := binary.Uvarint(d.src[at:])
+	if size <= 0 || v > math.MaxInt {
+		return 0, failed
+	}
+	return int(v), at + size
+}
+
+func (d *decoder) string(at int, s *string) int {
+	n, at := d.length(at)
+	switch {
+	case n == 0:
+		return at
+	case n > len(d.src)-at:
+		return failed
+	case d.ownsSrc:
+		*s = unsafe.String(&d.src[at], n)
+	case n > len(d.text):
+		return failed
+	default:
+		copy(d.text, d.src[at:at+n])
+		*s, d.text = unsafe.String(&d.text[0], n), d.text[n:]
+	}
+	return at + n
+}
+
+// noElements is what empty slices point to.
+var noElements uint64
+
+// reference decodes the pointer, slice or map at p.
+func (d *decoder) reference(at int, o *op, p unsafe.Pointer) int {
+	n, at := d.length(at)
+	if n == 0 {
+		return at
+	}
+	if o.kind != opPointer {
+		n--
+	} else if n != 1 {
+		return failed
+	}
+	if !d.claim(o, n) {
+		return failed
+	}
+	var target unsafe.Pointer
+	switch o.kind {
+	case opSlice:
+		target = d.makeElements(o, n)
+		*(*sliceHeader)(p) = sliceHeader{target, n, n}
+	case opPointer:
+		target = d.makeTarget(o.elem.typ)
+		*(*unsafe.Pointer)(p) = target
+	default:
+		target = makeMap(o, n)
+		*(*unsafe.Pointer)(p) = target
+	}
+	switch {
+	case n == 0:
+		return at
+	case o.isDeferred:
+		d.work.push(o, target, n)
+		return at
+	default:
+		return d.contents(at, o, target, n)
+	}
+}
+
+// claim reports whether n more elements of o can be in src and fit in memory.
+func (d *decoder) claim(o *op, n int) bool {
+	size, _ := o.entrySize()
+	high, claimed := bits.Mul(uint(n), uint(size))
+	highInMemory, inMemory := bits.Mul(uint(n), uint(o.elem.size))
+	if high|highInMemory != 0 || claimed > uint(d.unclaimed) || inMemory > math.MaxInt {
+		return false
+	}
+	d.unclaimed -= int(claimed)
+	return true
+}
+
+func (d *decoder) makeTarget(t reflect.Type) unsafe.Pointer {
+	if d.memory != nil {
+		return d.memory.Values(t, 1)
+	}
+	return reflect.New(t).UnsafePointer()
+}
+
+func (d *decoder) makeElements(o *op, n int) unsafe.Pointer {
+	switch elem := o.elem; {
+	case n == 0 || elem.size == 0:
+		return unsafe.Pointer(&noElements)
+	case d.memory != nil:
+		return d.memory.Values(elem.typ, n)
+	case elem.isString:
+		return unsafe.Pointer(unsafe.SliceData(make([]string, n)))
+	case elem.isDense && elem.size == 1:
+		return unsafe.Pointer(unsafe.SliceData(make([]byte, n)))
+	case elem.isDense:
+		return unsafe.Pointer(unsafe.SliceData(make([]uint64, (uintptr(n)*elem.size+7)/8)))
+	default:
+		// reflect.MakeSlice would allocate a header as well.
+		var s sliceHeader
+		reflect.NewAt(o.typ, unsafe.Pointer(&s)).Elem().Grow(n)
+		return s.data
+	}
+}
+
+func (d *decoder) contents(at int, o *op, target unsafe.Pointer, n int) int {
+	if _, hasFiller := o.entrySize(); hasFiller {
+		if n > len(d.src)-at {
+			return failed
+		}
+		at += n
+	}
+	if o.kind == opMap {
+		return d.entries(at, o, target, n)
+	}
+	return d.elements(at, o.elem, target, n)
+}
+
+func (d *decoder) elements(at int, elem *program, first unsafe.Pointer, n int) int {
+	switch {
+	case elem.isDense:
+		return d.copy(at, first, uintptr(n)*elem.size)
+	case elem.isString:
+		strings := unsafe.Slice((*string)(first), n)
+		for i := 0; i < n && at != failed; i++ {
+			at = d.string(at, &strings[i])
+		}
+	default:
+		for i := 0; i < n && at != failed; i++ {
+			at = d.run(at, elem.ops, unsafe.Add(first, uintptr(i)*elem.size))
+		}
+	}
+	return at
+}
