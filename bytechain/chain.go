@@ -39,6 +39,14 @@ func (*noCopy) Unlock() {}
 // memory.
 func New(a memyard.Allocator) *Chain { return &Chain{from: a} }
 
+// notNil returns c, and panics with advice if it is nil.
+func (c *Chain) notNil() *Chain {
+	if c == nil {
+		panic(errNilChain)
+	}
+	return c
+}
+
 // outdateReaders makes every reader of c stale.
 func (c *Chain) outdateReaders() {
 	c.epoch++
@@ -46,7 +54,7 @@ func (c *Chain) outdateReaders() {
 }
 
 // Len returns the number of bytes in c.
-func (c *Chain) Len() int { return c.size }
+func (c *Chain) Len() int { return c.notNil().size }
 
 // Borrow adds b to the end, neither copied nor owned. It must stay valid and
 // unchanged while c, or a chain that c shares it with, has any of it.
@@ -56,6 +64,7 @@ func (c *Chain) Borrow(b []byte) { c.Adopt(b, nil) }
 // no chain has any of it: at once, if b is empty. The caller gives b up. A nil
 // from means Go memory.
 func (c *Chain) Adopt(b []byte, from memyard.Allocator) {
+	c.notNil()
 	if err := c.checkGrowth(len(b)); err != nil {
 		panic(err)
 	}
@@ -68,18 +77,19 @@ func (c *Chain) Adopt(b []byte, from memyard.Allocator) {
 
 // AppendShared adds the bytes of src to the end of c without copying them. Later
 // writes to either chain never touch those bytes. src is only read, and may be c.
-func (c *Chain) AppendShared(src *Chain) { c.share(src, bytecursor.Position{}, src.size) }
+func (c *Chain) AppendShared(src *Chain) { c.share(src, bytecursor.Position{}, src.Len()) }
 
 // AppendSlice is AppendShared for the bytes of src from start up to end. It
 // panics unless 0 <= start <= end <= src.Len().
 func (c *Chain) AppendSlice(src *Chain, start, end int) {
-	if start < 0 || start > end || end > src.size {
-		panic(invalid("cannot slice [%d:%d] of %d bytes", start, end, src.size))
+	if start < 0 || start > end || end > src.notNil().size {
+		panic(invalid("cannot slice [%d:%d] of %d bytes", start, end, src.Len()))
 	}
 	c.share(src, src.locate(start), end-start)
 }
 
 func (c *Chain) share(src *Chain, from bytecursor.Position, n int) {
+	c.notNil()
 	if err := c.checkGrowth(n); err != nil {
 		panic(err)
 	}
@@ -95,6 +105,7 @@ func (c *Chain) share(src *Chain, from bytecursor.Position, n int) {
 
 // Discard cuts the first n bytes off. It panics unless 0 <= n <= c.Len().
 func (c *Chain) Discard(n int) {
+	c.notNil()
 	if n < 0 || n > c.size {
 		panic(invalid("cannot discard %d of %d bytes", n, c.size))
 	}
@@ -105,6 +116,7 @@ func (c *Chain) Discard(n int) {
 // Truncate cuts off all but the first n bytes. It panics unless
 // 0 <= n <= c.Len().
 func (c *Chain) Truncate(n int) {
+	c.notNil()
 	if n < 0 || n > c.size {
 		panic(invalid("cannot keep %d of %d bytes", n, c.size))
 	}
@@ -116,6 +128,7 @@ func (c *Chain) Truncate(n int) {
 // no other chain holds. It may be repeated. A chain that was emptied by Discard
 // or Truncate still needs it, since that keeps the room for its next write.
 func (c *Chain) Release() {
+	c.notNil()
 	if invariant.Enabled {
 		c.verify()
 	}
@@ -129,6 +142,7 @@ func (c *Chain) Release() {
 // counts in full, however little of it c has and whoever else holds it. Borrowed
 // bytes and Go memory do not count. Held visits every segment.
 func (c *Chain) Held() int {
+	c.notNil()
 	total := 0
 	seen := map[*block]bool{nil: true}
 	count := func(b *block) {

@@ -20,3 +20,8 @@ var (
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("bytechain: %w: %s", memyard.ErrInvalidArgument, fmt.Sprintf(format, args...))
 }
+
+var (
+	errNilChain  = invalid("the Chain is nil; use New or a zero Chain")
+	errNilReader = invalid("the Reader is nil; use Chain.NewReader")
+)

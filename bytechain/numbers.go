@@ -8,7 +8,8 @@ import (
 
 // ReadUintBE reads a big-endian unsigned integer of size bytes, from 1 to 8.
 func (r *Reader) ReadUintBE(size int) (uint64, error) {
-	if next := r.next; uint(size-1) < 8 && r.has(8) {
+	if uint(size-1) < 8 && r.has(8) {
+		next := r.next
 		r.next = next + size
 		return binary.BigEndian.Uint64((*r.entry)[next:next+8]) >> unusedBits(size), nil
 	}
@@ -18,7 +19,8 @@ func (r *Reader) ReadUintBE(size int) (uint64, error) {
 
 // ReadUintLE reads a little-endian unsigned integer of size bytes, from 1 to 8.
 func (r *Reader) ReadUintLE(size int) (uint64, error) {
-	if next := r.next; uint(size-1) < 8 && r.has(8) {
+	if uint(size-1) < 8 && r.has(8) {
+		next := r.next
 		r.next = next + size
 		return binary.LittleEndian.Uint64((*r.entry)[next:next+8]) << unusedBits(size) >> unusedBits(size), nil
 	}

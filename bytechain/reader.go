@@ -42,10 +42,13 @@ type Reader struct {
 var empty Chain
 
 // NewReader returns a reader at the start of c.
-func (c *Chain) NewReader() *Reader { return &Reader{chain: c, epoch: c.epoch} }
+func (c *Chain) NewReader() *Reader { return &Reader{chain: c, epoch: c.notNil().epoch} }
 
 // Reset puts r at the start of c. A nil c is empty.
 func (r *Reader) Reset(c *Chain) {
+	if r == nil {
+		panic(errNilReader)
+	}
 	if c == nil {
 		c = &empty
 	}
@@ -54,6 +57,9 @@ func (r *Reader) Reset(c *Chain) {
 
 // source returns the chain, once it is known to be as r left it.
 func (r *Reader) source() *Chain {
+	if r == nil {
+		panic(errNilReader)
+	}
 	if r.chain == nil {
 		return &empty
 	}
@@ -65,7 +71,7 @@ func (r *Reader) source() *Chain {
 
 // has reports whether the next n > 0 bytes can be taken from the window.
 func (r *Reader) has(n int) bool {
-	return uint(n-1) < uint(r.end-r.next) && r.version == r.chain.version
+	return r != nil && uint(n-1) < uint(r.end-r.next) && r.version == r.chain.version
 }
 
 // unread returns the bytes of the window from the position on.
@@ -129,7 +135,7 @@ func (r *Reader) need(n int) error {
 func (r *Reader) Len() int { return r.source().size - r.Offset() }
 
 // Offset returns the number of the chain's bytes that lie before the position.
-func (r *Reader) Offset() int { return int(min(r.position(), int64(r.source().size))) }
+func (r *Reader) Offset() int { return int(min(int64(r.source().size), r.position())) }
 
 // Read implements [io.Reader]. It fills p unless the chain ends first.
 func (r *Reader) Read(p []byte) (int, error) {
@@ -177,7 +183,7 @@ func (r *Reader) ReadByte() (byte, error) { return r.readByte((*Reader).refill) 
 // readByte takes refill as a parameter because the compiler charges less for
 // calling one, which is what lets ReadByte be inlined.
 func (r *Reader) readByte(refill func(*Reader) error) (b byte, err error) {
-	if r.next >= r.end || r.version != r.chain.version {
+	if r == nil || r.next >= r.end || r.version != r.chain.version {
 		if err = refill(r); err != nil {
 			return
 		}

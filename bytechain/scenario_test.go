@@ -5,8 +5,10 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 
+	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bytechain"
 	"github.com/memyard/memyard/internal/testkit"
 )
@@ -133,6 +135,22 @@ func TestWriteToGivesAStreamEverything(t *testing.T) {
 		s := &streamOverUDP{hasAddress: hasAddress}
 		if n, err := c.WriteTo(s); n != int64(c.Len()) || err != nil || s.got.Len() != c.Len() || !bytes.HasSuffix(s.got.Bytes(), []byte("\x00abc")) {
 			t.Errorf("wrote %d of %d bytes: %v", n, c.Len(), err)
+		}
+	}
+}
+
+func TestNilChainOrReaderSaysWhatToDo(t *testing.T) {
+	for _, receiver := range []any{(*bytechain.Chain)(nil), (*bytechain.Reader)(nil)} {
+		for method, call := range reflect.ValueOf(receiver).Methods() {
+			var args []reflect.Value
+			for in := range call.Type().Ins() {
+				if args = append(args, reflect.New(in).Elem()); in.Kind() == reflect.Int {
+					args[len(args)-1].SetInt(1)
+				}
+			}
+			t.Run(method.Name, func(t *testing.T) {
+				_ = testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { call.Call(args) })
+			})
 		}
 	}
 }

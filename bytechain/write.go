@@ -18,6 +18,7 @@ func (c *Chain) WriteByte(b byte) error {
 }
 
 func write[Bytes []byte | string](c *Chain, p Bytes) (written int, err error) {
+	c.notNil()
 	c.room.reserved = 0
 	if err := c.checkGrowth(len(p)); err != nil {
 		return 0, err
@@ -62,6 +63,7 @@ func (c *Chain) Prepend(p []byte) error {
 
 // prepare ends any reservation and makes room for n bytes in one piece.
 func (c *Chain) prepare(n int) error {
+	c.notNil()
 	c.room.reserved = 0
 	if err := c.checkGrowth(n); err != nil {
 		return err
@@ -94,6 +96,7 @@ func (c *Chain) ReserveUninit(n int) ([]byte, error) {
 // Commit adds the first n reserved bytes to the end of c, and keeps the rest for
 // later writes. It panics if n is negative or more than is reserved.
 func (c *Chain) Commit(n int) {
+	c.notNil()
 	if n < 0 || n > c.room.reserved {
 		panic(invalid("cannot commit %d bytes with %d reserved", n, c.room.reserved))
 	}

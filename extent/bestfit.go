@@ -22,6 +22,7 @@ func NewBestFit(size int64) *BestFit {
 
 // Alloc implements [Allocator].
 func (b *BestFit) Alloc(size int64) (offset int64, ok bool) {
+	notNil(b)
 	if size <= 0 || size > b.holes.free {
 		return 0, size == 0
 	}
@@ -33,10 +34,11 @@ func (b *BestFit) Alloc(size int64) (offset int64, ok bool) {
 }
 
 // AllocAt implements [Allocator].
-func (b *BestFit) AllocAt(offset, size int64) error { return b.holes.allocAt(offset, size) }
+func (b *BestFit) AllocAt(offset, size int64) error { return notNil(b).holes.allocAt(offset, size) }
 
 // Find implements [Allocator].
 func (b *BestFit) Find(size int64) (offset int64, ok bool) {
+	notNil(b)
 	if size <= 0 || size > b.holes.free {
 		return 0, size == 0
 	}
@@ -47,13 +49,13 @@ func (b *BestFit) Find(size int64) (offset int64, ok bool) {
 }
 
 // Free implements [Allocator].
-func (b *BestFit) Free(offset, size int64) error { return b.holes.give(offset, size) }
+func (b *BestFit) Free(offset, size int64) error { return notNil(b).holes.give(offset, size) }
 
 // FreeSize implements [Allocator].
-func (b *BestFit) FreeSize() int64 { return b.holes.free }
+func (b *BestFit) FreeSize() int64 { return notNil(b).holes.free }
 
 // FreeRanges implements [Allocator].
-func (b *BestFit) FreeRanges() iter.Seq2[int64, int64] { return b.holes.ranges }
+func (b *BestFit) FreeRanges() iter.Seq2[int64, int64] { return notNil(b).holes.ranges }
 
 // smallestHole returns the start of the best fit, unless that is the tail.
 func (b *BestFit) smallestHole(size int64) (start int64, ok bool) {

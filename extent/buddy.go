@@ -47,6 +47,7 @@ func (b *Buddy) blockFor(size int64) int64 {
 
 // Alloc implements [Allocator].
 func (b *Buddy) Alloc(size int64) (offset int64, ok bool) {
+	notNil(b)
 	if size <= 0 {
 		return 0, size == 0
 	}
@@ -61,6 +62,7 @@ func (b *Buddy) Alloc(size int64) (offset int64, ok bool) {
 
 // Find implements [Allocator].
 func (b *Buddy) Find(size int64) (offset int64, ok bool) {
+	notNil(b)
 	if size <= 0 {
 		return 0, size == 0
 	}
@@ -87,6 +89,7 @@ func (b *Buddy) lowest(block int64) (hole cursor, offset int64, ok bool) {
 // AllocAt implements [Allocator]. An offset that is not a multiple of the
 // rounded size is [memyard.ErrInvalidArgument].
 func (b *Buddy) AllocAt(offset, size int64) error {
+	notNil(b)
 	if !isProper(offset, size, b.holes.size) {
 		return improperRange(offset, size, b.holes.size, memyard.ErrInvalidArgument)
 	}
@@ -104,6 +107,7 @@ func (b *Buddy) AllocAt(offset, size int64) error {
 // Free implements [Allocator]. size is any that rounds up to the block's. Part
 // of a block, or more than one, is [memyard.ErrInvalidFree].
 func (b *Buddy) Free(offset, size int64) error {
+	notNil(b)
 	if !isProper(offset, size, b.holes.size) {
 		return improperRange(offset, size, b.holes.size, memyard.ErrInvalidFree)
 	}
@@ -121,6 +125,7 @@ func (b *Buddy) Free(offset, size int64) error {
 
 // BlockAt returns the allocated block that holds offset, if there is one.
 func (b *Buddy) BlockAt(offset int64) (start, size int64, ok bool) {
+	notNil(b)
 	if !isProper(offset, 1, b.holes.size) {
 		return 0, 0, false
 	}
@@ -129,8 +134,8 @@ func (b *Buddy) BlockAt(offset int64) (start, size int64, ok bool) {
 }
 
 // FreeSize implements [Allocator].
-func (b *Buddy) FreeSize() int64 { return b.holes.free }
+func (b *Buddy) FreeSize() int64 { return notNil(b).holes.free }
 
 // FreeRanges implements [Allocator]. Free blocks that touch are one range, even
 // if they are not buddies.
-func (b *Buddy) FreeRanges() iter.Seq2[int64, int64] { return b.holes.ranges }
+func (b *Buddy) FreeRanges() iter.Seq2[int64, int64] { return notNil(b).holes.ranges }

@@ -65,6 +65,16 @@ type Allocator interface {
 	FreeRanges() iter.Seq2[int64, int64]
 }
 
+var errNil = fmt.Errorf("extent: %w: the allocator is nil; make one with a constructor such as NewSegregated", memyard.ErrInvalidArgument)
+
+// notNil returns a, and panics with advice if it is nil.
+func notNil[T any](a *T) *T {
+	if a == nil {
+		panic(errNil)
+	}
+	return a
+}
+
 func checkManagedSize(size int64) {
 	if size < 0 {
 		panic(fmt.Errorf("extent: %w: size %d is negative", memyard.ErrInvalidArgument, size))

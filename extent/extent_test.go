@@ -325,3 +325,14 @@ func TestNoGoAllocationOnceWarm(t *testing.T) {
 		}
 	})
 }
+
+func TestNilAllocatorSaysWhatToDo(t *testing.T) {
+	for _, a := range []Allocator{(*Segregated)(nil), (*FirstFit)(nil), (*BestFit)(nil), (*Buddy)(nil)} {
+		for _, call := range []func(){
+			func() { a.Alloc(1) }, func() { a.Find(1) }, func() { _ = a.AllocAt(0, 1) }, func() { _ = a.Free(0, 1) },
+			func() { a.FreeSize() }, func() { a.FreeRanges() },
+		} {
+			_ = testkit.PanicsWith(t, memyard.ErrInvalidArgument, call)
+		}
+	}
+}

@@ -21,6 +21,7 @@ func NewFirstFit(size int64) *FirstFit {
 
 // Alloc implements [Allocator].
 func (f *FirstFit) Alloc(size int64) (offset int64, ok bool) {
+	notNil(f)
 	if size <= 0 || size > f.holes.free {
 		return 0, size == 0
 	}
@@ -34,10 +35,11 @@ func (f *FirstFit) Alloc(size int64) (offset int64, ok bool) {
 }
 
 // AllocAt implements [Allocator].
-func (f *FirstFit) AllocAt(offset, size int64) error { return f.holes.allocAt(offset, size) }
+func (f *FirstFit) AllocAt(offset, size int64) error { return notNil(f).holes.allocAt(offset, size) }
 
 // Find implements [Allocator].
 func (f *FirstFit) Find(size int64) (offset int64, ok bool) {
+	notNil(f)
 	switch {
 	case size <= 0 || size > f.holes.free:
 		return 0, size == 0
@@ -48,10 +50,10 @@ func (f *FirstFit) Find(size int64) (offset int64, ok bool) {
 }
 
 // Free implements [Allocator].
-func (f *FirstFit) Free(offset, size int64) error { return f.holes.give(offset, size) }
+func (f *FirstFit) Free(offset, size int64) error { return notNil(f).holes.give(offset, size) }
 
 // FreeSize implements [Allocator].
-func (f *FirstFit) FreeSize() int64 { return f.holes.free }
+func (f *FirstFit) FreeSize() int64 { return notNil(f).holes.free }
 
 // FreeRanges implements [Allocator].
-func (f *FirstFit) FreeRanges() iter.Seq2[int64, int64] { return f.holes.ranges }
+func (f *FirstFit) FreeRanges() iter.Seq2[int64, int64] { return notNil(f).holes.ranges }

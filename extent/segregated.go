@@ -33,6 +33,7 @@ func NewSegregated(size int64) *Segregated {
 
 // Alloc implements [Allocator].
 func (s *Segregated) Alloc(size int64) (offset int64, ok bool) {
+	notNil(s)
 	if size <= 0 || size > s.free {
 		return 0, size == 0
 	}
@@ -44,6 +45,7 @@ func (s *Segregated) Alloc(size int64) (offset int64, ok bool) {
 
 // AllocAt implements [Allocator].
 func (s *Segregated) AllocAt(offset, size int64) error {
+	notNil(s)
 	if !isProper(offset, size, s.size) {
 		return improperRange(offset, size, s.size, memyard.ErrInvalidArgument)
 	}
@@ -56,6 +58,7 @@ func (s *Segregated) AllocAt(offset, size int64) error {
 
 // Find implements [Allocator].
 func (s *Segregated) Find(size int64) (offset int64, ok bool) {
+	notNil(s)
 	if size <= 0 || size > s.free {
 		return 0, size == 0
 	}
@@ -64,6 +67,7 @@ func (s *Segregated) Find(size int64) (offset int64, ok bool) {
 
 // Free implements [Allocator].
 func (s *Segregated) Free(offset, size int64) error {
+	notNil(s)
 	if !isProper(offset, size, s.size) {
 		return improperRange(offset, size, s.size, memyard.ErrInvalidFree)
 	}
@@ -78,7 +82,7 @@ func (s *Segregated) Free(offset, size int64) error {
 }
 
 // FreeSize implements [Allocator].
-func (s *Segregated) FreeSize() int64 { return s.free }
+func (s *Segregated) FreeSize() int64 { return notNil(s).free }
 
 // FreeRanges implements [Allocator].
-func (s *Segregated) FreeRanges() iter.Seq2[int64, int64] { return s.books.Ranges }
+func (s *Segregated) FreeRanges() iter.Seq2[int64, int64] { return notNil(s).books.Ranges }
