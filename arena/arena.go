@@ -28,7 +28,7 @@ func (a *Arena) engine() *bump.Arena { return (*bump.Arena)(&a.embedded) }
 // NewArena returns an arena that has no chunk yet.
 func NewArena(o Options) *Arena {
 	a := new(Arena)
-	openAccount(a, &a.account, "arena.Arena", o, nil)
+	openAccount(a, &a.account, "arena.Arena", o, nil, nil)
 	a.engine().Init(o.policy(), o.supply(a.account))
 	return a
 }

@@ -45,7 +45,11 @@ const leastRefill, mostRefill = 256, 8 << 10
 // NewConcurrent returns a concurrent arena that has no chunk yet.
 func NewConcurrent(o Options) *Concurrent {
 	c := new(Concurrent)
-	openAccount(c, &c.account, "arena.Concurrent", o, nil)
+	trim := (*Concurrent).trim
+	if o.Backing != nil {
+		trim = nil // unlike a pool's Backing, this one need not allow calls at any time
+	}
+	openAccount(c, &c.account, "arena.Concurrent", o, trim, (*Concurrent).idle)
 	c.state.Store(newConcurrentState(o, c.account))
 	return c
 }
@@ -57,6 +61,20 @@ func newConcurrentState(o Options, to *account.Account) *concurrentState {
 		s.lanes = make([]lane, max(runtime.NumCPU(), runtime.GOMAXPROCS(0)))
 	}
 	return s
+}
+
+// trim gives a spent budget the chunks that have not been used since Reset.
+func (c *Concurrent) trim() {
+	if s := c.state.Load(); s != nil && s.chunks != nil && !s.chunks.TryReleaseSpares() {
+		c.account.NoteIdle()
+	}
+}
+
+func (c *Concurrent) idle() int64 {
+	if s := c.state.Load(); s != nil && s.chunks != nil {
+		return s.chunks.Spare()
+	}
+	return 0
 }
 
 func (c *Concurrent) loadState() *concurrentState {
@@ -218,7 +236,9 @@ func (c *Concurrent) Reset() {
 		panic(addName(memyard.ErrClosed))
 	}
 	clear(s.lanes)
-	s.chunks.Reset()
+	if s.chunks.Reset(); s.chunks.Spare() > 0 {
+		c.account.NoteIdle()
+	}
 	runtime.KeepAlive(c) // or its account could be settled before the refunds
 }
 

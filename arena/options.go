@@ -78,11 +78,13 @@ func (o Options) supply(to *account.Account) *account.Supply {
 	return account.NewSupply(to, o.MaxBytes)
 }
 
-// openAccount sets holder's field before trim can be called.
-func openAccount[T any](holder *T, field **account.Account, kind string, o Options, trim func(*T)) {
+// openAccount opens holder's account, and sets its field before a hook can be called.
+// The hooks may be nil. An owner that has them must call NoteIdle.
+func openAccount[T any](holder *T, field **account.Account, kind string, o Options, trim func(*T), idle func(*T) int64) {
 	o.check()
 	account.Open(holder, account.Options[T]{
-		Kind: kind, Name: o.Name, Budget: o.Budget, Backing: o.Backing, Sampler: sampler.New(o.Debug), Trim: trim,
+		Kind: kind, Name: o.Name, Budget: o.Budget, Backing: o.Backing, Sampler: sampler.New(o.Debug),
+		Trim: trim, Idle: idle, NotesIdle: true,
 		Finish: func(a *account.Account) { *field = a },
 	})
 }

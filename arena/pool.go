@@ -98,6 +98,9 @@ func (p *Pool) Put(a *Arena) {
 	a.engine().Reset()
 	a.engine().Park()
 	a.endLoan(idle)
+	if l.supply.Held() >= l.idleBound.Load() {
+		l.among.noteIdle(l)
+	}
 	switch {
 	case l.among.closed.Load() || l.history != nil && l.history.once:
 		l.retireIfIdle()
@@ -163,7 +166,8 @@ func (p *Pool) popBacked() (a *Arena) {
 	return a
 }
 
-// Trim gives back the memory of every idle arena.
+// Trim gives back the memory of every idle arena. Its time depends on the arenas
+// that were put back since the last Trim, not on those that are lent.
 func (p *Pool) Trim() { p.allLeases().trim() }
 
 // Close gives back the memory of every arena that is idle, abandoned, or was

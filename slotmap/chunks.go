@@ -46,7 +46,7 @@ func (m *Map[T]) slotsOf(number int) []slot[T] {
 // clear, so that no map's handle names a free slot, whose generation is even.
 func newKey() uint64 { return rand.Uint64()&^(1<<32) | indexLimit }
 
-// grow is called when there is no candidate. It fills the lowest hole, or else
+// grow is called when there is no candidate. It remakes the lowest missing chunk, or else
 // moves the end up by a chunk.
 func (m *Map[T]) grow() error {
 	if m.closed {
@@ -55,12 +55,12 @@ func (m *Map[T]) grow() error {
 	if m.key == 0 {
 		m.key = newKey()
 	}
-	if last := len(m.holes) - 1; last >= 0 {
-		number := int(m.holes[last])
+	if last := len(m.missing) - 1; last >= 0 {
+		number := int(m.missing[last])
 		if err := m.acquireChunk(number); err != nil {
 			return err
 		}
-		m.holes = m.holes[:last]
+		m.missing = m.missing[:last]
 		m.listFreeSlots(number)
 		return nil
 	}
@@ -85,7 +85,7 @@ func (m *Map[T]) grow() error {
 
 func (m *Map[T]) acquireChunk(number int) (err error) {
 	if xunsafe.HasPointers[T]() {
-		if err = m.supply.ChargeGo(chunkBytes[T]()); err == nil {
+		if err = m.supply.ChargeGo(chunkBytes[T](), account.Zeroed); err == nil {
 			m.chunks[number] = unsafe.Pointer(unsafe.SliceData(make([]slot[T], chunkSlots[T]())))
 		}
 	} else {
@@ -136,7 +136,7 @@ func (m *Map[T]) listFreeSlots(number int) {
 // few chunks. Trim takes time in proportion to the memory held.
 func (m *Map[T]) Trim() {
 	objects := uint32(m.Len())
-	m.free, m.holes = 0, m.holes[:0]
+	m.free, m.missing = 0, m.missing[:0]
 	var end uint32 // of the highest chunk that stays
 	for number := range slices.Backward(m.chunks) {
 		if m.chunks[number] != nil && m.isEmpty(number) {
@@ -147,7 +147,7 @@ func (m *Map[T]) Trim() {
 			end = max(end, uint32(number+1)<<chunkShift[T]())
 			m.listFreeSlots(number)
 		} else if end > 0 && m.floors[number] != spent {
-			m.holes = append(m.holes, uint32(number))
+			m.missing = append(m.missing, uint32(number))
 		}
 	}
 	m.top, m.end = min(m.top, end), end

@@ -16,3 +16,12 @@ func (m *Map[T]) Exhaust() {
 	m.end = indexLimit - chunkSlots[T]()
 	m.top, m.vacant = m.end, m.end
 }
+
+// FreeSlotsBeforeTheFirst returns how many slots All passes before it yields.
+func (m *Map[T]) FreeSlotsBeforeTheFirst(first Handle[T], startedAt uint32) int {
+	index, _ := m.decode(first)
+	return int((index + m.top - startedAt) % m.top)
+}
+
+// Start returns the slot at which All starts.
+func (m *Map[T]) Start() uint32 { return m.first.Load() }

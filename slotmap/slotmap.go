@@ -23,6 +23,7 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/memyard/memyard"
@@ -70,9 +71,12 @@ type Map[T any] struct {
 	free   uint32 // the index of the slot that was freed last, plus 1; 0 if none
 	vacant uint32 // slots below top that are not occupied
 
-	floors []uint32 // for each missing chunk, the generation that its slots have reached
-	holes  []uint32 // the missing chunks below top that can be made again, highest first
-	held   int      // chunks that exist
+	floors  []uint32 // for each missing chunk, the generation that its slots have reached
+	missing []uint32 // the missing chunks below top that can be made again, highest first
+	held    int      // chunks that exist
+
+	// first is where All starts. Readers may move it, so it is atomic.
+	first atomic.Uint32
 
 	supply  *account.Supply
 	account *account.Account
@@ -237,16 +241,36 @@ func (m *Map[T]) Len() int { return int(m.top - m.vacant) }
 // All yields each object's handle and address, in no set order. The loop may change
 // the map: an object that is freed before its turn is not yielded, and one that is
 // added may or may not be. It takes time in proportion to the slots in use, free
-// ones included.
+// ones included. A loop that stops early has the next one start at the first object
+// that it found, so taking one object at a time until none is left is linear too.
 func (m *Map[T]) All() iter.Seq2[Handle[T], *T] {
 	return func(yield func(Handle[T], *T) bool) {
-		for index := uint32(0); index < m.top; index++ {
-			if chunk := m.chunkOf(index); chunk == nil {
-				index |= chunkSlots[T]() - 1
-			} else if s := slotIn[T](chunk, index); s.isOccupied() && !yield(Handle[T]{m.encode(index, s.generation)}, &s.value) {
-				return
+		if m.Len() == 0 {
+			return
+		}
+		start, found := m.first.Load(), uint32(indexLimit)
+		for _, part := range [...]struct{ from, to uint32 }{{start, indexLimit}, {0, start}} {
+			for index := part.from; index < min(part.to, m.top); index++ {
+				if chunk := m.chunkOf(index); chunk == nil {
+					index |= chunkSlots[T]() - 1
+				} else if s := slotIn[T](chunk, index); s.isOccupied() {
+					if found == indexLimit {
+						found = index
+					}
+					if !yield(Handle[T]{m.encode(index, s.generation)}, &s.value) {
+						m.startAt(found)
+						return
+					}
+				}
 			}
 		}
+	}
+}
+
+// startAt writes only a change, so that readers can share the cache line.
+func (m *Map[T]) startAt(index uint32) {
+	if m.first.Load() != index {
+		m.first.Store(index)
 	}
 }
 
@@ -260,7 +284,8 @@ func (m *Map[T]) Reset() {
 	if m.closed {
 		panic(fmt.Errorf("slotmap: %w", memyard.ErrClosed))
 	}
-	m.top, m.end, m.free, m.vacant, m.holes = 0, 0, 0, 0, m.holes[:0]
+	m.top, m.end, m.free, m.vacant, m.missing = 0, 0, 0, 0, m.missing[:0]
+	m.startAt(0)
 }
 
 // Stats are the figures of one map.

@@ -3,9 +3,11 @@ package slotmap_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"runtime"
 	"runtime/metrics"
+	"slices"
 	"strings"
 	"testing"
 	"unsafe"
@@ -299,4 +301,58 @@ func Example() {
 	nodes.New() // takes the same slot
 	fmt.Println(nodes.Get(head).value, nodes.Get(nodes.Get(head).next) == nil)
 	// Output: 1 true
+}
+
+func TestTakingOneObjectAtATimeIsLinear(t *testing.T) {
+	const count = 20_000
+	var m slotmap.Map[int]
+	for range count {
+		m.New()
+	}
+	passed, taken := 0, 0
+	for m.Len() > 0 {
+		start := m.Start()
+		for h := range m.All() {
+			passed += m.FreeSlotsBeforeTheFirst(h, start)
+			m.Free(h)
+			break
+		}
+		if taken++; taken == count/2 {
+			for range 100 {
+				m.New() // behind the start
+			}
+			seen := map[slotmap.Handle[int]]int{}
+			for h := range m.All() {
+				seen[h]++
+			}
+			if len(seen) != m.Len() || slices.Max(slices.Collect(maps.Values(seen))) != 1 {
+				t.Fatalf("All gave %d of %d objects, or one twice", len(seen), m.Len())
+			}
+		}
+	}
+	if taken != count+100 || passed > 2*count {
+		t.Errorf("%d free slots were passed for %d objects", passed, taken)
+	}
+}
+
+func TestARefusedChunkChangesNothing(t *testing.T) {
+	budget := memyard.NewBudget(200 << 10)
+	m := slotmap.NewMap[int](slotmap.Options{Budget: budget})
+	defer m.Close()
+	var last slotmap.Handle[int]
+	for {
+		before := m.Stats()
+		h, _, err := m.TryNew()
+		if err != nil {
+			if !errors.Is(err, memyard.ErrOutOfMemory) || m.Stats() != before || budget.Used() != before.Committed {
+				t.Fatalf("%v; %+v became %+v, with %d charged", err, before, m.Stats(), budget.Used())
+			}
+			break
+		}
+		last = h
+	}
+	m.Free(last)
+	if _, _, err := m.TryNew(); err != nil {
+		t.Error(err)
+	}
 }

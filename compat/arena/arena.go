@@ -31,7 +31,7 @@ type Arena struct {
 func NewArena(size int, maxRetained int) *Arena {
 	a := &Arena{isMade: true}
 	a.engine.Init(policy(size, maxRetained), account.GoSupply)
-	check(account.GoSupply.ChargeGo(size)) // an impossible size panics now, not when its last part is needed
+	check(account.GoSupply.ChargeGo(size, 0)) // an impossible size panics now, not when its last part is needed
 	check(a.engine.Start())
 	return a
 }

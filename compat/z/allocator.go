@@ -86,7 +86,9 @@ func (s chunkSource) Bytes(n int, _ account.Need) ([]byte, error) {
 func (chunkSource) Release(start unsafe.Pointer, n int) { Free(unsafe.Slice((*byte)(start), n)) }
 
 // ChargeGo is for values with pointers, which an Allocator never holds.
-func (chunkSource) ChargeGo(int) error { return errors.ErrUnsupported }
+func (chunkSource) ChargeGo(int, account.Need) error { return errors.ErrUnsupported }
+
+func (chunkSource) MightFit(int, int) bool { return true }
 
 // AllocatorFrom returns the live allocator whose Ref is ref, or nil. Any
 // goroutine may call it.

@@ -17,9 +17,11 @@ type Source interface {
 	// Bytes returns a chunk of n > 0 bytes, aligned to [account.ChunkAlign].
 	Bytes(n int, need account.Need) ([]byte, error)
 	// ChargeGo accounts for a chunk that the caller will make in Go memory.
-	ChargeGo(n int) error
+	ChargeGo(n int, need account.Need) error
 	// Release undoes either.
 	Release(start unsafe.Pointer, n int)
+	// MightFit is false if releasing spare bytes cannot make room for a chunk of n.
+	MightFit(n, spare int) bool
 }
 
 // An Arena belongs to one goroutine at a time. The zero value is ready.

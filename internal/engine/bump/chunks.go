@@ -103,21 +103,36 @@ func (a *Arena) enter(s *store, c *chunk) {
 	s.moveTo(position{chunk: c, behind: behind})
 }
 
+// worthReclaiming is the largest chunk for which other owners give up memory, unless
+// the request itself is larger. Above it a chunk is only taken from room that is free.
+const worthReclaiming = 32 << 10
+
 // acquire makes a chunk of at least n bytes. If the usual size is refused, it
-// gives up every spare chunk and then asks for less.
+// releases every spare chunk and then asks for less. A request that cannot fit even
+// then leaves the spares alone.
 func (a *Arena) acquire(s *store, n int, need account.Need) (*chunk, error) {
-	if link := s.after(s.current); *link != nil && !a.policy.KeepSmall {
-		a.release(link)
-	}
-	for size := a.policy.nextSize(s, n); ; {
+	hasFailed := false
+	for size := a.policy.nextSize(s, n); ; hasFailed = true {
 		size -= size % max(s.unit, 1)
-		base, err := a.newChunk(s, size, need)
+		ask := need
+		if size > max(n, worthReclaiming) || !hasFailed && a.hasSpare(s) {
+			ask |= account.IfRoom
+		}
+		base, err := a.newChunk(s, size, ask)
 		switch {
 		case err == nil:
+			if a.hasSpare(s) && !a.policy.KeepSmall {
+				a.release(s.after(s.current))
+			}
 			a.held += size
 			a.chunks++
 			return &chunk{base: base, size: size, elements: s.elements}, nil
-		case a.releaseSpares():
+		case !hasFailed && !a.source.MightFit(n, a.held-a.Used()):
+			if size == n {
+				return nil, err
+			}
+			size = n // for an error that names the request
+		case !hasFailed && a.releaseSpares():
 		case size > n:
 			size = max(n, size/2)
 		default:
@@ -126,9 +141,11 @@ func (a *Arena) acquire(s *store, n int, need account.Need) (*chunk, error) {
 	}
 }
 
+func (a *Arena) hasSpare(s *store) bool { return *s.after(s.current) != nil }
+
 func (a *Arena) newChunk(s *store, size int, need account.Need) (unsafe.Pointer, error) {
 	if s.elements != nil {
-		if err := a.source.ChargeGo(size); err != nil {
+		if err := a.source.ChargeGo(size, need); err != nil {
 			return nil, err
 		}
 		return s.elements.make(size), nil

@@ -18,7 +18,8 @@ import (
 // constant time unless it has chunks to release.
 type Shared struct {
 	current atomic.Pointer[sharedCursor]
-	held    atomic.Int64 // a copy of chunks.held, which needs no lock
+
+	held, spare atomic.Int64 // bytes of chunks, for readers that take no lock
 
 	mu     invariant.Mutex[invariant.ArenaGrowth] // guards chunks
 	chunks Arena                                  // only its raw store is used, and not that store's cursor
@@ -136,7 +137,7 @@ func (s *Shared) leave(full *sharedCursor, n int) error {
 	}
 	isNew, err := s.chunks.advance(&s.chunks.raw, n, Zeroed)
 	if err != nil {
-		s.held.Store(int64(s.chunks.held)) // spares may have gone
+		s.count() // spares may have gone
 		return err
 	}
 	s.publish(0, !isNew)
@@ -145,7 +146,7 @@ func (s *Shared) leave(full *sharedCursor, n int) error {
 
 // publish has goroutines allocate from the raw store's current chunk, from off on.
 func (s *Shared) publish(off int, dirty bool) {
-	s.held.Store(int64(s.chunks.held))
+	s.count()
 	c := s.chunks.raw.current
 	if c == nil {
 		s.current.Store(&noChunk)
@@ -159,20 +160,49 @@ func (s *Shared) publish(off int, dirty bool) {
 	s.current.Store(c.shared)
 }
 
+func (s *Shared) count() {
+	raw := &s.chunks.raw
+	s.held.Store(int64(s.chunks.held))
+	s.spare.Store(int64(s.chunks.held - raw.behind - raw.end))
+}
+
 // Reset starts over at the first chunk. It keeps the chunks that the policy allows,
 // and clears none of them.
 func (s *Shared) Reset() {
 	if s.chunks.needsFullReset {
-		s.chunks.fullReset()
-		s.publish(0, true)
+		s.fullReset()
 	} else if c := s.current.Load(); c != &noChunk {
 		c.used.Store(0)
 	}
 }
 
+func (s *Shared) fullReset() {
+	s.mu.Lock() // against TryReleaseSpares
+	defer s.mu.Unlock()
+	s.chunks.fullReset()
+	s.publish(0, true)
+}
+
+// TryReleaseSpares releases the chunks that have not been used since Reset, or
+// reports that it would have had to wait. It may be called at any time.
+func (s *Shared) TryReleaseSpares() bool {
+	if !s.mu.TryLock() {
+		return false
+	}
+	defer s.mu.Unlock()
+	s.chunks.releaseSpares()
+	s.count()
+	return true
+}
+
+// Spare returns what TryReleaseSpares would release. It may be called at any time.
+func (s *Shared) Spare() int64 { return s.spare.Load() }
+
 // TrimTo keeps the leading chunks whose total stays below limit and frees the
 // rest, in use or not. TrimTo(0) frees them all. The arena stays usable.
 func (s *Shared) TrimTo(limit int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	raw := &s.chunks.raw
 	var last position // in the last chunk that is kept
 	keepsCurrent, total := false, 0
@@ -187,7 +217,7 @@ func (s *Shared) TrimTo(limit int) {
 		s.publish(last.off, true)
 	}
 	s.chunks.releaseAfter(raw, last.chunk)
-	s.held.Store(int64(s.chunks.held))
+	s.count()
 }
 
 // Used returns the bytes consumed since Reset. A chunk that was left behind

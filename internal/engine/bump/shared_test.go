@@ -28,7 +28,9 @@ func (c *capped) Bytes(n int, _ account.Need) ([]byte, error) {
 	return make([]byte, n), nil
 }
 
-func (c *capped) ChargeGo(int) error { return errors.ErrUnsupported }
+func (c *capped) ChargeGo(int, account.Need) error { return errors.ErrUnsupported }
+
+func (c *capped) MightFit(n, spare int) bool { return n-spare <= c.limit-c.live }
 
 func (c *capped) Release(_ unsafe.Pointer, n int) { c.live -= n }
 

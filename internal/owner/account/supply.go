@@ -17,7 +17,7 @@ const ChunkAlign = 8
 
 // A Supply gives one arena or slot map its chunks: from the Go heap, or for
 // pointer-free data from a Backing. It knows what its owner holds without referring
-// to that owner, so it can settle up after the collector has taken the owner.
+// to that owner, so it can refund and free that after the owner has been collected.
 //
 // A Supply may be called from any goroutine.
 type Supply struct {
@@ -48,10 +48,10 @@ func NewSupply(to *Account, limit int) *Supply {
 
 // Bytes returns a chunk of n > 0 bytes for pointer-free data.
 func (s *Supply) Bytes(n int, need Need) ([]byte, error) {
-	if s != nil && s.account != nil && s.account.backing != nil {
+	if s.isBacked() {
 		return s.fromBacking(n, need)
 	}
-	if err := s.ChargeGo(n); err != nil {
+	if err := s.ChargeGo(n, need); err != nil {
 		return nil, err
 	}
 	b := make([]byte, xunsafe.AlignUp(n, ChunkAlign)) // the runtime aligns these sizes
@@ -60,7 +60,7 @@ func (s *Supply) Bytes(n int, need Need) ([]byte, error) {
 
 // ChargeGo accounts for a chunk of n bytes that the caller will make in Go memory.
 // After a nil error, make does not end the process for an absurd size.
-func (s *Supply) ChargeGo(n int) error {
+func (s *Supply) ChargeGo(n int, need Need) error {
 	if s == nil {
 		return checkGoSize(n)
 	}
@@ -72,13 +72,38 @@ func (s *Supply) ChargeGo(n int) error {
 	if err := checkGoSize(n); err != nil {
 		return err
 	}
-	if err := s.goAccount.Reserve(GoHeap, int64(n)); err != nil {
+	charge := s.goAccount.Reserve
+	if need&IfRoom != 0 {
+		charge = s.goAccount.Charge
+	}
+	if err := charge(GoHeap, int64(n)); err != nil {
 		return err
 	}
 	s.goBytes += int64(n)
 	s.held.Add(int64(n))
 	return nil
 }
+
+// MightFit reports whether a chunk of n bytes might be had once the owner has released
+// spare bytes of those that it holds. It disturbs nobody.
+func (s *Supply) MightFit(n, spare int) bool {
+	if s == nil {
+		return checkGoSize(n) == nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.checkLimit(n-spare) != nil:
+		return false
+	case s.isBacked():
+		// The Backing may have room in what it has charged already.
+		return int64(n) <= min(s.account.Budget().Limit(), BudgetOf(s.account.backing).Limit())
+	default:
+		return checkGoSize(n) == nil && s.goAccount.Admit(int64(n-spare)) == nil
+	}
+}
+
+func (s *Supply) isBacked() bool { return s != nil && s.account != nil && s.account.backing != nil }
 
 func checkGoSize(n int) error {
 	if err := vmem.CheckGoSize(min(n, math.MaxInt-ChunkAlign) + ChunkAlign); err != nil {
@@ -128,7 +153,7 @@ func (s *Supply) Release(start unsafe.Pointer, n int) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.held.Add(-int64(n))
+	invariant.NotNegative(s.held.Add(-int64(n)), "the bytes of a supply")
 	if block, ok := s.blocks[start]; ok {
 		delete(s.blocks, start)
 		s.heldFromBacking.Add(-int64(n))
