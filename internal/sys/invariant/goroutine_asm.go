@@ -2,6 +2,6 @@
 
 package invariant
 
-// goroutineID returns the address of the runtime's record of this goroutine, which
-// no other running goroutine has. The record is never read.
-func goroutineID() uintptr
+import "github.com/memyard/memyard/internal/sys/gid"
+
+func goroutineID() gid.ID { return gid.Current() }

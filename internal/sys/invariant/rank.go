@@ -23,6 +23,7 @@ type (
 	RecordStore struct{} // the segments of a records.Buffer or Sorter
 	CacheWaiter struct{} // the right to wait for one cache shard while holding another
 	CacheShard  struct{} // one shard of a cache
+	MapShard    struct{} // one shard of a concurrent map
 	ArenaGrowth struct{} // a concurrent arena that moves to another chunk
 	Supply      struct{} // the chunks of an arena or slot map
 	PoolGrowth  struct{} // a byte pool that fetches a slab
@@ -55,6 +56,7 @@ func (Compat) place() place        { return place{10, "Compat", false} }
 func (RecordStore) place() place   { return place{20, "RecordStore", false} }
 func (CacheWaiter) place() place   { return place{30, "CacheWaiter", false} }
 func (CacheShard) place() place    { return place{40, "CacheShard", true} }
+func (MapShard) place() place      { return place{45, "MapShard", true} }
 func (ArenaGrowth) place() place   { return place{50, "ArenaGrowth", false} }
 func (Supply) place() place        { return place{60, "Supply", false} }
 func (PoolGrowth) place() place    { return place{70, "PoolGrowth", false} }
