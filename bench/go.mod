@@ -11,6 +11,7 @@ require (
 	github.com/dgraph-io/ristretto/v2 v2.4.2
 	github.com/google/pprof v0.0.0-20261118010117-084b33a85f63
 	github.com/klauspost/cpuid/v2 v2.4.2
+	github.com/lanrat/extsort v1.5.0
 	github.com/memyard/memyard v0.0.0
 	github.com/valyala/bytebufferpool v1.0.0
 	gonum.org/v1/plot v0.17.0
@@ -37,6 +38,7 @@ require (
 	golang.org/x/exp v0.0.0-20260112195511-716be5621a96 // indirect
 	golang.org/x/image v0.30.0 // indirect
 	golang.org/x/net v0.61.0 // indirect
+	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
 	golang.org/x/text v0.43.0 // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260921155816-b14227669459 // indirect

@@ -55,3 +55,21 @@ func BenchmarkSort(b *testing.B) {
 		})
 	}
 }
+
+func BenchmarkTypedSort(b *testing.B) {
+	s := newTyped(b, Options{MemoryLimit: 4 << 20}, TypedOrder[event]{Key: eventKey}, nil)
+	rng := rand.New(rand.NewPCG(1, 1))
+	for b.Loop() {
+		for i := range 200_000 {
+			if err := s.Append(event{User: "someone", Score: rng.Int32(), serial: i}); err != nil {
+				b.Fatal(err)
+			}
+		}
+		for _, err := range s.Sorted(b.Context()) {
+			if err != nil {
+				b.Fatal(err)
+			}
+		}
+		must(b, s.Reset())
+	}
+}

@@ -1,6 +1,7 @@
 // Package records appends, sorts and scans more records than fit in memory. A
 // record is any sequence of bytes. A [Buffer] gives records back in the order of
-// appending, and a [Sorter] in sorted order.
+// appending, and a [Sorter] in sorted order. A [TypedSorter] sorts Go values, by a
+// key that [AppendInt], [AppendString] and their like help to build.
 //
 // # Design
 //
@@ -18,6 +19,9 @@
 // Sorted merges the runs and the chunks as the caller reads, and writes nothing.
 // To keep that so, each run sets aside a read buffer from the limit, and when
 // those come to a quarter of it, Append merges some runs into one.
+//
+// A TypedSorter is a Sorter whose records are a key and an encoded value. The key is
+// made once, in Append, so sorting compares only bytes and decodes nothing.
 //
 // # Sharing a budget
 //

@@ -93,3 +93,37 @@ func ExampleBuffer() {
 	// ""
 	// "stop"
 }
+
+func ExampleTypedSorter() {
+	type score struct {
+		Player string
+		Points int
+	}
+	sorter, err := records.NewTypedSorter(records.Options{MemoryLimit: 64 << 20}, records.TypedOrder[score]{
+		Key: func(key []byte, s score) []byte {
+			key = records.AppendInt(key, s.Points, records.Descending)
+			return records.AppendString(key, s.Player, records.Ascending)
+		},
+	})
+	if err != nil {
+		panic(err)
+	}
+	defer sorter.Close()
+
+	for _, s := range []score{{"Cy", 7}, {"Bo", -2}, {"Al", 7}, {"Di", 300}} {
+		if err := sorter.Append(s); err != nil {
+			panic(err)
+		}
+	}
+	for s, err := range sorter.Sorted(context.Background()) {
+		if err != nil {
+			panic(err)
+		}
+		fmt.Println(s.Player, s.Points)
+	}
+	// Output:
+	// Di 300
+	// Al 7
+	// Cy 7
+	// Bo -2
+}

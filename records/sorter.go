@@ -49,6 +49,10 @@ type Sorter struct {
 // NewSorter returns an empty sorter. It takes memory, and later a file, only as
 // records need them.
 func NewSorter(o Options, order Order) (*Sorter, error) {
+	return newSorterOfKind("records.Sorter", o, order)
+}
+
+func newSorterOfKind(kind string, o Options, order Order) (*Sorter, error) {
 	store, err := newStore(o)
 	if err != nil {
 		return nil, err
@@ -56,7 +60,7 @@ func NewSorter(o Options, order Order) (*Sorter, error) {
 	s := &Sorter{store: store, order: recsort.Order{Key: order.Key, Compare: order.Compare}, combine: order.Combine}
 	s.crew.order, s.crew.memory = s.order, &store.memory
 	store.memory.economise = func() bool { return s.crew.dismiss(1) }
-	store.register("records.Sorter", o, s)
+	store.register(kind, o, s)
 	return s, nil
 }
 
@@ -111,6 +115,17 @@ func (s *Sorter) made() *store {
 var errNoSorter = notMade("Sorter")
 
 func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error {
+	return s.mergeAll(ctx, func(next stream) error {
+		if s.combine != nil {
+			return s.emitCombined(ctx, next, yield)
+		}
+		_, err := s.store.emit(ctx, next, yield)
+		return err
+	})
+}
+
+// mergeAll hands consume every record, in order.
+func (s *Sorter) mergeAll(ctx context.Context, consume func(stream) error) error {
 	buffers, err := s.prepareLastMerge(ctx)
 	if err != nil {
 		return err
@@ -120,13 +135,7 @@ func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error
 	if err != nil {
 		return err
 	}
-	return s.merge(ctx, Scanning, append(s.readers(s.runs, buffers), inMemory...), func(next stream) error {
-		if s.combine != nil {
-			return s.emitCombined(ctx, next, yield)
-		}
-		_, err := s.store.emit(ctx, next, yield)
-		return err
-	})
+	return s.merge(ctx, Scanning, append(s.readers(s.runs, buffers), inMemory...), consume)
 }
 
 func (s *Sorter) keep(strip []byte)    { s.crew.add(strip) }

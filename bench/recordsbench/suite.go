@@ -12,10 +12,11 @@ func Suite() measure.Suite {
 			{Name: "patterns", Run: keyPatterns},
 			{Name: "append", Run: appending},
 			{Name: "spill", Run: spilling},
+			{Name: "typed", Run: typed},
 			{Name: "linesort", Run: lineSort},
 			{Name: "scale", Run: scaling},
 			{Name: "billion", Run: billion, OnRequest: true},
 		},
-		Children: map[string]func([]string) measure.Values{"limited": limitedChild, "billion": billionChild},
+		Children: map[string]func([]string) measure.Values{"limited": limitedChild, "typed": typedChild, "billion": billionChild},
 	}
 }
