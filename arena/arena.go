@@ -23,7 +23,18 @@ type Arena struct {
 // embedded is the engine, in the form that [bump.Of] finds.
 type embedded = bump.Embedded
 
-func (a *Arena) engine() *bump.Arena { return (*bump.Arena)(&a.embedded) }
+func (a *Arena) engine() *bump.Arena {
+	if a == nil {
+		panic(errNil)
+	}
+	return a.fast()
+}
+
+// fast is engine for the fast paths, to which the test for nil would add a tenth.
+// With a nil arena they panic as any nil pointer does.
+func (a *Arena) fast() *bump.Arena { return (*bump.Arena)(&a.embedded) }
+
+var errNil = fmt.Errorf("arena: %w: the arena or pool is nil; make one with its constructor, or get the arena from a Pool", memyard.ErrInvalidArgument)
 
 // NewArena returns an arena that has no chunk yet.
 func NewArena(o Options) *Arena {
@@ -38,17 +49,18 @@ func NewArena(o Options) *Arena {
 // cleared, so that what they referred to can be collected.
 func (a *Arena) Reset() {
 	check(a.engine().Check())
-	a.engine().Reset()
+	a.fast().Reset()
 }
 
 // Close frees every allocation and gives back every chunk. It may be repeated;
 // any later allocation fails with [memyard.ErrClosed]. An arena that belongs to
 // a [Pool] refuses with an error.
 func (a *Arena) Close() error {
+	engine := a.engine()
 	if a.pool != nil {
 		return fmt.Errorf("arena: %w: an arena from a pool is not closed but put back", memyard.ErrInvalidArgument)
 	}
-	a.engine().Close()
+	engine.Close()
 	a.account.Close()
 	return nil
 }

@@ -292,6 +292,30 @@ func checkRefusesUse(t *testing.T, a *arena.Arena) {
 	}
 }
 
+func TestNilAndZeroValuesSayWhatToDo(t *testing.T) {
+	var (
+		a *arena.Arena
+		c *arena.Concurrent
+		p *arena.Pool
+	)
+	for _, use := range []func(){
+		func() { _, _ = a.TryAlloc(1) }, func() { _, _ = arena.TryNew[holder](a) }, func() { arena.Append(a, nil, 1) },
+		func() { a.Stats() }, func() { a.Close() }, func() { arena.Contains(a, new(int)) }, a.Reset,
+		func() { c.Stats() }, func() { c.Close() }, c.Reset,
+		func() { p.Get() }, func() { p.Stats() }, func() { p.Close() }, p.Trim,
+	} {
+		testkit.PanicsWith(t, memyard.ErrInvalidArgument, use)
+	}
+	testkit.PanicsWith(t, memyard.ErrInvalidFree, func() { p.Put(new(arena.Arena)) })
+	for _, w := range []*arena.Writer{nil, {}} {
+		for _, err := range []error{w.WriteByte(1), errorOf(w.WriteString("x")), errorOf(w.ReadFrom(strings.NewReader("x")))} {
+			if !errors.Is(err, memyard.ErrInvalidArgument) || w.Len() != 0 {
+				t.Errorf("a writer without an arena gave %v", err)
+			}
+		}
+	}
+}
+
 func TestUseAfterClose(t *testing.T) {
 	a := arena.NewArena(arena.Options{})
 	arena.New[holder](a).name = a.CloneString("name")

@@ -7,10 +7,10 @@ import (
 
 // Alloc returns n zeroed bytes with len == cap. They are packed: see AllocAligned.
 func (a *Arena) Alloc(n int) []byte {
-	if !a.engine().HasRoom(n) {
+	if !a.fast().HasRoom(n) {
 		return must(a.TryAlloc(n))
 	}
-	b := a.engine().Take(n)
+	b := a.fast().Take(n)
 	clear(b)
 	return b
 }
@@ -23,8 +23,8 @@ func (a *Arena) TryAlloc(n int) ([]byte, error) {
 // AllocUninit is Alloc without the zeroing: the bytes may hold any earlier data.
 func (a *Arena) AllocUninit(n int) []byte {
 	return xunsafe.Inline(func() []byte {
-		if a.engine().HasRoom(n) {
-			return a.engine().Take(n)
+		if a.fast().HasRoom(n) {
+			return a.fast().Take(n)
 		}
 		return a.allocUninitSlow(n)
 	})
@@ -65,10 +65,10 @@ func (a *Arena) TryCloneBytes(b []byte) ([]byte, error) {
 // valid only until Reset, after which its bytes change.
 func (a *Arena) CloneString(s string) string {
 	return xunsafe.Inline(func() string {
-		if !a.engine().HasRoom(len(s)) {
+		if !a.fast().HasRoom(len(s)) {
 			return a.cloneStringSlow(s)
 		}
-		clone := a.engine().Take(len(s))
+		clone := a.fast().Take(len(s))
 		copy(clone, s)
 		return xunsafe.String(clone)
 	})

@@ -78,6 +78,9 @@ func (c *Concurrent) idle() int64 {
 }
 
 func (c *Concurrent) loadState() *concurrentState {
+	if c == nil {
+		panic(errNil)
+	}
 	if c.state.Load() == nil {
 		c.state.CompareAndSwap(nil, newConcurrentState(Options{}, nil))
 	}
@@ -245,6 +248,9 @@ func (c *Concurrent) Reset() {
 // Close frees every allocation and gives back every chunk. It may be repeated;
 // any later allocation fails with [memyard.ErrClosed].
 func (c *Concurrent) Close() error {
+	if c == nil {
+		panic(errNil)
+	}
 	if s := c.state.Swap(new(concurrentState)); s != nil && s.chunks != nil {
 		clear(s.lanes)
 		s.chunks.TrimTo(0)

@@ -41,6 +41,9 @@ func NewPool(o Options) *Pool {
 }
 
 func (p *Pool) allLeases() *leases {
+	if p == nil {
+		panic(errNil)
+	}
 	if p.leases.Load() == nil {
 		p.leases.CompareAndSwap(nil, newLeases(Options{}))
 	}
@@ -49,6 +52,9 @@ func (p *Pool) allLeases() *leases {
 
 // Get returns an empty arena. It panics with [memyard.ErrClosed] after Close.
 func (p *Pool) Get() *Arena {
+	if p == nil {
+		panic(errNil)
+	}
 	for {
 		var a *Arena
 		if p.options.Backing == nil {
@@ -60,7 +66,7 @@ func (p *Pool) Get() *Arena {
 			return p.newArena()
 		}
 		if a.lease.move(idle, lent) {
-			a.engine().Unpark()
+			a.fast().Unpark()
 			if a.lease.history != nil {
 				a.lease.noteGet()
 			}
@@ -72,7 +78,7 @@ func (p *Pool) Get() *Arena {
 func (p *Pool) newArena() *Arena {
 	a, all := &Arena{pool: p}, p.allLeases()
 	from := p.options.supply(all.account)
-	a.engine().Init(p.options.policy(), from)
+	a.fast().Init(p.options.policy(), from)
 	a.lease = all.add(a, from)
 	if a.lease.history != nil {
 		a.lease.noteGet()
@@ -95,8 +101,8 @@ func (p *Pool) Put(a *Arena) {
 		l.settle()
 		return
 	}
-	a.engine().Reset()
-	a.engine().Park()
+	a.fast().Reset()
+	a.fast().Park()
 	a.endLoan(idle)
 	if l.supply.Held() >= l.idleBound.Load() {
 		l.among.noteIdle(l)
@@ -139,7 +145,7 @@ func (p *Pool) Do(f func(*Arena)) {
 
 // leaseOf panics unless a is from p.
 func (p *Pool) leaseOf(a *Arena) *lease {
-	if a == nil || a.pool != p {
+	if a == nil || a.pool != p || a.lease == nil {
 		panic(errNotFromPool)
 	}
 	return a.lease

@@ -12,7 +12,7 @@ import (
 
 // New returns a pointer to a zero T in a.
 func New[T any](a *Arena) *T {
-	return bump.New(a.engine(), func() *T { return newSlow[T](a) })
+	return bump.New(a.fast(), func() *T { return newSlow[T](a) })
 }
 
 //go:noinline
@@ -32,7 +32,7 @@ func TryNew[T any](a *Arena) (*T, error) {
 func MakeSlice[T any](a *Arena, length, capacity int) []T {
 	return xunsafe.Inline(func() []T {
 		check(checkLength(length, capacity))
-		s, err := bump.Slice[T](a.engine(), capacity, bump.Zeroed)
+		s, err := bump.Slice[T](a.fast(), capacity, bump.Zeroed)
 		check(err)
 		return s[:length]
 	})

@@ -9,7 +9,7 @@ import (
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// A Writer builds one run of bytes in an arena, in place for as long as no other
+// A Writer builds one slice of bytes in an arena, in place for as long as no other
 // pointer-free data is allocated there. It and its results are valid until the
 // arena is reset, and only the goroutine that may call the arena may call it.
 //
@@ -19,11 +19,16 @@ type Writer struct {
 	bytes []byte
 }
 
+var errNoArena = fmt.Errorf("arena: %w: the Writer has no arena; make it with Arena.NewWriter", memyard.ErrInvalidArgument)
+
 // NewWriter returns an empty writer that builds in a.
 func (a *Arena) NewWriter() *Writer { return &Writer{arena: a} }
 
 // Grow makes room for n more bytes.
 func (w *Writer) Grow(n int) (err error) {
+	if w == nil || w.arena == nil {
+		return errNoArena
+	}
 	if n < 0 {
 		return fmt.Errorf("arena: %w: size %d is negative", memyard.ErrInvalidArgument, n)
 	}
@@ -36,7 +41,7 @@ func (w *Writer) Write(p []byte) (int, error) { return w.WriteString(xunsafe.Str
 
 // WriteString appends s.
 func (w *Writer) WriteString(s string) (int, error) {
-	if len(s) > cap(w.bytes)-len(w.bytes) {
+	if w == nil || len(s) > cap(w.bytes)-len(w.bytes) {
 		if err := w.Grow(len(s)); err != nil {
 			return 0, err
 		}
@@ -47,7 +52,7 @@ func (w *Writer) WriteString(s string) (int, error) {
 
 // WriteByte appends c.
 func (w *Writer) WriteByte(c byte) error {
-	if len(w.bytes) == cap(w.bytes) {
+	if w == nil || len(w.bytes) == cap(w.bytes) {
 		if err := w.Grow(1); err != nil {
 			return err
 		}
@@ -60,6 +65,7 @@ func (w *Writer) WriteByte(c byte) error {
 // the arena fails first.
 func (w *Writer) ReadFrom(r io.Reader) (total int64, err error) {
 	const leastRead = 512
+	err = w.Grow(0)
 	for err == nil {
 		if len(w.bytes) == cap(w.bytes) && w.Grow(leastRead) != nil {
 			if err := w.Grow(1); err != nil {
@@ -79,11 +85,16 @@ func (w *Writer) ReadFrom(r io.Reader) (total int64, err error) {
 }
 
 // Len returns the number of bytes written.
-func (w *Writer) Len() int { return len(w.bytes) }
+func (w *Writer) Len() int { return len(w.Bytes()) }
 
 // Bytes returns what has been written, without copying it and with len == cap.
 // Later writes leave it unchanged.
-func (w *Writer) Bytes() []byte { return slices.Clip(w.bytes) }
+func (w *Writer) Bytes() []byte {
+	if w == nil {
+		return nil
+	}
+	return slices.Clip(w.bytes)
+}
 
 // String returns the same bytes as Bytes, which must then not be changed.
-func (w *Writer) String() string { return xunsafe.String(w.bytes) }
+func (w *Writer) String() string { return xunsafe.String(w.Bytes()) }

@@ -108,9 +108,19 @@ func NewMap[T any](o Options) *Map[T] {
 	return m
 }
 
+var errNil = fmt.Errorf("slotmap: %w: the map is nil; make one with NewMap", memyard.ErrInvalidArgument)
+
+// mustExist takes the place of the compiler's own test for nil.
+func (m *Map[T]) mustExist() {
+	if m == nil {
+		panic(errNil)
+	}
+}
+
 // New adds a zero T and returns its handle and its address.
 func (m *Map[T]) New() (h Handle[T], value *T) {
 	value = xunsafe.Inline(func() *T {
+		m.mustExist()
 		if index := m.candidate(); index != m.end {
 			if s := m.slot(index); s.next() != overflow {
 				h = m.occupy(index, s)
@@ -135,6 +145,7 @@ func (m *Map[T]) newSlow() (Handle[T], *T) {
 
 // TryNew is New that returns an error in place of panicking.
 func (m *Map[T]) TryNew() (Handle[T], *T, error) {
+	m.mustExist()
 	for {
 		index := m.candidate()
 		if index == m.end {
@@ -203,6 +214,7 @@ func (m *Map[T]) decode(h Handle[T]) (index, generation uint32) {
 // Get returns the address of h's object, or nil if h is stale.
 func (m *Map[T]) Get(h Handle[T]) *T {
 	return xunsafe.Inline(func() *T {
+		m.mustExist()
 		index, generation := m.decode(h)
 		if index < m.top {
 			if chunk := m.chunkOf(index); chunk != nil && slotIn[T](chunk, index).generation == generation {
@@ -217,6 +229,7 @@ func (m *Map[T]) Get(h Handle[T]) *T {
 // referred to can then be collected.
 func (m *Map[T]) Free(h Handle[T]) bool {
 	return xunsafe.Inline(func() bool {
+		m.mustExist()
 		index, generation := m.decode(h)
 		if index >= m.top || m.chunkOf(index) == nil {
 			return false
@@ -236,7 +249,10 @@ func (m *Map[T]) Free(h Handle[T]) bool {
 }
 
 // Len returns the number of objects.
-func (m *Map[T]) Len() int { return int(m.top - m.vacant) }
+func (m *Map[T]) Len() int {
+	m.mustExist()
+	return int(m.top - m.vacant)
+}
 
 // All yields each object's handle and address, in no set order. The loop may change
 // the map: an object that is freed before its turn is not yielded, and one that is
@@ -248,21 +264,32 @@ func (m *Map[T]) All() iter.Seq2[Handle[T], *T] {
 		if m.Len() == 0 {
 			return
 		}
-		start, found := m.first.Load(), uint32(indexLimit)
-		for _, part := range [...]struct{ from, to uint32 }{{start, indexLimit}, {0, start}} {
-			for index := part.from; index < min(part.to, m.top); index++ {
+		start := m.occupiedFrom(m.first.Load())
+		// The first turn goes from start to the top, and the second from 0 to start.
+		for from, to := start, uint32(indexLimit); to != 0; from, to = 0, from {
+			for index := from; index < m.top && index < to; index++ {
 				if chunk := m.chunkOf(index); chunk == nil {
 					index |= chunkSlots[T]() - 1
-				} else if s := slotIn[T](chunk, index); s.isOccupied() {
-					if found == indexLimit {
-						found = index
-					}
-					if !yield(Handle[T]{m.encode(index, s.generation)}, &s.value) {
-						m.startAt(found)
-						return
-					}
+				} else if s := slotIn[T](chunk, index); s.isOccupied() && !yield(Handle[T]{m.encode(index, s.generation)}, &s.value) {
+					m.startAt(start)
+					return
 				}
 			}
+		}
+	}
+}
+
+// occupiedFrom returns the first occupied slot from index on, going round at the top.
+// The map must not be empty.
+func (m *Map[T]) occupiedFrom(index uint32) uint32 {
+	for ; ; index++ {
+		if index >= m.top {
+			index = 0
+		}
+		if chunk := m.chunkOf(index); chunk == nil {
+			index |= chunkSlots[T]() - 1
+		} else if slotIn[T](chunk, index).isOccupied() {
+			return index
 		}
 	}
 }
@@ -281,6 +308,7 @@ func (s *slot[T]) isOccupied() bool { return s.generation&1 != 0 }
 // clear the objects, so what they refer to stays alive until their slots are
 // reused or Trim is called.
 func (m *Map[T]) Reset() {
+	m.mustExist()
 	if m.closed {
 		panic(fmt.Errorf("slotmap: %w", memyard.ErrClosed))
 	}
@@ -305,6 +333,7 @@ func (m *Map[T]) Stats() Stats {
 // Close frees every object and gives back every chunk. It may be repeated. Every
 // handle is then stale, and New and Reset panic with [memyard.ErrClosed].
 func (m *Map[T]) Close() error {
+	m.mustExist()
 	for number := range m.chunks {
 		m.releaseChunk(number)
 	}

@@ -356,3 +356,14 @@ func TestARefusedChunkChangesNothing(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestANilMapSaysWhatToDo(t *testing.T) {
+	var m *slotmap.Map[int]
+	var h slotmap.Handle[int]
+	for _, use := range []func(){
+		func() { m.New() }, func() { _, _, _ = m.TryNew() }, func() { m.Get(h) }, func() { m.Free(h) }, func() { m.Len() },
+		func() { m.Stats() }, func() { m.Close() }, func() { m.All()(nil) }, m.Reset, m.Trim,
+	} {
+		testkit.PanicsWith(t, memyard.ErrInvalidArgument, use)
+	}
+}

@@ -53,6 +53,9 @@ func New(o arena.Options) *Middleware {
 }
 
 func (m *Middleware) arenas() *arena.Pool {
+	if m == nil {
+		panic(fmt.Errorf("httpmem: %w: the Middleware is nil; make one with New", memyard.ErrInvalidArgument))
+	}
 	if m.pool == nil {
 		return &m.fallback
 	}

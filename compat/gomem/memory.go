@@ -65,6 +65,9 @@ func (m *Memory) Reset() {
 
 // UpdateBuffer replaces a segment; an index of -1 is the last.
 func (m *Memory) UpdateBuffer(index int, buf []byte) {
+	if count := len(m.Buffers); index < -1 || index >= count || count == 0 {
+		panic(invalid("there is no segment %d among %d", index, count))
+	}
 	if index == -1 {
 		index += len(m.Buffers)
 	}

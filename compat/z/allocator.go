@@ -118,12 +118,21 @@ func Allocators() string {
 // and after a Reset they are not zeroed. It panics if sz is negative or above
 // MaxAlloc, or if there is no memory. A nil a gives zeroed Go memory.
 func (a *Allocator) Allocate(sz int) []byte {
-	if a == nil || uint(sz-1) >= maxAlloc {
+	if a == nil || a.arena == nil || uint(sz-1) >= maxAlloc {
 		return a.allocateRarely(sz)
 	}
 	b, err := a.arena.Alloc(sz)
 	must(err)
 	return b
+}
+
+var errNotMade = invalid("the Allocator is nil or zero; make one with NewAllocator")
+
+func (a *Allocator) engine() *bump.Shared {
+	if a == nil || a.arena == nil {
+		panic(errNotMade)
+	}
+	return a.arena
 }
 
 func (a *Allocator) allocateRarely(sz int) []byte {
@@ -132,6 +141,8 @@ func (a *Allocator) allocateRarely(sz int) []byte {
 		b, err := memyard.GoHeap{}.TryAlloc(sz)
 		must(err)
 		return b
+	case a.arena == nil && sz != 0:
+		panic(errNotMade)
 	case sz != 0:
 		panic(invalid("an Allocator cannot allocate %d bytes; the most is %d", sz, maxAlloc))
 	}
@@ -148,7 +159,7 @@ func (a *Allocator) AllocateAligned(sz int) []byte {
 	if sz < 0 || sz > maxAlloc-slack {
 		panic(invalid("an Allocator cannot allocate %d aligned bytes; the most is %d", sz, maxAlloc-slack))
 	}
-	b, err := a.arena.AllocZeroed(sz + slack)
+	b, err := a.engine().AllocZeroed(sz + slack)
 	must(err)
 	return b[xunsafe.Padding(b, wordSize):][:sz:sz]
 }
@@ -161,21 +172,21 @@ func (a *Allocator) Copy(buf []byte) []byte {
 }
 
 // Reset starts over in constant time. It keeps every chunk and clears none.
-func (a *Allocator) Reset() { a.arena.Reset() }
+func (a *Allocator) Reset() { a.engine().Reset() }
 
 // Size returns the bytes consumed since the last Reset. A chunk that was left
 // behind counts in full.
-func (a *Allocator) Size() int { return a.arena.Used() }
+func (a *Allocator) Size() int { return a.engine().Used() }
 
 // Allocated returns the total size of the chunks.
-func (a *Allocator) Allocated() uint64 { return uint64(a.arena.Held()) }
+func (a *Allocator) Allocated() uint64 { return uint64(a.engine().Held()) }
 
 // MaxAlloc returns the largest size that Allocate takes: 1 GiB.
 func (a *Allocator) MaxAlloc() int { return maxAlloc }
 
 // TrimTo keeps the leading chunks whose total stays below limit and frees the
 // rest, in use or not. Follow it with Reset.
-func (a *Allocator) TrimTo(limit int) { a.arena.TrimTo(limit) }
+func (a *Allocator) TrimTo(limit int) { a.engine().TrimTo(limit) }
 
 // Release frees every chunk. Allocating afterwards panics with
 // [memyard.ErrClosed]. Release may be repeated, and a may be nil.
@@ -195,5 +206,6 @@ func (a *Allocator) Release() {
 
 // String describes a for people.
 func (a *Allocator) String() string {
-	return fmt.Sprintf("Allocator: %x\nChunks: %v\nSize: %d\n", a.Ref, a.arena.ChunkSizes(), a.Size())
+	sizes := a.engine().ChunkSizes()
+	return fmt.Sprintf("Allocator: %x\nChunks: %v\nSize: %d\n", a.Ref, sizes, a.Size())
 }

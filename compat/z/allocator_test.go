@@ -197,3 +197,13 @@ func TestPoolIsReleasedWhileInUse(t *testing.T) {
 	workers.Wait()
 	equal(t, "NumAllocBytes", z.NumAllocBytes(), 0)
 }
+
+func TestAZeroAllocatorSaysWhatToDo(t *testing.T) {
+	a := new(z.Allocator)
+	for _, use := range []func(){
+		func() { a.Allocate(1) }, func() { a.AllocateAligned(1) }, func() { a.Size() }, func() { a.Allocated() },
+		func() { a.TrimTo(1) }, func() { _ = a.String() }, a.Reset, func() { new(z.MmapFile).Slice(0) },
+	} {
+		testkit.PanicsWith(t, memyard.ErrInvalidArgument, use)
+	}
+}

@@ -118,6 +118,9 @@ func (m *MmapFile) AllocateSlice(sz, offset int) ([]byte, int, error) {
 // Slice returns the record that AllocateSlice put at offset, or an empty slice if
 // it runs past the end. It panics if the length itself does.
 func (m *MmapFile) Slice(offset int) []byte {
+	if offset < 0 || offset > len(m.Data)-fileHeader {
+		panic(invalid("no record can start at offset %d, with %d bytes mapped", offset, len(m.Data)))
+	}
 	sz := binary.BigEndian.Uint32(m.Data[offset:])
 	rest := m.Data[offset+fileHeader:]
 	if uint64(sz) > uint64(len(rest)) {
