@@ -47,3 +47,16 @@ func BenchmarkEncodeKey(b *testing.B) {
 		_, _ = c.Encode(scratch[:0], &key)
 	}
 }
+
+var (
+	keptText  []byte
+	keptRoles []string
+)
+
+// BenchmarkDecodeFloor makes the two allocations that BenchmarkDecode needs, and no more.
+func BenchmarkDecodeFloor(b *testing.B) {
+	src := encode(aLogin)
+	for b.Loop() {
+		keptText, keptRoles = clone(src, nil), make([]string, len(aLogin.Roles))
+	}
+}

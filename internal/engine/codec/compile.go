@@ -40,6 +40,11 @@ func compile(t reflect.Type, isKey bool) (compiled, error) {
 	if c.err != nil {
 		return compiled{}, c.err
 	}
+	for _, u := range c.order {
+		for i := range u.ops {
+			u.ops[i].finish()
+		}
+	}
 	c.isUnbounded = c.markDeferred(c.program)
 	compiledTypes.Store(request, c.compiled)
 	return c.compiled, nil
@@ -113,12 +118,15 @@ func (c *compiler) addPart(p *program, part shape.Part, path string) (enter bool
 	if err := c.checkType(t); err != nil {
 		return false, err
 	}
-	o := op{offset: offset, typ: t, path: path}
+	o := op{offset: offset, typ: t}
+	if part.Path != "" {
+		o.field = p.typ.String() + part.Path
+	}
 	switch t.Kind() {
 	case reflect.Struct:
 		return true, nil
 	case reflect.Array:
-		c.addArray(p, o)
+		c.addArray(p, o, path)
 		return false, nil
 	case reflect.Bool:
 		o.kind = opBool
@@ -157,12 +165,12 @@ func (c *compiler) addStandard(p *program, s *Standard, offset uintptr) error {
 	return nil
 }
 
-func (c *compiler) addArray(p *program, o op) {
+func (c *compiler) addArray(p *program, o op, path string) {
 	if o.typ.Len() == 0 {
 		return
 	}
 	// An array cannot contain itself, so its element can be built now.
-	o.elem = c.programOf(o.typ.Elem(), o.path+shape.ElemStep)
+	o.elem = c.programOf(o.typ.Elem(), path+shape.ElemStep)
 	c.build(c.units[o.typ.Elem()])
 	switch o.kind, o.size = opArray, uintptr(o.typ.Len()); {
 	case o.elem.isDense:
@@ -212,6 +220,28 @@ func (p *program) addCopy(offset, size uintptr) {
 		}
 	}
 	p.add(op{kind: opCopy, offset: offset, size: size}, int(size))
+}
+
+// finish sets what depends on other programs, once they are all built.
+func (o *op) finish() {
+	switch o.kind {
+	case opCopy:
+		if o.size == 8 {
+			o.kind = opCopy8
+		}
+	case opPointer:
+		o.entrySize = o.elem.minSize
+	case opSlice, opMap:
+		if o.entrySize = o.elem.minSize; o.key != nil {
+			o.entrySize += o.key.minSize
+		}
+		if o.entrySize == 0 {
+			o.entrySize, o.hasFiller = 1, true
+		}
+		if o.kind == opSlice && o.elem.isString {
+			o.kind = opStrings
+		}
+	}
 }
 
 // markDeferred reports whether p's type is unbounded, and marks the operations whose

@@ -43,7 +43,8 @@ const failed = -1
 
 // decode stores at p the value that src encodes.
 func (c *compiled) decode(src []byte, memory Memory, p unsafe.Pointer) error {
-	d := decoder{src: src, unclaimed: len(src), memory: memory}
+	var d decoder // A literal would be built aside and then copied.
+	d.src, d.unclaimed, d.memory = src, len(src), memory
 	if c.hasStrings && !d.allocateText() {
 		return errMalformed
 	}
@@ -123,13 +124,24 @@ func (d *decoder) run(at int, ops []op, base unsafe.Pointer) int {
 		case opCopy:
 			at = d.copy(at, p, o.size)
 		case opString:
+			if next, ok := d.shortString(at, (*string)(p)); ok {
+				at = next
+				continue
+			}
 			at = d.string(at, (*string)(p))
+		case opStrings:
+			at = d.strings(at, o, (*[]string)(p))
 		case opTime:
 			t, n, err := readTime(d.src[at:])
 			if err != nil {
 				return failed
 			}
 			*(*time.Time)(p), at = t, at+n
+		case opCopy8:
+			if len(d.src)-at < 8 {
+				return failed
+			}
+			*(*[8]byte)(p), at = [8]byte(d.src[at:]), at+8
 		case opStandard:
 			n, err := o.standard.Decode(d.src[at:], hide(p))
 			if err != nil {
@@ -203,6 +215,20 @@ func (d *decoder) longLength(at int) (n, next int) {
 	return int(v), at + size
 }
 
+// shortString is the common case of string, and is small enough to be inlined.
+func (d *decoder) shortString(at int, s *string) (next int, ok bool) {
+	src := d.src
+	if !d.ownsSrc || uint(at) >= uint(len(src)) {
+		return 0, false
+	}
+	n := int(int8(src[at])) // negative if the length has more bytes
+	if n <= 0 || n >= len(src)-at {
+		return 0, false
+	}
+	*s = unsafe.String(&src[at+1], n)
+	return at + 1 + n, true
+}
+
 func (d *decoder) string(at int, s *string) int {
 	n, at := d.length(at)
 	switch {
@@ -219,6 +245,31 @@ func (d *decoder) string(at int, s *string) int {
 		*s, d.text = unsafe.String(&d.text[0], n), d.text[n:]
 	}
 	return at + n
+}
+
+// strings is reference for a slice of strings, with a short path for the common case.
+func (d *decoder) strings(at int, o *op, p *[]string) int {
+	if at == len(d.src) || d.memory != nil {
+		return d.reference(at, o, unsafe.Pointer(p))
+	}
+	n := int(int8(d.src[at])) - 1
+	if n <= 0 || n > d.unclaimed {
+		return d.reference(at, o, unsafe.Pointer(p))
+	}
+	d.unclaimed -= n
+	*p = make([]string, n)
+	return d.fillStrings(at+1, *p)
+}
+
+func (d *decoder) fillStrings(at int, strings []string) int {
+	for i := range strings {
+		if next, ok := d.shortString(at, &strings[i]); ok {
+			at = next
+		} else if at = d.string(at, &strings[i]); at == failed {
+			break
+		}
+	}
+	return at
 }
 
 // noElements is what empty slices point to.
@@ -240,7 +291,7 @@ func (d *decoder) reference(at int, o *op, p unsafe.Pointer) int {
 	}
 	var target unsafe.Pointer
 	switch o.kind {
-	case opSlice:
+	case opSlice, opStrings:
 		target = d.makeElements(o, n)
 		*(*sliceHeader)(p) = sliceHeader{target, n, n}
 	case opPointer:
@@ -263,8 +314,7 @@ func (d *decoder) reference(at int, o *op, p unsafe.Pointer) int {
 
 // claim reports whether n more elements of o can be in src and fit in memory.
 func (d *decoder) claim(o *op, n int) bool {
-	size, _ := o.entrySize()
-	high, claimed := bits.Mul(uint(n), uint(size))
+	high, claimed := bits.Mul(uint(n), uint(o.entrySize))
 	highInMemory, inMemory := bits.Mul(uint(n), uint(o.elem.size))
 	if high|highInMemory != 0 || claimed > uint(d.unclaimed) || inMemory > math.MaxInt {
 		return false
@@ -301,7 +351,7 @@ func (d *decoder) makeElements(o *op, n int) unsafe.Pointer {
 }
 
 func (d *decoder) contents(at int, o *op, target unsafe.Pointer, n int) int {
-	if _, hasFiller := o.entrySize(); hasFiller {
+	if o.hasFiller {
 		if n > len(d.src)-at {
 			return failed
 		}
@@ -318,10 +368,7 @@ func (d *decoder) elements(at int, elem *program, first unsafe.Pointer, n int) i
 	case elem.isDense:
 		return d.copy(at, first, uintptr(n)*elem.size)
 	case elem.isString:
-		strings := unsafe.Slice((*string)(first), n)
-		for i := 0; i < n && at != failed; i++ {
-			at = d.string(at, &strings[i])
-		}
+		return d.fillStrings(at, unsafe.Slice((*string)(first), n))
 	default:
 		for i := 0; i < n && at != failed; i++ {
 			at = d.run(at, elem.ops, unsafe.Add(first, uintptr(i)*elem.size))

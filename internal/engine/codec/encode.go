@@ -20,6 +20,8 @@ func (e *encoder) run(dst []byte, ops []op, base unsafe.Pointer) []byte {
 		switch o.kind {
 		case opCopy:
 			dst = append(dst, bytesAt(p, o.size)...)
+		case opCopy8:
+			dst = append(dst, (*[8]byte)(p)[:]...)
 		case opString:
 			dst = e.string(dst, *(*string)(p))
 		case opTime:
@@ -28,7 +30,7 @@ func (e *encoder) run(dst []byte, ops []op, base unsafe.Pointer) []byte {
 			dst = o.standard.Append(dst, hide(p))
 		case opArray:
 			dst = e.elements(dst, o, p, int(o.size))
-		case opSlice:
+		case opSlice, opStrings:
 			s := (*sliceHeader)(p)
 			dst = e.reference(dst, o, s.data, s.len)
 		case opPointer:
@@ -91,7 +93,7 @@ func (e *encoder) follow(dst []byte, o *op, target unsafe.Pointer, n int) []byte
 }
 
 func (e *encoder) contents(dst []byte, o *op, target unsafe.Pointer, n int) []byte {
-	if _, hasFiller := o.entrySize(); hasFiller {
+	if o.hasFiller {
 		return append(dst, make([]byte, n)...)
 	}
 	if o.kind == opMap {

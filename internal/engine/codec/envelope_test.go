@@ -149,6 +149,12 @@ func TestFailedWriteLeavesTheOldFile(t *testing.T) {
 	wantError(t, WriteFile(path, testHeader, func(w *Writer) error {
 		check(w.Block(make([]byte, 1<<20)))
 		stillOld() // as a kill at this point would leave it
+		if probe, _ := tryUnnamed(dir, "probe", 0o600); probe != nil {
+			check(probe.Close())
+			if files := must(os.ReadDir(dir)); len(files) != 1 {
+				t.Errorf("a kill would leave %v", files)
+			}
+		}
 		return failure
 	}), failure, path)
 	func() {
@@ -161,6 +167,14 @@ func TestFailedWriteLeavesTheOldFile(t *testing.T) {
 	}
 	wantError(t, WriteFile(dir, testHeader, blocksOf()), memyard.ErrInvalidArgument, "regular file")
 	wantError(t, WriteFile("", testHeader, blocksOf()), memyard.ErrInvalidArgument, "empty")
+}
+
+func TestWritingWithoutUnnamedFiles(t *testing.T) {
+	defer func() { tryUnnamed = createUnnamed }()
+	tryUnnamed = func(_, _ string, _ fs.FileMode) (*os.File, func() error) { return nil, nil }
+	t.Run("failure", TestFailedWriteLeavesTheOldFile)
+	t.Run("modes", TestWriteKeepsModeAndLinks)
+	wantError(t, WriteFile(filepath.Join(t.TempDir(), "missing", "file"), testHeader, blocksOf()), fs.ErrNotExist, "missing")
 }
 
 var errDiskFull = errors.New("disk full")

@@ -72,3 +72,9 @@ func (r *fieldReader) done() (int, error) {
 	}
 	return r.at, nil
 }
+
+// result returns v, which was read from r, as the reading functions do.
+func result[T any](r *fieldReader, v T) (T, int, error) {
+	n, err := r.done()
+	return v, n, err
+}

@@ -105,7 +105,7 @@ func appendKey(dst []byte, ops []op, base unsafe.Pointer) (_ []byte, err error) 
 		o := &ops[i]
 		p := unsafe.Add(base, o.offset)
 		switch o.kind {
-		case opCopy:
+		case opCopy, opCopy8:
 			dst = append(dst, bytesAt(p, o.size)...)
 		case opString:
 			dst = appendString(dst, *(*string)(p))

@@ -22,7 +22,8 @@ type program struct {
 type opKind uint8
 
 const (
-	opCopy opKind = iota // size bytes that are the same in memory and in the encoding
+	opCopy  opKind = iota // size bytes that are the same in memory and in the encoding
+	opCopy8               // the same, of 8 bytes
 	opBool
 	opUint16
 	opUint32
@@ -36,6 +37,7 @@ const (
 	opStandard
 	opArray // of size elements
 	opSlice
+	opStrings // a slice whose elements are strings
 	opPointer
 	opMap
 )
@@ -50,22 +52,14 @@ type op struct {
 	key        *program
 	standard   *Standard
 
-	typ     reflect.Type // of a slice or map
-	scratch *sync.Pool   // of *mapScratch
-	path    string       // for errors
-}
+	// entrySize is the fewest bytes that one element takes. In a slice or map, an element
+	// that needs none has a filler byte, so that an encoding's size bounds their count.
+	entrySize int
+	hasFiller bool
 
-// entrySize returns the fewest bytes that one element of a slice or map takes. An
-// element that needs none has a filler byte, so that the length of an encoding
-// bounds the count of its elements.
-func (o *op) entrySize() (size int, hasFiller bool) {
-	if size = o.elem.minSize; o.key != nil {
-		size += o.key.minSize
-	}
-	if size == 0 && o.kind != opPointer && o.kind != opArray {
-		return 1, true
-	}
-	return size, false
+	typ     reflect.Type // of the field
+	scratch *sync.Pool   // of *mapScratch
+	field   string       // its struct and name, if it is a field, for the error about a cycle
 }
 
 // sliceHeader is the layout of every slice.

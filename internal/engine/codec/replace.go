@@ -12,6 +12,9 @@ import (
 	"github.com/memyard/memyard"
 )
 
+// tryUnnamed is a variable so that tests on Linux can take the path of other systems.
+var tryUnnamed = createUnnamed
+
 // replaceFile has write fill a temporary file beside path, and then renames it.
 func replaceFile(path string, write func(io.Writer) error) error {
 	path, old, err := followLinks(path)
@@ -23,26 +26,34 @@ func replaceFile(path string, write func(io.Writer) error) error {
 		mode = old.Mode().Perm()
 	}
 	dir, _ := filepath.Split(path)
-	temp, err := os.OpenFile(fmt.Sprintf("%s.memyard-%016x.tmp", dir, rand.Uint64()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
+	name := fmt.Sprintf("%s.memyard-%016x.tmp", dir, rand.Uint64())
+	temp, link := tryUnnamed(dir+".", name, mode)
+	if temp == nil {
+		if temp, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
+			return err
+		}
+		link = func() error { return nil }
 	}
 	defer func() { // Both calls fail harmlessly once the file has been renamed.
 		_ = temp.Close()
-		_ = os.Remove(temp.Name())
+		_ = os.Remove(name)
 	}()
 	if old != nil {
-		// This restores the bits that the umask took. A file system without modes may
+		// Chmod restores the bits that the umask took. A file system without modes may
 		// refuse, which leaves the file no more open than the old one.
+		keepOwner(temp, old)
 		_ = temp.Chmod(mode)
 	}
 	if err := write(temp); err != nil {
 		return err
 	}
-	if err := errors.Join(temp.Sync(), temp.Close()); err != nil {
+	if err := temp.Sync(); err != nil {
 		return err
 	}
-	return renameDurably(temp.Name(), path)
+	if err := errors.Join(link(), temp.Close()); err != nil {
+		return err
+	}
+	return renameDurably(name, path)
 }
 
 // followLinks returns the name that a write to path would reach, and the file that

@@ -136,7 +136,15 @@ func TestStandardTypesTakeAnyBytes(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestPrivateTypesAreThoseOfTheStandardLibrary(t *testing.T) {
 	if IsPrivate(reflect.TypeFor[randtype.List]()) || !IsPrivate(reflect.TypeFor[time.Location]()) {
 		t.Error("IsPrivate is wrong")
+	}
+	for path, want := range map[string]bool{"": false, "main": false, "shop/cart": false, "index": false, "index/posting": false, "net/http": true} {
+		if got := isStandardPackage(path, []string{"", "index", "ne"}); got != want {
+			t.Errorf("got %v for %q", got, path)
+		}
 	}
 }

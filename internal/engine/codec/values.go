@@ -106,26 +106,35 @@ func (c *compiled) encode(dst []byte, p unsafe.Pointer) ([]byte, error) {
 
 // Decode returns the value that src encodes, which shares no memory with src. It cannot
 // fail on what a derived codec's Append or FromFile returned.
-func (c *Values[T]) Decode(src []byte) (T, error) { return c.DecodeIn(nil, src) }
+func (c *Values[T]) Decode(src []byte) (v T, err error) {
+	err = c.decodeTo(&v, nil, src)
+	return v, err
+}
 
 // DecodeIn is Decode, but takes memory from m unless m is nil. Maps, a few standard
 // types and the user's codec still use the Go heap.
 func (c *Values[T]) DecodeIn(m Memory, src []byte) (v T, err error) {
+	err = c.decodeTo(&v, m, src)
+	return v, err
+}
+
+// decodeTo needs *v to be zero, and leaves it so on an error.
+func (c *Values[T]) decodeTo(v *T, m Memory, src []byte) (err error) {
 	switch c.form {
 	case formProgram:
-		err = c.decode(src, m, unsafe.Pointer(&v))
+		err = c.decode(src, m, unsafe.Pointer(v))
 	case formRaw:
-		err = decodeRaw(src, bytesOf(&v))
+		err = decodeRaw(src, bytesOf(v))
 	case formString:
-		*(*string)(unsafe.Pointer(&v)) = cloneString(src, m)
+		*(*string)(unsafe.Pointer(v)) = cloneString(src, m)
 	default:
-		v, err = c.custom.Decode(src[:len(src):len(src)])
+		*v, err = c.custom.Decode(src[:len(src):len(src)])
 	}
 	if err != nil {
 		var zero T
-		return zero, err
+		*v = zero
 	}
-	return v, nil
+	return err
 }
 
 func decodeRaw(src, value []byte) error {

@@ -105,6 +105,42 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, which uint8, src []byte) { decodeAnything(&programs[int(which)%len(programs)], src) })
 }
 
+// Decoded values must survive collections that run while they are being built, and
+// stacks that move while a standard type holds a pointer into one.
+func TestDecodingBesideTheCollector(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1))
+	_, want := goldenEntry()
+	c := valuesOf[goldenValue]()
+	src := encode(want)
+	var decoders sync.WaitGroup
+	for depth := range 64 {
+		decoders.Go(func() {
+			var kept [16]goldenValue
+			atDepth(depth, func() {
+				for i := range kept {
+					kept[i] = must(c.Decode(src))
+				}
+			})
+			for i := range kept {
+				if !bytes.Equal(must(c.Append(nil, &kept[i])), src) {
+					t.Errorf("a value has changed to %+v", kept[i])
+				}
+			}
+		})
+	}
+	decoders.Wait()
+}
+
+func atDepth(depth int, f func()) {
+	if depth == 0 {
+		f()
+		return
+	}
+	var frame [500]byte
+	atDepth(depth-1, f)
+	runtime.KeepAlive(&frame)
+}
+
 func TestNilIsNotEmpty(t *testing.T) {
 	wantRoundTrip(t, nil, []byte{}, []byte{0})
 	wantRoundTrip(t, nil, map[int]bool{})
@@ -155,7 +191,9 @@ func refusal[T any]() error {
 }
 
 func TestRefusalsNameTheField(t *testing.T) {
-	type order struct{ Lines []map[string]*struct{ OnDone func() } }
+	type order struct {
+		Lines []map[string]*struct{ OnDone func() }
+	}
 	type kept struct {
 		Brand *int `memyard:"keep"`
 	}
@@ -232,7 +270,7 @@ func TestCyclesAreErrorsButSharingIsNot(t *testing.T) {
 		closeLoop(l)
 		size := allocated(func() {
 			dst, err := c.Append([]byte("before"), &l)
-			if wantError(t, err, memyard.ErrInvalidArgument, "cycle through "+path); string(dst) != "before" {
+			if wantError(t, err, memyard.ErrInvalidArgument, "cycle through codec.link"+path+";"); string(dst) != "before" {
 				t.Errorf("dst has %d bytes", len(dst))
 			}
 		})
@@ -240,6 +278,10 @@ func TestCyclesAreErrorsButSharingIsNot(t *testing.T) {
 			t.Errorf("finding the cycle through %s took %d bytes", path, size)
 		}
 	}
+	type nest []nest
+	itself := make(nest, 1)
+	itself[0] = itself
+	wantError(t, errorOf(valuesOf[nest]().Append(nil, &itself)), memyard.ErrInvalidArgument, "cycle through a codec.nest")
 	shared := &link{Load: make([]byte, 2000)}
 	for range 5 {
 		shared = &link{Next: shared, Named: map[int]*link{0: shared}}

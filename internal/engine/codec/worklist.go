@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/shape"
 )
 
 // A task is the deferred elements of one pointer, slice or map.
@@ -68,10 +70,8 @@ func (w *workList) checkEnds(size uint) error {
 	w.sorted = append(truncate(w.sorted, 0), w.path...)
 	slices.SortFunc(w.sorted, compareTasks)
 	for i := 1; i < len(w.sorted); i++ {
-		if compareTasks(w.sorted[i-1], w.sorted[i]) == 0 {
-			o := w.sorted[i].op
-			return fmt.Errorf("%w: the value has a cycle through %s, a %v; break it, or tag the field that leads back memyard:\"drop\"",
-				memyard.ErrInvalidArgument, cmp.Or(o.path, "itself"), o.typ)
+		if a, b := w.sorted[i-1], w.sorted[i]; compareTasks(a, b) == 0 {
+			return cycleError(w.path[min(a.depth, b.depth):max(a.depth, b.depth)])
 		}
 	}
 	if size >= MaxBlock {
@@ -85,4 +85,17 @@ func compareTasks(a, b task) int {
 		return cmp.Compare(uintptr(a.target), uintptr(b.target))
 	}
 	return cmp.Or(cmp.Compare(a.n, b.n), cmp.Compare(uintptr(unsafe.Pointer(a.op)), uintptr(unsafe.Pointer(b.op))))
+}
+
+// cycleError names the fields that a cycle goes through.
+func cycleError(cycle []task) error {
+	var fields []string
+	for _, t := range cycle {
+		if t.op.field != "" && !slices.Contains(fields, t.op.field) {
+			fields = append(fields, t.op.field)
+		}
+	}
+	slices.Sort(fields)
+	return fmt.Errorf("%w: the value has a cycle through %s; break it, or tag the field that leads back %s:%q",
+		memyard.ErrInvalidArgument, cmp.Or(strings.Join(fields, " and "), "a "+cycle[0].op.typ.String()), shape.TagKey, shape.Drop)
 }

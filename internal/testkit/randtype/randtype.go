@@ -19,7 +19,7 @@ type (
 	// List is recursive through a pointer.
 	List struct {
 		Name string
-		next *List
+		next *List //nolint:unused // set through reflection
 	}
 
 	// Tree is recursive through a slice, a map and an array of pointers.
