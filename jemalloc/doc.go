@@ -4,7 +4,6 @@
 // jemalloc. Without those the package is empty.
 //
 // Each call crosses into C once. Unless memyard.Debug says otherwise nothing is
-// checked: a double or invalid free corrupts memory, as it does in C.
-// Linking the library also makes it the
-// process's C malloc.
+// checked: a double or invalid free corrupts memory, as it does in C. Linking the
+// library also makes it the process's C malloc.
 package jemalloc

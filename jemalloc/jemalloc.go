@@ -42,6 +42,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -66,7 +67,7 @@ type Allocator struct {
 	allocs, frees atomic.Uint64
 
 	// watched counts the blocks that have a record, by a hash of their address.
-	// A free that finds 0 need not ask the watcher.
+	// A free that finds 0 need not ask the sampler.
 	watched [1 << 12]atomic.Int32
 }
 
@@ -75,7 +76,7 @@ func New(o Options) *Allocator {
 	a := new(Allocator)
 	account.Open(a, account.Options[Allocator]{
 		Kind: "jemalloc.Allocator", Name: o.Name, Budget: o.Budget, Sampler: sampler.New(o.Debug), NoClose: true,
-		Stats: (*Allocator).Stats, Trim: (*Allocator).drainQuarantine,
+		Stats: (*Allocator).Stats, Trim: (*Allocator).drainQuarantine, NotesIdle: true, Idle: (*Allocator).mostIdle,
 		Finish: func(opened *account.Account) { a.account = opened },
 	})
 	return a
@@ -92,7 +93,7 @@ func (a *Allocator) Alloc(n int) []byte {
 }
 
 // TryAlloc is [Allocator.Alloc] with an error, which is [memyard.ErrOutOfMemory]
-// if the budget is spent or jemalloc refuses.
+// if the budget is spent, jemalloc refuses, or on Linux n is more than RAM and swap.
 func (a *Allocator) TryAlloc(n int) ([]byte, error) { return a.alloc(n, true) }
 
 // TryAllocUninit is [Allocator.TryAlloc] without the zeroing.
@@ -102,7 +103,14 @@ const alignment = 16 // as memyard_alloc asks for
 
 var errRefused = account.Refused(errors.New("jemalloc returned no memory"))
 
+var errNotMade = fmt.Errorf("jemalloc: %w: the Allocator is nil or a zero value; make one with jemalloc.New", memyard.ErrInvalidArgument)
+
+func (a *Allocator) isMade() bool { return a != nil && a.account != nil }
+
 func (a *Allocator) alloc(n int, zero bool) ([]byte, error) {
+	if !a.isMade() {
+		return nil, errNotMade
+	}
 	if n < 0 {
 		return nil, fmt.Errorf("jemalloc: %w: size %d is negative", memyard.ErrInvalidArgument, n)
 	}
@@ -131,23 +139,34 @@ func (a *Allocator) watchedCount(b []byte) *atomic.Int32 {
 // source is the allocator as a sampler.Source.
 type source Allocator
 
-func (a *source) AllocWatched(n, _ int, zero bool) ([]byte, error) {
+// take gets a block from jemalloc and charges it.
+func (a *source) take(n int, zero bool) (unsafe.Pointer, error) {
+	if err := vmem.CheckSize(n); err != nil { // jemalloc maps without reserving, so Linux would grant any size
+		return nil, account.Refused(err)
+	}
 	block := C.memyard_alloc(C.size_t(n), C.bool(zero))
-	if block.start == nil && account.Reclaim(errRefused) {
-		block = C.memyard_alloc(C.size_t(n), C.bool(zero))
+	if block.start == nil {
+		return nil, errRefused
 	}
-	err := errRefused
-	if block.start != nil {
-		if err = a.account.Reserve(account.Mapped, int64(block.usable)); err != nil {
-			C.memyard_free(block.start)
-		}
+	if err := a.account.Charge(account.Mapped, int64(block.usable)); err != nil {
+		C.memyard_free(block.start)
+		return nil, err
 	}
+	return block.start, nil
+}
+
+func (a *source) AllocWatched(n, _ int, zero bool) ([]byte, error) {
+	start, err := a.take(n, zero)
+	err = account.Retry(err, func() (err error) {
+		start, err = a.take(n, zero)
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("jemalloc: allocating %d bytes: %w", n, err)
 	}
 	a.live.Add(int64(n))
 	a.allocs.Add(1)
-	return unsafe.Slice((*byte)(block.start), n), nil
+	return unsafe.Slice((*byte)(start), n), nil
 }
 
 // Free gives back b[:cap(b)], which must be a whole live block of a. With
@@ -156,6 +175,9 @@ func (a *Allocator) Free(b []byte) {
 	if cap(b) == 0 {
 		return
 	}
+	if !a.isMade() {
+		panic(errNotMade)
+	}
 	w, addr := sampler.Of(a.account), xunsafe.Address(b)
 	if count := a.watchedCount(b); count.Load() > 0 || sampler.IsGuarded(addr) || w.Settings().ChecksAll() {
 		known, err := w.Free((*source)(a), addr)
@@ -163,6 +185,9 @@ func (a *Allocator) Free(b []byte) {
 			panic(fmt.Errorf("jemalloc: %w", err))
 		} else if known {
 			count.Add(-1)
+			if w.Settings().ChecksAll() {
+				a.account.NoteIdle() // the block may be in quarantine
+			}
 			return
 		}
 	}
@@ -179,15 +204,26 @@ func (a *source) FreeWatched(b []byte) error {
 // Trim has jemalloc give the idle pages of the whole process back to the OS, after
 // freeing the blocks that a [memyard.Debug] check holds back.
 func (a *Allocator) Trim() {
-	a.drainQuarantine()
+	if a.isMade() {
+		a.drainQuarantine()
+	}
 	C.memyard_purge()
 }
 
 func (a *Allocator) drainQuarantine() { sampler.Of(a.account).Drain((*source)(a)) }
 
+// mostIdle bounds what is in quarantine. All else that the allocator holds is live.
+func (a *Allocator) mostIdle() int64 {
+	stats := a.Stats()
+	return stats.Committed - stats.Live
+}
+
 // Stats returns the allocator's figures. Committed and Reserved count its live
 // blocks as jemalloc rounds them, and not jemalloc's shared caches and metadata.
 func (a *Allocator) Stats() memyard.Stats {
+	if !a.isMade() {
+		return memyard.Stats{}
+	}
 	held := a.account.Committed()
 	stats := memyard.Stats{Live: a.live.Load(), Committed: held, Reserved: held, Allocs: a.allocs.Load(), Frees: a.frees.Load()}
 	sampler.Of(a.account).Adjust(&stats)
@@ -195,4 +231,9 @@ func (a *Allocator) Stats() memyard.Stats {
 }
 
 // Budget returns the budget that the allocator charges, or nil.
-func (a *Allocator) Budget() *memyard.Budget { return a.account.Budget() }
+func (a *Allocator) Budget() *memyard.Budget {
+	if a == nil {
+		return nil
+	}
+	return a.account.Budget()
+}

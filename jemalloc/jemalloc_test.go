@@ -5,6 +5,7 @@ package jemalloc_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"testing"
 
@@ -65,6 +66,33 @@ func TestTrimLowersRSS(t *testing.T) {
 	}
 	if a.Trim(); full-testkit.RSS(t) < 48<<20 {
 		t.Fatalf("RSS went from %d only to %d", full, testkit.RSS(t))
+	}
+}
+
+func TestMoreThanTheMachineHasIsRefused(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has the rule")
+	}
+	a := jemalloc.New(jemalloc.Options{})
+	if _, err := a.TryAlloc(min(1<<45, math.MaxInt)); !errors.Is(err, memyard.ErrOutOfMemory) || a.Stats() != (memyard.Stats{}) {
+		t.Errorf("got %v and %+v", err, a.Stats())
+	}
+}
+
+func TestNilAndZeroAllocators(t *testing.T) {
+	for _, a := range []*jemalloc.Allocator{nil, {}} {
+		testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { a.Alloc(1) })
+		testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { a.Free(make([]byte, 1)) })
+		if a.Trim(); a.Stats() != (memyard.Stats{}) || a.Budget() != nil {
+			t.Errorf("got %+v", a.Stats())
+		}
+	}
+}
+
+func BenchmarkPair(b *testing.B) {
+	a := jemalloc.New(jemalloc.Options{})
+	for b.Loop() {
+		a.Free(a.Alloc(64))
 	}
 }
 

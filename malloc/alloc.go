@@ -15,9 +15,10 @@ type mode uint8
 
 const (
 	zeroed  mode = 1 << iota
-	panics       // in place of returning an error
+	panics       // panic in place of returning an error
 	growing      // leave a huge block room to grow
-	watched      // send the block's free to the watcher
+	watched      // send the block's free to the sampler
+	frugal       // memory was taken back for this block, so spend none of it on a cache
 )
 
 func (m mode) fail(err error) error {
@@ -59,15 +60,16 @@ func (h *Heap) AllocAligned(n, align int) []byte {
 // TryAllocAligned is [Heap.AllocAligned] with an error.
 func (h *Heap) TryAllocAligned(n, align int) ([]byte, error) { return h.allocSlow(n, align, zeroed) }
 
-// alloc and free spell out cacheOf and the like: an inlined function that returns
-// nil costs two more branches, and these paths are bound by their length.
+// alloc is the fast path. Instruction count dominates it and free, so both spell out
+// helpers such as cacheOf: an inlined function that returns nil costs two more
+// branches. They test h for nil because a panic while pinned cannot be recovered.
 //
 //go:norace
 //go:nosplit
 func (h *Heap) alloc(n int, m mode) ([]byte, error) {
 	xunsafe.HideSync()
 	processor := xunsafe.Pin()
-	if uint(processor) < maxProcessors && uint(n-1) < maxSmall {
+	if h != nil && uint(processor) < maxProcessors && uint(n-1) < maxSmall {
 		if c := h.slots.active[processor].Load(); c != nil && n < c.until.Bytes && c.until.Blocks > 0 {
 			class := classOf(n)
 			if block := c.peek(class); block.addr != 0 {
@@ -114,8 +116,8 @@ func (h *Heap) allocSlow(n, align int, m mode) ([]byte, error) {
 //go:norace
 func (h *Heap) checkRequest(n, align int) error {
 	switch {
-	case h.account == nil:
-		return fmt.Errorf("%w: a Heap must come from NewHeap", memyard.ErrInvalidArgument)
+	case !h.isMade():
+		return errNotMade
 	case h.isClosed():
 		return memyard.ErrClosed
 	case n < 0:
@@ -128,18 +130,11 @@ func (h *Heap) checkRequest(n, align int) error {
 	return nil
 }
 
-func (h *Heap) isClosed() bool {
-	xunsafe.HideSync()
-	closed := h.closed.Load()
-	xunsafe.ShowSync()
-	return closed
-}
-
 func (h *Heap) allocOrReclaim(n, align int, m mode) ([]byte, error) {
 	b, err := h.allocOnce(n, align, m)
 	if err != nil {
 		err = account.Retry(err, func() (err error) {
-			b, err = h.allocOnce(n, align, m&^growing)
+			b, err = h.allocOnce(n, align, m&^growing|frugal)
 			return err
 		})
 	}
@@ -152,7 +147,7 @@ func (h *Heap) allocOnce(n, align int, m mode) ([]byte, error) {
 		return h.allocLarge(n, align, m)
 	}
 	xunsafe.HideSync()
-	block, err := h.allocSmall(n, class)
+	block, err := h.allocSmall(n, class, m)
 	if err == nil && m&watched != 0 {
 		block.state().Or(stateWatched)
 	}
@@ -164,19 +159,18 @@ func (h *Heap) allocOnce(n, align int, m mode) ([]byte, error) {
 }
 
 // allocSmall takes a block from the cache, refilling that if it must, or straight
-// from a span if there is no cache.
+// from a span if the cache cannot help.
 //
 //go:norace
-func (h *Heap) allocSmall(n, class int) (smallBlock, error) {
-	processor, hasCache := h.tendCache()
-	if hasCache {
-		block := h.allocCached(n, class)
-		if block.addr == 0 && h.refill(processor, class) {
-			block = h.allocCached(n, class)
+func (h *Heap) allocSmall(n, class int, m mode) (smallBlock, error) {
+	block, processor := h.allocCached(n, class)
+	if block.addr == 0 && m&frugal == 0 {
+		if h.tendCache() && h.refill(class) {
+			block, processor = h.allocCached(n, class)
 		}
-		if block.addr != 0 {
-			return block, nil
-		}
+	}
+	if block.addr != 0 {
+		return block, nil
 	}
 	own := h.shardFor(processor)
 	var one [1]smallBlock
@@ -190,19 +184,9 @@ func (h *Heap) allocSmall(n, class int) (smallBlock, error) {
 	return one[0], nil
 }
 
-// refill reports whether there was memory for a batch, or part of one.
-//
 //go:norace
-func (h *Heap) refill(processor, class int) bool {
-	var batch [maxBatch]smallBlock
-	got, _ := h.takeBlocks(h.shardFor(processor), class, batch[:classes[class].batch]) // the caller's own attempt reports a failure
-	h.stash(class, batch[:got])
-	return got > 0
-}
-
-//go:norace
-func (h *Heap) allocCached(n, class int) (block smallBlock) {
-	processor := xunsafe.Pin()
+func (h *Heap) allocCached(n, class int) (block smallBlock, processor int) {
+	processor = xunsafe.Pin()
 	if c := h.cacheOf(processor); c != nil {
 		if block = c.peek(class); block.addr != 0 {
 			c.pop(class, block, n)
@@ -210,5 +194,5 @@ func (h *Heap) allocCached(n, class int) (block smallBlock) {
 		}
 	}
 	xunsafe.Unpin(processor)
-	return block
+	return block, processor
 }

@@ -1,6 +1,7 @@
 package malloc
 
 import (
+	"runtime"
 	"sync/atomic"
 	"unsafe"
 
@@ -15,19 +16,17 @@ const (
 	cacheBlocks = 6762 + classCount
 	cacheSize   = int64(unsafe.Sizeof(cache{}))
 
-	// A heap gets caches only after this many operations within a tick. That
-	// keeps a small heap small, and a quiet one from ever stopping the world.
-	operationsWorthACache = 64
-
-	// maxProcessors have caches. Any further ones take a lock for each call.
-	maxProcessors = 512
+	// The bins of all a heap's caches together have room for leastAllowance bytes,
+	// plus 1/allowanceShare of what the heap has committed.
+	leastAllowance = 16 << 20
+	allowanceShare = 16
 )
 
 // A cache holds free small blocks for one processor: a stack, or bin, for each
 // class. While it is active, only a goroutine pinned to that processor may use it.
 type cache struct {
 	next  *cache           // in cacheSet.all
-	owner *account.Account // as in a segment
+	owner *account.Account // compared with a segment's, to recognise another heap's block
 
 	// The allocation that would use up either count takes the slow path. Both are
 	// added to the tally in advance, so the fast path need not count twice.
@@ -41,20 +40,38 @@ type cache struct {
 	top, full [256]uintptr
 	size      [256]uint32
 	blocks    [cacheBlocks]smallBlock
+
+	version  atomic.Uint32  // odd during setCountdown
+	granted  int64          // bytes of the heap's allowance that the bins have room for
+	parkedAt xunsafe.Moment // pinned sections from before this may be using a parked cache
 }
 
 const entrySize = unsafe.Sizeof(smallBlock{})
 
 func entryAt(address uintptr) *smallBlock { return (*smallBlock)(xunsafe.Pointer(address)) }
 
-// bin returns the blocks of a class, oldest first, with the room that is left as
-// spare capacity.
+//go:norace
+func (h *Heap) newCache() *cache {
+	c := &cache{owner: h.account}
+	c.setCountdown(sampler.NewCountdown(h.sampler().Settings()))
+	for class := 1; class < classCount; class++ {
+		c.top[class], c.full[class] = c.sentinel(class), c.sentinel(class)
+		c.size[class] = uint32(classes[class].size)
+	}
+	return c
+}
+
+//go:norace
+func (c *cache) sentinel(class int) uintptr {
+	return uintptr(unsafe.Pointer(&c.blocks[classes[class].sentinel]))
+}
+
+// bin returns the blocks of a class, oldest first. Its capacity is the bin's room.
 //
 //go:norace
 func (c *cache) bin(class int) []smallBlock {
-	room := 2 * classes[class].batch
-	first := c.full[class] - uintptr(room-1)*entrySize
-	return unsafe.Slice(entryAt(first), room)[:room-int((c.full[class]-c.top[class])/entrySize)]
+	bottom := c.sentinel(class)
+	return c.blocks[classes[class].sentinel+1:][: (c.top[class]-bottom)/entrySize : (c.full[class]-bottom)/entrySize]
 }
 
 // peek returns the newest block of a class, whose addr is 0 if the bin is empty.
@@ -70,144 +87,75 @@ func (c *cache) pop(class int, block smallBlock, n int) {
 	block.markLive(int(c.size[class]) - n)
 }
 
-// addTo adds the cache's figures to sum.
+// addTo adds the cache's figures to sum. They may lag, but a new countdown, which
+// changes them by up to 2^31 in two steps, is seen whole or not at all.
 //
-//go:norace
+//go:norace // on purpose: Stats races with the processor, which cannot afford atomics
 func (c *cache) addTo(sum *tally) {
-	sum.add(&c.tally)
-	sum.live -= int64(c.until.Bytes)
-	sum.allocs -= uint64(c.until.Blocks)
+	for ; ; runtime.Gosched() {
+		version := c.version.Load()
+		live, allocs := c.tally.live-int64(c.until.Bytes), c.tally.allocs-uint64(c.until.Blocks)
+		if version%2 == 0 && c.version.CompareAndSwap(version, version) { // a load would not keep the reads above it
+			sum.live += live
+			sum.allocs += allocs
+			sum.frees += c.tally.frees
+			return
+		}
+	}
 }
 
 //go:norace
 func (c *cache) setCountdown(next sampler.Countdown) {
+	c.version.Add(1)
 	c.tally.live += int64(next.Bytes - c.until.Bytes)
 	c.tally.allocs += uint64(next.Blocks - c.until.Blocks)
 	c.until = next
+	c.version.Add(1)
 }
 
-// cacheSlots has two slots for each processor. To empty a cache, the tick parks
-// it: the processor then misses the fast path, and takes the parked cache back
-// while pinned, which proves that no earlier pinned section still uses it. Anyone
-// else who takes it has to wait for xunsafe.Quiesce.
-type cacheSlots struct {
-	active, parked [maxProcessors]atomic.Pointer[cache]
-}
-
-func (s *cacheSlots) unpark(processor int) *cache {
-	if s.parked[processor].Load() == nil {
-		return nil
-	}
-	return s.parked[processor].Swap(nil)
-}
-
-// A cacheSet decides whether a heap has caches, and keeps their figures together.
-type cacheSet struct {
-	uncachedOps atomic.Int32 // since the last tick
-
-	mu      invariant.Mutex[invariant.HeapCaches] // taken last
-	all     *cache
-	retired tally
-	barred  bool // during Trim and after Close
-	// ticksBarred keeps caches away for a while after memory ran out. A program
-	// that lives at its limit would otherwise stop the world at each refusal.
-	ticksBarred int
-}
-
-// cacheOf returns the active cache of a processor to which the caller is pinned.
+// widen doubles the room of a bin, if its class and the heap's allowance permit.
+// The caller is pinned.
 //
 //go:norace
-func (h *Heap) cacheOf(processor int) *cache {
-	if uint(processor) < maxProcessors {
-		return h.slots.active[processor].Load()
-	}
-	return nil
-}
-
-// tendCache gives the caller's processor an active cache if it deserves one, and
-// returns the processor's number.
-//
-//go:norace
-func (h *Heap) tendCache() (processor int, hasCache bool) {
-	processor = xunsafe.Pin()
-	hasCache = h.cacheOf(processor) != nil
-	if hasCache || processor >= maxProcessors {
-		xunsafe.Unpin(processor)
-		return processor, hasCache
-	}
-	c := h.slots.unpark(processor)
-	xunsafe.Unpin(processor)
-
-	if c != nil {
-		h.drain(c)
-	} else if h.caches.uncachedOps.Add(1)%operationsWorthACache != 0 {
-		return processor, false
-	}
-	return processor, h.activate(&h.slots.active[processor], c)
-}
-
-// activate puts an empty cache, or with nil a new one, into slot if it may.
-//
-//go:norace
-func (h *Heap) activate(slot *atomic.Pointer[cache], c *cache) bool {
-	set := &h.caches
-	set.mu.Lock()
-	defer set.mu.Unlock()
-	if set.barred || set.ticksBarred > 0 || slot.Load() != nil {
-		if c != nil {
-			h.retire(c)
-		}
+func (h *Heap) widen(c *cache, class int) bool {
+	room := cap(c.bin(class))
+	extra := min(max(room, 1), 2*classes[class].batch-room)
+	if extra == 0 {
 		return false
 	}
-	if c == nil {
-		if h.account.Charge(account.GoHeap, cacheSize) != nil {
-			return false
-		}
-		c = h.newCache()
-		c.next, set.all = set.all, c
+	bytes := int64(extra * classes[class].size)
+	allowance := leastAllowance + h.account.Committed()/allowanceShare
+	// The share alone is no cap: those that came first got theirs while it was larger.
+	if (c.granted+bytes)*h.caches.count.Load() > allowance || h.caches.granted.Load()+bytes > allowance {
+		return false
 	}
-	slot.Store(c)
-	h.scheduleTick()
+	if h.caches.granted.Add(bytes) > allowance {
+		h.caches.granted.Add(-bytes)
+		return false
+	}
+	c.granted += bytes
+	c.full[class] += uintptr(extra) * entrySize
 	return true
 }
 
-//go:norace
-func (h *Heap) newCache() *cache {
-	c := &cache{owner: h.account}
-	c.setCountdown(sampler.NewCountdown(h.watcher().Settings()))
-	sentinel := 0
-	for class := 1; class < classCount; class++ {
-		last := sentinel + 2*classes[class].batch
-		c.top[class] = uintptr(unsafe.Pointer(&c.blocks[sentinel]))
-		c.full[class] = uintptr(unsafe.Pointer(&c.blocks[last]))
-		c.size[class] = uint32(classes[class].size)
-		sentinel = last + 1
-	}
-	return c
-}
-
-// retire forgets an empty cache. The caller holds h.caches.mu.
+// refill fills half of the caller's empty bin, and reports whether it got any block.
 //
 //go:norace
-func (h *Heap) retire(c *cache) {
-	link := &h.caches.all
-	for *link != c {
-		link = &(*link).next
+func (h *Heap) refill(class int) bool {
+	room := 0
+	processor := xunsafe.Pin()
+	if c := h.cacheOf(processor); c != nil {
+		h.widen(c, class)
+		room = cap(c.bin(class))
 	}
-	*link = c.next
-	c.addTo(&h.caches.retired)
-	h.account.Refund(account.GoHeap, cacheSize)
-}
-
-// drain empties a cache that no one else can reach.
-//
-//go:norace
-func (h *Heap) drain(c *cache) {
-	for class := 1; class < classCount; class++ {
-		bin := c.bin(class)
-		h.putBlocks(bin)
-		c.top[class] -= uintptr(len(bin)) * entrySize
+	xunsafe.Unpin(processor)
+	if room == 0 {
+		return false
 	}
+	var batch [maxBatch]smallBlock
+	got, _ := h.takeBlocks(h.shardFor(processor), class, batch[:(room+1)/2]) // the caller's own attempt reports a failure
+	h.stash(class, batch[:got])
+	return got > 0
 }
 
 // stash moves free blocks into the caller's cache, so that the first is handed
@@ -230,19 +178,23 @@ func (h *Heap) stash(class int, blocks []smallBlock) {
 	h.putBlocks(blocks)
 }
 
-// makeRoom returns the older half of the caller's bin to the spans, if it is full.
+// makeRoom widens the caller's bin if it is full, or else returns the older half of
+// it to the spans.
 //
 //go:norace
 func (h *Heap) makeRoom(class int) {
 	var batch [maxBatch]smallBlock
 	n := 0
 	processor := xunsafe.Pin()
-	if c := h.cacheOf(processor); c != nil && c.top[class] == c.full[class] {
-		n = classes[class].batch
-		older, newer := c.bin(class)[:n], c.bin(class)[n:][:n]
-		for i := range older {
-			batch[i], older[i] = older[i], newer[i]
-			newer[i].addr = 0 // a bin that only takes blocks in does not prefetch them
+	if c := h.cacheOf(processor); c != nil && c.top[class] == c.full[class] && !h.widen(c, class) {
+		bin := c.bin(class)
+		n = (len(bin) + 1) / 2
+		for i := range n {
+			batch[i] = bin[i]
+		}
+		for i := n; i < len(bin); i++ {
+			bin[i-n] = bin[i]
+			bin[i].addr = 0 // so that a bin that only receives frees does not prefetch; see free
 		}
 		c.top[class] -= uintptr(n) * entrySize
 	}
@@ -250,85 +202,17 @@ func (h *Heap) makeRoom(class int) {
 	h.putBlocks(batch[:n])
 }
 
-// parkCaches asks each processor to empty its cache, and reports whether any has
-// one. The caller holds h.sweeping.
+// drain empties a cache that no one else can reach, and takes away its bins' room.
 //
 //go:norace
-func (h *Heap) parkCaches() (parked bool) {
-	for i := range maxProcessors {
-		if h.slots.parked[i].Load() != nil {
-			parked = true
-		} else if h.slots.active[i].Load() != nil {
-			h.slots.parked[i].Store(h.slots.active[i].Swap(nil))
-			parked = true
-		}
+func (h *Heap) drain(c *cache) {
+	if invariant.Enabled {
+		c.verify()
 	}
-	return parked
-}
-
-// takeParked adds the parked caches to taken. They may be in use until
-// xunsafe.Quiesce has run.
-//
-//go:norace
-func (h *Heap) takeParked(taken []*cache) []*cache {
-	for i := range maxProcessors {
-		if c := h.slots.unpark(i); c != nil {
-			taken = append(taken, c)
-		}
+	for class := 1; class < classCount; class++ {
+		h.putBlocks(c.bin(class))
+		c.top[class], c.full[class] = c.sentinel(class), c.sentinel(class)
 	}
-	return taken
-}
-
-//go:norace
-func (h *Heap) discardCaches(caches []*cache) {
-	for _, c := range caches {
-		h.drain(c)
-		h.caches.mu.Lock()
-		h.retire(c)
-		h.caches.mu.Unlock()
-	}
-}
-
-// barCaches empties every cache and allows no new one until unbarCaches. Then no
-// one reads states without a lock. The caller holds h.sweeping.
-//
-//go:norace
-func (h *Heap) barCaches() {
-	h.caches.mu.Lock()
-	h.caches.barred = true
-	none := h.caches.all == nil
-	h.caches.mu.Unlock()
-	if none {
-		return // as at every refusal after the first
-	}
-
-	taken := h.takeParked(nil)
-	h.parkCaches()
-	if taken = h.takeParked(taken); len(taken) > 0 {
-		xunsafe.Quiesce()
-		h.discardCaches(taken)
-	}
-}
-
-//go:norace
-func (h *Heap) unbarCaches(afterTicks int) {
-	h.caches.mu.Lock()
-	h.caches.barred = false
-	h.caches.ticksBarred = max(h.caches.ticksBarred, afterTicks)
-	h.caches.mu.Unlock()
-	if afterTicks > 0 {
-		h.scheduleTick()
-	}
-}
-
-// tickCaches reports whether the caches need another tick.
-//
-//go:norace
-func (h *Heap) tickCaches() bool {
-	h.caches.uncachedOps.Store(0)
-	h.caches.mu.Lock()
-	h.caches.ticksBarred = max(h.caches.ticksBarred-1, 0)
-	barred := h.caches.ticksBarred > 0
-	h.caches.mu.Unlock()
-	return h.parkCaches() || barred
+	invariant.NotNegative(h.caches.granted.Add(-c.granted), "the room of a heap's caches")
+	c.granted = 0
 }

@@ -75,7 +75,7 @@ func TestStress(t *testing.T) {
 			group.Wait()
 			stop()
 			last := &model{t: t, heap: h, random: rand.New(rand.NewPCG(0, 0)), blocks: <-swapped}
-			h.watcher().Drain((*source)(h))
+			h.sampler().Drain((*source)(h))
 			checkBooks(t, h, len(last.blocks))
 			last.freeAll()
 			if s := h.Stats(); s.Live != 0 || s.Allocs != s.Frees {

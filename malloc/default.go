@@ -52,5 +52,8 @@ func Realloc(b []byte, n int) []byte { return Default().Realloc(b, n) }
 // TryRealloc is [Heap.TryRealloc] on the default heap.
 func TryRealloc(b []byte, n int) ([]byte, error) { return Default().TryRealloc(b, n) }
 
+// TryFree is [Heap.TryFree] on the default heap.
+func TryFree(b []byte) error { return Default().TryFree(b) }
+
 // Free is [Heap.Free] on the default heap.
 func Free(b []byte) { Default().Free(b) }

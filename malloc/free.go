@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -27,22 +28,25 @@ func startOf(b []byte) uintptr {
 	return xunsafe.Address(b)
 }
 
+// free is the fast path. The package doc says why it is safe with any address.
+//
 //go:norace
 //go:nosplit
 func (h *Heap) free(addr uintptr, m mode) error {
 	xunsafe.HideSync()
 	processor := xunsafe.Pin()
-	if leaf := leafOf(addr).Load(); leaf != nil && uint(processor) < maxProcessors {
+	if leaf := leafOf(addr).Load(); leaf != nil && h != nil && uint(processor) < maxProcessors {
 		c, seg := h.slots.active[processor].Load(), leaf.entry(addr).Load()
 		if c != nil && seg != nil && seg.owner == c.owner && (addr-seg.base)&notInSegment == 0 {
 			w := seg.pageAt(addr)
+			passGap(afterPageRead)
 			if bin := uint8(w); c.top[bin] != c.full[bin] {
 				block, entry := seg.blockAt(w, addr), entryAt(c.top[bin]+entrySize)
 				state := block.state().Load()
 				if slack := slackOf(state, addr); slack <= maxSlack {
 					if block.state().CompareAndSwap(state, 0) {
 						if seg.pageAt(addr) != w {
-							return h.freeInNewSpan(processor, c, block, int(slack))
+							return h.freeInNewSpan(processor, c, seg, block, int(slack))
 						}
 						n := int(c.size[bin] - slack)
 						xunsafe.RaceFreeHidden(addr, n)
@@ -50,8 +54,9 @@ func (h *Heap) free(addr uintptr, m mode) error {
 						c.top[bin], entry.stateAddr = uintptr(unsafe.Pointer(entry)), block.stateAddr
 						if replaced := entry.addr; replaced != addr {
 							if entry.addr = addr; replaced != 0 {
-								// This bin hands blocks out, and this is not the one it just did. The next
-								// owner's write would miss, and its next free would wait for that write.
+								// The bin has handed out a block from this entry, so it will soon hand out
+								// this one, which may be cold. Without a prefetch the next owner's first write
+								// would miss, and its next compare-and-swap would wait for that write.
 								xunsafe.Prefetch(addr)
 							}
 						}
@@ -79,13 +84,13 @@ func (h *Heap) mayStartBlock(seg *segment, addr uintptr) bool {
 	return seg != nil && seg.owner == h.account && (addr-seg.base)&notInSegment == 0
 }
 
-// freeInNewSpan ends a pinned free that was so stale that, while it ran, the span
-// was replaced and the same address handed out again. That double free is past
-// catching, but the block must not enter the bin of its old class.
+// freeInNewSpan ends a pinned double free during which the span was replaced and the
+// same address was handed out again. It has freed the new owner's block, as any late
+// double free does. But that block must not enter the bin of the old class.
 //
 //go:norace
-func (h *Heap) freeInNewSpan(processor int, c *cache, block smallBlock, slack int) error {
-	c.tally.countFree(classes[segmentOf(block.addr).pageAt(block.addr).class()].size - slack)
+func (h *Heap) freeInNewSpan(processor int, c *cache, seg *segment, block smallBlock, slack int) error {
+	c.tally.countFree(classes[seg.pageAt(block.addr).class()].size - slack)
 	xunsafe.Unpin(processor)
 	h.putBlocks([]smallBlock{block})
 	xunsafe.ShowSync()
@@ -97,30 +102,35 @@ func (h *Heap) freeSlow(addr uintptr, m mode) error {
 		return nil
 	}
 	err := errWatched
-	if !sampler.IsGuarded(addr) {
+	if !h.isMade() {
+		err = errNotMade
+	} else if !sampler.IsGuarded(addr) {
 		err = h.freeUnwatched(addr, false)
 	}
 	if err == errWatched { //nolint:errorlint // it is never wrapped
-		err = h.freeThroughWatcher(addr)
+		err = h.freeThroughSampler(addr)
 	}
-	if err != nil {
-		return m.fail(fmt.Errorf("malloc: freeing %#x: %w", addr, err))
+	if err == nil {
+		return nil
 	}
-	return nil
+	if h.isMade() && h.isClosing() {
+		err = memyard.ErrClosed // and not a double free, although Close has freed the block
+	}
+	return m.fail(fmt.Errorf("malloc: freeing %#x: %w", addr, err))
 }
 
-// freeUnwatched frees what the fast path could not. It leaves a watched block alone, with
-// errWatched, unless the watcher is done with it.
+// freeUnwatched frees what the fast path could not. For a watched block it only returns
+// errWatched, unless the sampler is done with the block.
 //
 //go:norace
-func (h *Heap) freeUnwatched(addr uintptr, watcherIsDone bool) error {
+func (h *Heap) freeUnwatched(addr uintptr, samplerIsDone bool) error {
 	xunsafe.HideSync()
 	defer xunsafe.ShowSync()
 	b, err := h.holdBlock(addr)
 	if err != nil {
 		return err
 	}
-	if !watcherIsDone && b.isWatched() {
+	if !samplerIsDone && b.isWatched() {
 		b.unlock()
 		return errWatched
 	}
@@ -129,19 +139,23 @@ func (h *Heap) freeUnwatched(addr uintptr, watcherIsDone bool) error {
 		return nil
 	}
 	block := b.seg.blockAt(b.page, addr)
+	if b.mu == nil {
+		passGap(afterStateRead)
+	}
 	if !block.state().CompareAndSwap(b.state, 0) {
 		b.unlock()
-		return errDoubleFree // the fast path takes no lock, and was first
+		return errDoubleFree // a pinned free, which takes no lock, came first
 	}
-	xunsafe.RaceFreeHidden(addr, b.size)
-	b.tally.countFree(b.size)
+	class := b.seg.pageAt(addr).class() // read again; see freeInNewSpan
+	size := classes[class].size - int(slackOf(b.state&^stateWatched, addr))
+	xunsafe.RaceFreeHidden(addr, size)
+	b.tally.countFree(size)
 	if b.mu != nil {
 		h.putInSpan(h.shards[b.page.shard()].Load(), b.seg, b.page, []smallBlock{block})
 		b.unlock()
 		h.tendCache()
 		return nil
 	}
-	class := b.seg.pageAt(addr).class() // read again, for the reason of freeInNewSpan
 	c := h.cacheOf(b.processor)
 	full := c != nil && c.top[class] == c.full[class]
 	if b.unlock(); full {

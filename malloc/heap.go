@@ -26,6 +26,10 @@ type Options struct {
 	// 32 MiB.
 	HugePages bool
 
+	// NoCaches does without the caches for processors. Each call then takes a lock and
+	// is a few times slower, but the heap stays small and never stops the world.
+	NoCaches bool
+
 	// Debug turns on leak tracking and guard pages for this heap.
 	Debug memyard.Debug
 }
@@ -35,16 +39,18 @@ type Options struct {
 // closed; holding it does not keep the Heap reachable, and a Heap that is dropped
 // without Close never gives its live blocks back.
 //
-// Any goroutine may call any method, except that Close must not overlap others.
+// Any goroutine may call any method, except that only frees, Stats and Trim may
+// overlap Close.
 type Heap struct {
 	// Methods that touch the fields below are marked go:norace and run inside
 	// xunsafe.HideSync, so that allocating does not order users' goroutines.
 
 	slots   cacheSlots
 	account *account.Account
-	grain   int // the unit of committing
+	grain   int // the unit of committing: an OS page or a huge page
 
-	closed    atomic.Bool
+	closing   atomic.Bool // Close has been called
+	closed    atomic.Bool // and has made its last checks of the blocks
 	scheduled atomic.Bool // for the next tick
 	nextDue   *Heap       // guarded by ticker.mu
 	isDefault bool
@@ -54,9 +60,11 @@ type Heap struct {
 
 	// sweeping is held by a tick, Trim and Close, before any other lock.
 	sweeping invariant.Mutex[invariant.HeapSweep]
+	unswept  atomic.Pointer[segment] // a stack of the segments that may have idle OS pages
+	evicting atomic.Int32            // frees that are unmapping huge blocks, outside mu
 
 	mu                   invariant.Mutex[invariant.Heap]
-	segments             *segment // grows at the head; shrinks only under sweeping
+	segments             *segmentList // a pointer, so that unmapEmpty can hold it without the heap
 	byFreeRun, byIdleRun runIndex
 	liveHuge, idleHuge   segmentList
 	tally                tally // of large and huge blocks
@@ -93,29 +101,48 @@ func (t *tally) add(other *tally) {
 // NewHeap returns an empty heap, which maps nothing until it is used.
 func NewHeap(o Options) *Heap {
 	const smallestHugeBudget = 16 * vmem.HugePageSize
-	h := &Heap{grain: vmem.PageSize()}
+	segments := new(segmentList)
+	h := &Heap{grain: vmem.PageSize(), segments: segments}
+	h.caches.disabled = o.NoCaches
 	if o.HugePages && vmem.HasHugePages() && (o.Budget == nil || o.Budget.Limit() >= smallestHugeBudget) {
 		h.grain = vmem.HugePageSize
 	}
 	account.Open(h, account.Options[Heap]{
 		Kind: "malloc.Heap", Name: o.Name, Budget: o.Budget, Sampler: sampler.New(o.Debug),
-		Stats: (*Heap).Stats, Trim: (*Heap).trimUnderPressure,
-		Finish: func(a *account.Account) { h.account = a },
+		Stats: (*Heap).Stats,
+		Trim:  (*Heap).trimUnderPressure, NotesIdle: true, Idle: (*Heap).mostIdle, Flush: (*Heap).flushCaches,
+		Abandoned: func(*account.Account) { unmapEmpty(segments) },
+		Finish:    func(a *account.Account) { h.account = a },
 	})
 	return h
 }
 
+// isMade reports whether h came from NewHeap, and so is not nil or a zero value.
+//
+//go:norace
+func (h *Heap) isMade() bool { return h != nil && h.account != nil }
+
+var errNotMade = fmt.Errorf("%w: the Heap is nil or a zero value; make one with malloc.NewHeap, or use malloc.Default",
+	memyard.ErrInvalidArgument)
+
 // Budget returns the budget that the heap charges, or nil.
 //
 //go:norace
-func (h *Heap) Budget() *memyard.Budget { return h.account.Budget() }
+func (h *Heap) Budget() *memyard.Budget {
+	if h == nil {
+		return nil
+	}
+	return h.account.Budget()
+}
 
 // Stats returns the heap's figures. While other goroutines allocate, Live,
-// Allocs and Frees are approximate. In a heap that checks every block, that
-// includes allocations elsewhere that run out of memory and so trim this heap.
+// Allocs and Frees are approximate.
 //
 //go:norace
 func (h *Heap) Stats() memyard.Stats {
+	if !h.isMade() {
+		return memyard.Stats{}
+	}
 	xunsafe.HideSync()
 	defer xunsafe.ShowSync()
 	var sum tally
@@ -132,51 +159,15 @@ func (h *Heap) Stats() memyard.Stats {
 	h.caches.mu.Lock()
 	sum.add(&h.caches.retired)
 	for c := h.caches.all; c != nil; c = c.next {
-		c.addTo(&sum) // racing with its processor, which cannot afford atomics
+		c.addTo(&sum)
 	}
 	h.caches.mu.Unlock()
 	stats := memyard.Stats{
 		Live: sum.live, Allocs: sum.allocs, Frees: sum.frees,
 		Committed: h.account.Committed(), Reserved: h.account.Reserved.Load(),
 	}
-	if h.watcher().Adjust(&stats); h.closed.Load() {
+	if h.sampler().Adjust(&stats); h.closed.Load() {
 		stats.Live = 0
 	}
 	return stats
-}
-
-// Close releases all of the heap's memory, live blocks too; touching one
-// afterwards may fault. Later calls that allocate or free fail with
-// [memyard.ErrClosed]. Close may be repeated. The [Default] heap refuses it.
-//
-//go:norace
-func (h *Heap) Close() error {
-	if h.isDefault {
-		return fmt.Errorf("malloc: %w: the default heap is shared and cannot be closed", memyard.ErrInvalidArgument)
-	}
-	h.watcher().Close()
-	h.releaseAll()
-	h.account.Close()
-	return nil
-}
-
-//go:norace
-func (h *Heap) releaseAll() {
-	xunsafe.HideSync()
-	defer xunsafe.ShowSync()
-	h.sweeping.Lock()
-	defer h.sweeping.Unlock()
-	if h.closed.Swap(true) {
-		return
-	}
-	h.barCaches()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for seg := h.segments; seg != nil; seg = seg.next {
-		h.unmapSegment(seg)
-	}
-	h.unmapHuge(h.liveHuge)
-	h.unmapHuge(h.idleHuge)
-	h.segments, h.liveHuge, h.idleHuge = nil, segmentList{}, segmentList{}
-	h.byFreeRun, h.byIdleRun = runIndex{}, runIndex{}
 }

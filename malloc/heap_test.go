@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"strings"
 	"testing"
 
 	"github.com/memyard/memyard"
@@ -58,7 +59,6 @@ func TestBadArguments(t *testing.T) {
 			func() { h.Realloc(b, -1) },
 			func() { h.AllocAligned(8, 0) },
 			func() { h.AllocAligned(8, 24) },
-			func() { new(Heap).Alloc(1) },
 		} {
 			testkit.PanicsWith(t, memyard.ErrInvalidArgument, call)
 		}
@@ -68,6 +68,52 @@ func TestBadArguments(t *testing.T) {
 		}
 		checkBooks(t, h, 1)
 	})
+}
+
+func TestNilAndZeroHeaps(t *testing.T) {
+	made := newTestHeap(t, Options{})
+	warm(made)
+	b, p, s := made.Alloc(16), New[int](made), MakeSlice[int](made, 1, 1)
+	for _, h := range []*Heap{nil, {}} {
+		for _, call := range []func(){
+			func() { h.Alloc(1) },
+			func() { h.AllocUninit(1 << 20) },
+			func() { h.AllocAligned(1, 64) },
+			func() { h.Realloc(b, 8) },
+			func() { h.Free(b) },
+			func() { New[int](h) },
+			func() { Delete(h, p) },
+			func() { Append(h, s, 1) },
+			func() { FreeSlice(h, s) },
+		} {
+			if err := testkit.PanicsWith(t, memyard.ErrInvalidArgument, call); !strings.Contains(err.Error(), "NewHeap") {
+				t.Errorf("%q does not say what to do", err)
+			}
+		}
+		h.Trim()
+		if _, ok := h.SizeOf(b); ok || h.Stats() != (memyard.Stats{}) || h.Budget() != nil || h.Close() != nil {
+			t.Error("a heap that was never made is not empty")
+		}
+	}
+	checkBooks(t, made, 3)
+}
+
+func TestTryFormsReturnWhatThePlainOnesPanicWith(t *testing.T) {
+	h := newTestHeap(t, Options{})
+	b, p, s := Alloc(16), New[int](h), MakeSlice[int](h, 1, 1)
+	for name, free := range map[string]func() error{
+		"TryFree":      func() error { return TryFree(b) },
+		"TryDelete":    func() error { return TryDelete(h, p) },
+		"TryFreeSlice": func() error { return TryFreeSlice(h, s) },
+	} {
+		first, second := free(), free()
+		if first != nil || !errors.Is(second, memyard.ErrDoubleFree) || !strings.Contains(second.Error(), "MEMYARD=guard=1") {
+			t.Errorf("%s gave %v and then %v", name, first, second)
+		}
+	}
+	if b, err := h.TryRealloc(h.Alloc(1), maxSize); b != nil || err == nil {
+		t.Errorf("TryRealloc gave %d bytes and %v", len(b), err)
+	}
 }
 
 func TestEmptyBlocks(t *testing.T) {

@@ -49,10 +49,10 @@ func checkBooks(t testing.TB, h *Heap, liveBlocks int) {
 	t.Helper()
 	xunsafe.HideSync()
 	h.sweeping.Lock()
-	h.barCaches()
+	h.parkCaches()
+	h.discardParked()
 	blocks, committed, problem := recount(h)
 	charged := h.account.Committed()
-	h.unbarCaches(0)
 	h.sweeping.Unlock()
 	xunsafe.ShowSync()
 	if problem != "" || blocks != liveBlocks || committed != charged {
@@ -62,8 +62,8 @@ func checkBooks(t testing.TB, h *Heap, liveBlocks int) {
 
 //go:norace
 func recount(h *Heap) (blocks int, committed int64, problem string) {
-	for seg := h.segments; seg != nil; seg = seg.next {
-		committed += segmentHeaderSize + int64(h.memoryOf(seg).committed()+h.statesOf(seg).committed())
+	for seg := h.segments.head; seg != nil; seg = seg.links[heapLink].next {
+		committed += segmentHeaderSize + int64(h.memoryOf(seg).committed()+seg.stateMemory().committed())
 		if seg.idle&^seg.free != 0 || seg.aged&^seg.idle != 0 ||
 			seg.links[freeLink].run != longestRun(seg.free) || seg.links[idleLink].run != longestRun(seg.idle) {
 			return 0, 0, "page masks disagree"
@@ -91,7 +91,7 @@ func recount(h *Heap) (blocks int, committed int64, problem string) {
 		}
 	}
 	for _, list := range []segmentList{h.liveHuge, h.idleHuge} {
-		for seg := list.head; seg != nil; seg = seg.links[hugeLink].next {
+		for seg := list.head; seg != nil; seg = seg.links[heapLink].next {
 			committed += segmentHeaderSize + int64(seg.hugeCommitted)
 			blocks += min(seg.spans[0].size, 1)
 		}

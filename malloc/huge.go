@@ -1,15 +1,16 @@
 package malloc
 
 import (
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Mapping and first touch cost far more than a huge block's reuse, so a few
-// freed ones wait for the tick. They are in one list, linked through hugeLink.
+// freed ones wait for the tick.
 const (
 	mostIdleHuge      = 8
 	mostIdleHugeBytes = 128 << 20
-	hugeLink          = 0
 )
 
 // takeHuge returns a huge block, of which the first dirty bytes may not be zero.
@@ -19,26 +20,42 @@ func (h *Heap) takeHuge(n, align int, m mode) (addr uintptr, dirty int, err erro
 	size := xunsafe.AlignUp(n, segmentSize)
 	seg := h.takeIdleHuge(size, align)
 	if seg == nil {
-		if m&growing != 0 && size <= maxSize/2 {
-			size *= 2
+		need := xunsafe.AlignUp(n, h.grain)
+		if m&growing != 0 {
+			seg, _ = h.mapSegment(withRoomToGrow(size), align, need) // a failure is reported below
 		}
-		if seg, err = h.mapSegment(size, align); err != nil {
-			return 0, 0, err
+		if seg == nil {
+			if seg, err = h.mapSegment(size, align, need); err != nil {
+				return 0, 0, err
+			}
 		}
-		seg.isHuge = true
-		seg.setPages(0, segmentPages, largeWord(0))
+		seg.makeHuge()
 	}
 	dirty, err = h.fitHuge(seg, n)
 	if err != nil {
-		h.unmapSegment(seg)
+		seg.unmap()
 		return 0, 0, err
 	}
 	h.mu.Lock()
 	seg.spans[0] = span{size: n, watched: m&watched != 0}
-	h.liveHuge.push(seg, hugeLink)
+	h.liveHuge.push(seg, heapLink)
 	h.tally.countAlloc(n)
 	h.mu.Unlock()
 	return seg.base, dirty, nil
+}
+
+// withRoomToGrow returns the size of a mapping in which a block can double.
+func withRoomToGrow(size int) int {
+	if size > maxSize/2 {
+		return size
+	}
+	return 2 * size
+}
+
+//go:norace
+func (s *segment) makeHuge() {
+	s.isHuge = true
+	s.setPages(0, segmentPages, largeWord(0))
 }
 
 // takeIdleHuge returns the smallest idle mapping that fits without much waste.
@@ -47,14 +64,14 @@ func (h *Heap) takeHuge(n, align int, m mode) (addr uintptr, dirty int, err erro
 func (h *Heap) takeIdleHuge(size, align int) (best *segment) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for seg := h.idleHuge.head; seg != nil; seg = seg.links[hugeLink].next {
+	for seg := h.idleHuge.head; seg != nil; seg = seg.links[heapLink].next {
 		fits := size <= seg.size && seg.size/2 <= size && seg.base&uintptr(align-1) == 0
 		if fits && (best == nil || seg.size < best.size) {
 			best = seg
 		}
 	}
 	if best != nil {
-		h.idleHuge.remove(best, hugeLink)
+		h.idleHuge.remove(best, heapLink)
 	}
 	return best
 }
@@ -76,19 +93,68 @@ func (h *Heap) fitHuge(seg *segment, n int) (dirty int, err error) {
 	return min(had, n), nil
 }
 
-// resizeHuge is resizeRun for a huge block.
+// resizeHuge changes a huge block's size without copying it, if the OS allows. The
+// caller holds h.mu. That is released while the OS works, which may take long, and
+// the block looks free meanwhile so that a racing free fails.
 //
 //go:norace
-func (h *Heap) resizeHuge(seg *segment, n int) (dirty int, ok bool) {
-	if n > seg.size {
-		return 0, false
+func (h *Heap) resizeHuge(b *liveBlock, n int) (r resized, err error) {
+	old := b.seg
+	entry := old.spans[0]
+	old.spans[0] = span{}
+	h.mu.Unlock()
+	if n <= old.size {
+		if r.dirty, err = h.fitHuge(old, n); err == nil {
+			r.addr = old.base
+		}
+	} else if vmem.CanGrow() {
+		var grown *segment
+		if grown, err = h.growHuge(old, n); grown != nil {
+			b.seg, r = grown, resized{grown.base, old.hugeCommitted}
+		}
 	}
-	dirty, err := h.fitHuge(seg, n)
+	h.mu.Lock()
+	if r.addr != 0 {
+		entry.size = n
+	}
+	b.seg.spans[0] = entry
+	h.liveHuge.remove(old, heapLink)
+	h.liveHuge.push(b.seg, heapLink)
+	return r, err
+}
+
+// growHuge has the OS move a huge block's pages to a mapping of at least n bytes, so
+// that only the growth is charged. It returns nil and no error if the OS declines.
+// The result is a new segment, because a free reads base and size without a lock.
+//
+//go:norace
+func (h *Heap) growHuge(old *segment, n int) (*segment, error) {
+	size, need := xunsafe.AlignUp(n, segmentSize), xunsafe.AlignUp(n, h.grain)
+	if err := vmem.CheckSize(size); err != nil {
+		return nil, account.Refused(err)
+	}
+	growth := int64(need - old.hugeCommitted)
+	if err := h.account.Charge(account.Mapped, growth); err != nil {
+		return nil, err
+	}
+	// Once the pages have moved, anyone may map the old addresses.
+	putBack := h.sampler().Take(old.base)
+	setSegment(old.base, old.size, &unmapped)
+	mapping, err := vmem.Grow(old.bytes(), withRoomToGrow(size), segmentSize)
+	if err != nil && vmem.CanGrow() {
+		mapping, err = vmem.Grow(old.bytes(), size, segmentSize)
+	}
 	if err != nil {
-		return 0, false
+		setSegment(old.base, old.size, old)
+		putBack()
+		h.account.Refund(account.Mapped, growth)
+		return nil, nil
 	}
-	seg.spans[0].size = n
-	return dirty, true
+	seg := &segment{owner: h.account, base: xunsafe.Address(mapping), size: len(mapping), hugeCommitted: need}
+	seg.makeHuge()
+	h.account.Reserved.Add(int64(seg.size - old.size))
+	setSegment(seg.base, seg.size, seg)
+	return seg, nil
 }
 
 // putHuge keeps a freed huge block for reuse, and returns those that have to go
@@ -96,19 +162,19 @@ func (h *Heap) resizeHuge(seg *segment, n int) (dirty int, ok bool) {
 //
 //go:norace
 func (h *Heap) putHuge(freed *segment) (evicted segmentList) {
-	h.liveHuge.remove(freed, hugeLink)
-	h.idleHuge.push(freed, hugeLink)
+	h.liveHuge.remove(freed, heapLink)
+	h.idleHuge.push(freed, heapLink)
 	freed.aged = 0
-	h.scheduleTick()
+	h.noteIdle()
 	count, bytes := 0, 0
 	for seg := freed; seg != nil; {
-		next := seg.links[hugeLink].next
+		next := seg.links[heapLink].next
 		if count < mostIdleHuge && seg.hugeCommitted <= mostIdleHugeBytes-bytes {
 			count++
 			bytes += seg.hugeCommitted
 		} else {
-			h.idleHuge.remove(seg, hugeLink)
-			evicted.push(seg, hugeLink)
+			h.idleHuge.remove(seg, heapLink)
+			evicted.push(seg, heapLink)
 		}
 		seg = next
 	}
@@ -122,23 +188,23 @@ func (h *Heap) sweepHuge(everything bool) (more bool) {
 	var due segmentList
 	h.mu.Lock()
 	for seg := h.idleHuge.head; seg != nil; {
-		next := seg.links[hugeLink].next
+		next := seg.links[heapLink].next
 		if everything || seg.aged != 0 {
-			h.idleHuge.remove(seg, hugeLink)
-			due.push(seg, hugeLink)
+			h.idleHuge.remove(seg, heapLink)
+			due.push(seg, heapLink)
 		}
 		seg.aged = 1
 		seg = next
 	}
 	more = h.idleHuge.head != nil
 	h.mu.Unlock()
-	h.unmapHuge(due)
+	unmapHuge(due)
 	return more
 }
 
 //go:norace
-func (h *Heap) unmapHuge(list segmentList) {
-	for seg := list.head; seg != nil; seg = seg.links[hugeLink].next {
-		h.unmapSegment(seg)
+func unmapHuge(list segmentList) {
+	for seg := list.head; seg != nil; seg = seg.links[heapLink].next {
+		seg.unmap()
 	}
 }

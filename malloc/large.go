@@ -24,10 +24,13 @@ func (h *Heap) allocLarge(n, align int, m mode) ([]byte, error) {
 	b := xunsafe.BytesAt(addr, n)
 	xunsafe.RaceAlloc(b)
 	if m&zeroed != 0 {
-		vmem.Zero(b[:dirty])
+		h.zero(b[:dirty])
 	}
 	return b, nil
 }
+
+//go:norace
+func (h *Heap) zero(b []byte) { vmem.ZeroInPages(b, h.grain) }
 
 // takeRun returns a large block, of which the first dirty bytes may not be zero.
 //
@@ -35,16 +38,16 @@ func (h *Heap) allocLarge(n, align int, m mode) ([]byte, error) {
 func (h *Heap) takeRun(n int, m mode) (addr uintptr, dirty int, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	seg, first, err := h.takePages(pagesFor(n))
+	seg, first, err := h.findPages(pagesFor(n), xunsafe.AlignUp(n, h.grain))
 	if err != nil {
 		return 0, 0, err
 	}
 	start, memory := first*pageSize, h.memoryOf(seg)
 	dirty = memory.dirtyEnd(start, start+n) - start
 	if err := memory.commit(start, start+n); err != nil {
-		h.putPages(seg, first, pagesFor(n))
 		return 0, 0, err
 	}
+	h.claimPages(seg, runMask(first, pagesFor(n)))
 	seg.spans[first] = span{size: n, watched: m&watched != 0}
 	seg.setPages(first, pagesFor(n), largeWord(first))
 	h.noteLeftovers(seg, first, start+n, start+pagesFor(n)*pageSize)
@@ -64,28 +67,30 @@ func (h *Heap) freeLargeAndUnlock(b liveBlock) {
 		return
 	}
 	evicted := h.putHuge(b.seg)
+	h.evicting.Add(1)
 	b.unlock()
-	h.unmapHuge(evicted)
+	unmapHuge(evicted)
+	h.evicting.Add(-1)
 }
 
 // resizeRun changes a large block's size in place, if the pages after it allow.
-// Bytes from dirty on are zero. The caller holds h.mu.
+// The caller holds h.mu.
 //
 //go:norace
-func (h *Heap) resizeRun(b liveBlock, n int) (dirty int, ok bool) {
+func (h *Heap) resizeRun(b liveBlock, n int) (resized, error) {
 	seg, first := b.seg, b.page.firstPage()
 	had, need := pagesFor(b.size), pagesFor(n)
 	if first+need > segmentPages {
-		return 0, false
+		return resized{}, nil
 	}
 	extra := runMask(first+had, max(need-had, 0))
 	if seg.free&extra != extra {
-		return 0, false
+		return resized{}, nil
 	}
 	start, memory := first*pageSize, h.memoryOf(seg)
-	dirty = memory.dirtyEnd(start, start+n) - start
-	if memory.commit(start, start+n) != nil {
-		return 0, false
+	dirty := memory.dirtyEnd(start, start+n) - start
+	if err := memory.commit(start, start+n); err != nil {
+		return resized{}, err
 	}
 	if need > had {
 		h.claimPages(seg, extra)
@@ -95,5 +100,5 @@ func (h *Heap) resizeRun(b liveBlock, n int) (dirty int, ok bool) {
 	}
 	seg.spans[first].size = n
 	h.noteLeftovers(seg, first, start+n, start+need*pageSize)
-	return dirty, true
+	return resized{seg.pageAddr(first), dirty}, nil
 }

@@ -9,24 +9,25 @@ import (
 )
 
 var (
-	errDoubleFree = fmt.Errorf("%w: the block is free already; drop every reference to a block when freeing it",
-		memyard.ErrDoubleFree)
+	errDoubleFree = fmt.Errorf("%w: the block is free already; drop every reference to a block when freeing it, "+
+		"and run with MEMYARD=guard=1 to see where it was allocated and first freed", memyard.ErrDoubleFree)
 	errForeign = fmt.Errorf("%w: the memory is not from this heap; free it where it was allocated, "+
 		"and note that the built-in append may have moved it", memyard.ErrInvalidFree)
 	errInterior = fmt.Errorf("%w: no block starts here; pass a slice that begins at the block's first byte",
 		memyard.ErrInvalidFree)
-	errUnmapped = fmt.Errorf("%w or %w: a heap has given these addresses back to the OS",
+	errUnmapped = fmt.Errorf("%w or %w: a heap has given these addresses back to the OS; "+
+		"run with MEMYARD=guard=1 to see where the block was allocated and first freed",
 		memyard.ErrDoubleFree, memyard.ErrInvalidFree)
 )
 
-// A liveBlock is a block that was found live, with a hold on what describes it:
-// a lock, or a pin on a processor that has a cache.
+// A liveBlock is a block that was found live. Until unlock, its metadata is protected
+// by a lock, or by a pin on a processor that has a cache.
 type liveBlock struct {
 	seg   *segment
 	page  pageWord
 	size  int    // as asked for
 	state uint32 // of a small block
-	tally *tally // that the hold protects
+	tally *tally // which that lock or pin protects too
 
 	mu        *invariant.HeldMutex // nil if pinned
 	processor int
@@ -51,6 +52,9 @@ func (b *liveBlock) isWatched() bool {
 // SizeOf returns the size that the block at b's first byte was asked for with.
 // It returns false unless b starts a live block of this heap.
 func (h *Heap) SizeOf(b []byte) (n int, ok bool) {
+	if !h.isMade() {
+		return 0, false
+	}
 	if size, checked := h.checkedSize(startOf(b)); checked {
 		return size, size > 0
 	}
@@ -71,6 +75,7 @@ func (h *Heap) holdBlock(addr uintptr) (liveBlock, error) {
 	processor := xunsafe.Pin()
 	if c, seg := h.cacheOf(processor), segmentOf(addr); c != nil && h.mayStartBlock(seg, addr) {
 		b := liveBlock{seg: seg, page: seg.pageAt(addr), tally: &c.tally, processor: processor}
+		passGap(afterPageRead)
 		if b.page.isSmall() && b.readState(addr) && seg.pageAt(addr) == b.page {
 			return b, nil
 		}
@@ -96,6 +101,10 @@ func (h *Heap) lockBlock(addr uintptr) (liveBlock, error) {
 	}
 	b := liveBlock{seg: seg}
 	b.page, b.mu, b.tally = h.lockPage(seg, addr)
+	if h.closed.Load() { // Close came between the check above and the lock
+		b.unlock()
+		return liveBlock{}, memyard.ErrClosed
+	}
 	if b.page.isSmall() {
 		if b.readState(addr) {
 			return b, nil
@@ -110,7 +119,8 @@ func (h *Heap) lockBlock(addr uintptr) (liveBlock, error) {
 	return liveBlock{}, errInterior
 }
 
-// lockPage takes the lock under which the page at addr keeps its word.
+// lockPage takes the lock that keeps the word of the page at addr from changing: its
+// shard's if the page is in a span, and otherwise h.mu.
 //
 //go:norace
 func (h *Heap) lockPage(seg *segment, addr uintptr) (pageWord, *invariant.HeldMutex, *tally) {

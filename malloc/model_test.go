@@ -152,7 +152,7 @@ func (m *model) freeAll() {
 func tickNow(h *Heap) {
 	xunsafe.HideSync()
 	defer xunsafe.ShowSync()
-	emptyIdleCaches([]*Heap{h})
+	h.emptyIdleCaches()
 	h.tick()
 }
 
@@ -206,17 +206,17 @@ func checkAgainstModel(t *testing.T, m *model) {
 		}
 		switch tickNow(h); round % 4 {
 		case 1:
-			h.watcher().Drain((*source)(h))
+			h.sampler().Drain((*source)(h))
 			checkBooks(t, h, len(m.blocks))
 		case 3:
 			h.Trim()
 		}
 	}
 	m.freeAll()
-	if left := h.watcher().Holdings(); len(left) > 0 {
+	if left := h.sampler().Holdings(); len(left) > 0 {
 		t.Errorf("the profile still has %+v", left)
 	}
-	h.watcher().Drain((*source)(h))
+	h.sampler().Drain((*source)(h))
 	h.Trim()
 	if s := h.Stats(); s.Live != 0 || s.Committed != 0 || s.Reserved != 0 || h.Budget() != nil && h.Budget().Used() != 0 {
 		t.Errorf("an empty, trimmed heap has %+v", s)

@@ -2,18 +2,12 @@ package malloc
 
 import "math/bits"
 
-// A runIndex finds the segment whose longest run of some kind of page fits a
-// request most closely, in constant time.
+// A runIndex lists segments by their longest run of adjacent free pages, or of idle
+// ones. It finds the closest fit for a request in constant time.
 type runIndex struct {
 	lists    [segmentPages]segmentList // by longest run, less one
 	nonEmpty uint64
 }
-
-// The links of a segment that the two indexes use.
-const (
-	freeLink = iota
-	idleLink
-)
 
 //go:norace
 func (x *runIndex) find(pages int) *segment {
@@ -44,22 +38,25 @@ func (x *runIndex) update(seg *segment, link int, mask uint64) {
 
 // The methods below need h.mu.
 
-// takePages finds a run of pages, preferring ones that are still resident.
+// findPages returns count adjacent free pages, preferring ones that are still
+// resident. The caller will commit at least need bytes if they are in a new segment.
 //
 //go:norace
-func (h *Heap) takePages(count int) (seg *segment, first int, err error) {
+func (h *Heap) findPages(count, need int) (seg *segment, first int, err error) {
 	if seg = h.byIdleRun.find(count); seg != nil {
-		first = findRun(seg.idle, count)
-	} else if seg = h.byFreeRun.find(count); seg != nil {
-		first = findRun(seg.free, count)
-	} else if seg, err = h.mapSegment(segmentSize, 0); err == nil {
-		seg.free = runMask(0, segmentPages)
-		seg.next, h.segments = h.segments, seg
-	} else {
+		return seg, findRun(seg.idle, count), nil
+	}
+	if seg = h.byFreeRun.find(count); seg != nil {
+		return seg, findRun(seg.free, count), nil
+	}
+	if seg, err = h.mapSegment(segmentSize, 0, need); err != nil {
 		return nil, 0, err
 	}
-	h.claimPages(seg, runMask(first, count))
-	return seg, first, nil
+	seg.free = allPages
+	h.segments.push(seg, heapLink)
+	h.reindex(seg)
+	h.account.NoteIdle() // the segment stays empty if the caller fails
+	return seg, 0, nil
 }
 
 //go:norace
@@ -75,7 +72,7 @@ func (h *Heap) putPages(seg *segment, first, count int) {
 	seg.free |= runMask(first, count)
 	seg.idle |= runMask(first, count)
 	h.reindex(seg)
-	h.scheduleTick()
+	h.noteIdleIn(seg)
 }
 
 //go:norace

@@ -66,7 +66,7 @@ func TestSweepLeavesUncommittedStatesAlone(t *testing.T) {
 		h.Free(b)
 	}
 	h.Trim()
-	if held := h.statesOf(seg).committed(); *marker != 1 || held > 2*max(h.grain, 16<<10) {
+	if held := seg.stateMemory().committed(); *marker != 1 || held > 2*max(h.grain, 16<<10) {
 		t.Errorf("the marker is %d, and %d bytes of states are committed", *marker, held)
 	}
 }

@@ -45,6 +45,9 @@ func newValue[T any](h *Heap, m mode) (Ptr[T], error) {
 // nil p it does nothing.
 func Delete[T any](h *Heap, p Ptr[T]) { _ = h.free(uintptr(p.addr), panics) }
 
+// TryDelete is [Delete] with the errors of [Heap.TryFree].
+func TryDelete[T any](h *Heap, p Ptr[T]) error { return h.free(uintptr(p.addr), 0) }
+
 func refuseType[T any](m mode) error {
 	return m.fail(fmt.Errorf("malloc: %w: %s; use malloc.Ptr, malloc.Slice or an array in its place",
 		memyard.ErrHasPointers, shape.DescribePointer[T]()))

@@ -1,13 +1,16 @@
 package malloc
 
 import (
+	"errors"
 	"fmt"
 
-	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// Realloc resizes the block that b starts to n bytes, in place where it can. The
+// Realloc resizes the block that b starts to n bytes, in place where it can. On
+// Linux a block of over 4 MiB grows without a copy, even if its address changes. The
 // result keeps b[:min(len(b), n)] and is zero after that; b must not be used
 // again. A block that moves is aligned to 16, whatever it was before. With
 // cap(b) == 0 it is [Heap.Alloc], and with n == 0 it frees b. It panics with the
@@ -18,34 +21,35 @@ func (h *Heap) Realloc(b []byte, n int) []byte {
 }
 
 // TryRealloc is [Heap.Realloc] with the errors of [Heap.TryAlloc] and
-// [Heap.TryFree]. After an error b is unchanged and still the caller's.
+// [Heap.TryFree]. After an error it returns nil, and b is unchanged and still the
+// caller's. So do not assign the result to b before checking the error.
 func (h *Heap) TryRealloc(b []byte, n int) ([]byte, error) { return h.realloc(b, n, 0) }
 
 func (h *Heap) realloc(b []byte, n int, m mode) ([]byte, error) {
 	addr := startOf(b)
-	if addr == 0 || n < 0 || n > maxSize {
+	if addr == 0 || !h.isMade() || n < 0 || n > maxSize {
 		return h.alloc(n, m|zeroed)
 	}
 	keep := min(len(b), n)
-	resized, err := h.reallocInPlace(addr, keep, n, false)
+	same, err := h.reallocWithoutCopy(addr, keep, n, false)
 	if err != nil {
 		return nil, m.fail(fmt.Errorf("malloc: reallocating %#x: %w", addr, err))
-	} else if resized != nil {
-		return resized, nil
+	} else if same != nil {
+		return same, nil
 	}
 
 	if n > len(b) {
 		m |= growing
 	}
-	// Zeroing a large block is lazy, and a small one is cheaper to finish by hand.
+	// A large block is zeroed lazily. Of a small one, only the part after the copy is cleared.
 	if n > maxSmall {
 		m |= zeroed
 	}
 	moved, err := h.alloc(n, m&^panics)
 	if err != nil {
-		// There is no room for both, but idle memory has now been given up.
-		if resized, _ = h.reallocInPlace(addr, keep, n, true); resized != nil {
-			return resized, nil
+		// There is no room for both, so a block that shrinks stays where it is after all.
+		if same, _ = h.reallocWithoutCopy(addr, keep, n, true); same != nil {
+			return same, nil
 		}
 		return nil, m.fail(err)
 	}
@@ -59,49 +63,66 @@ func (h *Heap) realloc(b []byte, n int, m mode) ([]byte, error) {
 	return moved, nil
 }
 
-// reallocInPlace returns nil if the block has to move.
-func (h *Heap) reallocInPlace(addr uintptr, keep, n int, mayWaste bool) ([]byte, error) {
-	dirty, ok, err := h.resizeMaybeWatched(addr, n, mayWaste)
-	if !ok {
+// resized is where a block lies after a change of size. Its bytes from dirty on are
+// zero. The zero value means that the block is unchanged and has to be copied.
+type resized struct {
+	addr  uintptr
+	dirty int
+}
+
+// reallocWithoutCopy returns nil and no error if the block has to be copied.
+func (h *Heap) reallocWithoutCopy(addr uintptr, keep, n int, mayWaste bool) ([]byte, error) {
+	r, err := h.resizeMaybeWatched(addr, n, mayWaste)
+	if errors.Is(err, memyard.ErrOutOfMemory) {
+		err = account.Retry(err, func() (err error) {
+			r, err = h.resizeMaybeWatched(addr, n, mayWaste)
+			return err
+		})
+	}
+	if r.addr == 0 {
 		return nil, err
 	}
-	b := handOut(addr, n, 0)
-	vmem.Zero(b[keep:max(dirty, keep)])
+	b := handOut(r.addr, n, 0)
+	h.zero(b[keep:max(r.dirty, keep)])
 	return b, nil
 }
 
-// resize changes a block's size in place, if that wastes little or it may waste.
-// Bytes from dirty on are zero.
+// resize changes a block's size without copying it. Unless mayWaste is set, it does
+// not shrink a block that would fit in much less. watch says whether the result is
+// to be watched.
 //
 //go:norace
-func (h *Heap) resize(addr uintptr, n int, watch, mayWaste bool) (dirty int, ok, wasWatched bool, err error) {
+func (h *Heap) resize(addr uintptr, n int, watch, mayWaste bool) (r resized, wasWatched bool, err error) {
 	xunsafe.HideSync()
 	defer xunsafe.ShowSync()
 	b, err := h.holdBlock(addr)
 	if err != nil {
-		return 0, false, false, err
+		return resized{}, false, err
 	}
 	wasWatched = b.isWatched()
 	defer b.unlock()
 	switch {
 	case n == 0, !mayWaste && b.isTooRoomyFor(n):
 	case b.page.isSmall():
-		dirty, ok = n, b.resizeSmall(addr, n, watch)
+		if b.resizeSmall(addr, n, watch) {
+			r = resized{addr, n}
+		}
 	case b.seg.isHuge:
-		dirty, ok = h.resizeHuge(b.seg, n)
+		r, err = h.resizeHuge(&b, n)
 	default:
-		dirty, ok = h.resizeRun(b, n)
+		r, err = h.resizeRun(b, n)
 	}
-	if ok && !b.page.isSmall() {
+	if r.addr == 0 {
+		return r, wasWatched, err
+	}
+	if !b.page.isSmall() {
 		b.seg.spans[b.page.firstPage()].watched = watch
 	}
-	if ok {
-		b.tally.live += int64(n - b.size)
-		if n < b.size {
-			xunsafe.RaceFreeHidden(addr+uintptr(n), b.size-n)
-		}
+	b.tally.live += int64(n - b.size)
+	if n < b.size {
+		xunsafe.RaceFreeHidden(addr+uintptr(n), b.size-n)
 	}
-	return dirty, ok, wasWatched, nil
+	return r, wasWatched, nil
 }
 
 // isTooRoomyFor reports whether n bytes belong in a smaller class or kind of block.

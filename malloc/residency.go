@@ -8,14 +8,14 @@ import (
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// A residency is a mapping with its record of what is committed, and so charged.
-// What is not committed is known to be zero. The record has a bit for each
+// A residency is a mapping, with a bitmap of the parts that are committed and so
+// charged. What is not committed is known to be zero. The bitmap has a bit for each
 // 4 KiB and a word for each page, so that pages can be under different locks.
 type residency struct {
 	account *account.Account
 	base    uintptr
 	words   []uint16
-	grain   int  // the OS's unit: a page or a huge page
+	grain   int  // the unit of committing: an OS page or a huge page
 	eager   bool // commit makes pages resident too
 }
 
@@ -47,7 +47,7 @@ func (r residency) count(start, end int) int {
 func (r residency) committed() int { return r.count(0, len(r.words)*pageSize) }
 
 // dirtyEnd returns an offset, from start to end, past which all is zero. start
-// is that of a page.
+// must be the start of a page.
 //
 //go:norace
 func (r residency) dirtyEnd(start, end int) int {
@@ -80,7 +80,7 @@ func (r residency) commit(start, end int) error {
 		vmem.Populate(pages)
 	}
 	for word := start / pageSize; word*pageSize < end; word++ {
-		// With huge pages, a word that is full already may be under another lock.
+		// With huge pages, a word that is full already may be under another lock, so it is not written.
 		if add := bitsOf(word, start, end) &^ r.words[word]; add != 0 {
 			r.words[word] |= add
 		}

@@ -15,22 +15,22 @@ const (
 	segmentShift = 22
 	segmentSize  = 1 << segmentShift
 	segmentPages = segmentSize / pageSize // one bit each of a uint64
+	allPages     = 1<<segmentPages - 1
 
 	segmentHeaderSize = int64(unsafe.Sizeof(segment{}))
 )
 
 // A segment describes one mapping: 64 pages, or one huge block. It is Go memory,
-// so a bad free that still holds it after the mapping is gone reads nothing
-// worse than old words. Its pointers come first, and the collector skips the rest.
+// so a bad free can still read it safely after the mapping is gone. Its pointers come first, and the collector skips the rest.
 type segment struct {
-	next  *segment       // in Heap.segments
-	links [2]segmentLink // guarded by Heap.mu
-	_     [64]byte       // keeps those writes off the cache line that every free reads
+	nextUnswept *segment               // in Heap.unswept; written by whoever sets isListed
+	links       [linkCount]segmentLink // guarded by Heap.mu
+	_           [64]byte               // keeps those writes off the cache line that every free reads
 
 	owner  *account.Account // names the heap without keeping it alive
 	base   uintptr
 	size   int     // of the mapping
-	states uintptr // the mapping of states.go; set before the first span
+	states uintptr // the mapping that units.go describes; set before the first span
 	pages  [segmentPages]atomic.Uint64
 
 	// spans is indexed by first page. An entry and its pages' part of resident are
@@ -42,13 +42,14 @@ type segment struct {
 	free          uint64
 	idle          uint64 // free, and not yet given back to the OS
 	aged          uint64 // idle since before the last tick
-	stateBooks    stateBooks
+	unitTable     unitTable
 	isHuge        bool
 	hugeCommitted int
 
 	// Spans and large blocks that may cover idle OS pages, by first page.
 	unswept     atomic.Uint64
-	unsweptAged uint64 // guarded by Heap.sweeping
+	unsweptAged uint64      // those that were marked at the last tick; guarded by Heap.sweeping
+	isListed    atomic.Bool // in Heap.unswept
 }
 
 // A span is a run of pages that holds small blocks of one class, or one large block.
@@ -83,22 +84,21 @@ func (s *segment) setPages(first, count int, w pageWord) {
 	}
 }
 
-//go:norace
-func (s *segment) markUnswept(firstPage int) {
-	if s.unswept.Load()&(1<<firstPage) == 0 {
-		s.unswept.Or(1 << firstPage)
-	}
-}
-
 func pagesFor(n int) int { return (n + pageSize - 1) / pageSize }
 
-// mapSegment reserves size bytes, a multiple of segmentSize.
+// mapSegment reserves size bytes, a multiple of segmentSize. It first checks that the
+// budget also has room for the need bytes that the caller is about to commit, so
+// that a refused request leaves no mapping behind.
 //
 //go:norace
-func (h *Heap) mapSegment(size, align int) (*segment, error) {
-	if err := h.account.Charge(account.GoHeap, segmentHeaderSize); err != nil {
+func (h *Heap) mapSegment(size, align, need int) (*segment, error) {
+	if err := vmem.CheckSize(size); err != nil {
+		return nil, account.Refused(err)
+	}
+	if err := h.account.Charge(account.GoHeap, segmentHeaderSize+int64(need)); err != nil {
 		return nil, err
 	}
+	h.account.Refund(account.GoHeap, int64(need))
 	mapping, err := vmem.Reserve(size, max(align, segmentSize))
 	if err != nil {
 		h.account.Refund(account.GoHeap, segmentHeaderSize)
@@ -113,21 +113,27 @@ func (h *Heap) mapSegment(size, align int) (*segment, error) {
 	return seg, nil
 }
 
-// unmapSegment releases a segment that is in no list. No cache may be in use
-// unless the segment is huge, because a free reads states without a lock.
+// unmap releases a segment that the heap no longer uses, except for its states.
 //
 //go:norace
-func (h *Heap) unmapSegment(seg *segment) {
-	setSegment(seg.base, seg.size, &unmapped)
-	vmem.Release(seg.bytes())
-	h.account.Reserved.Add(-int64(seg.size))
-	h.account.Refund(account.Mapped, int64(seg.hugeCommitted+h.memoryOf(seg).committed()))
-	h.account.Refund(account.GoHeap, segmentHeaderSize)
-	h.unmapStates(seg)
+func (s *segment) unmap() {
+	setSegment(s.base, s.size, &unmapped)
+	vmem.Release(s.bytes())
+	s.owner.Reserved.Add(-int64(s.size))
+	s.owner.Refund(account.Mapped, int64(s.hugeCommitted+residency{words: s.resident[:]}.committed()))
+	s.owner.Refund(account.GoHeap, segmentHeaderSize)
 }
 
 // A segmentList is linked through one of each segment's links.
 type segmentList struct{ head *segment }
+
+// The links of a segment.
+const (
+	heapLink = iota // for Heap.segments, liveHuge or idleHuge
+	freeLink        // for Heap.byFreeRun
+	idleLink        // for Heap.byIdleRun
+	linkCount
+)
 
 type segmentLink struct {
 	next, prev *segment

@@ -3,8 +3,9 @@ package malloc
 import "sync/atomic"
 
 // segmentMap leads from any address to the segment that holds it, for all heaps.
-// It covers 48 bits of address, which is as many as any supported OS varies
-// unasked, so a hit must still be checked against the segment's base.
+// It uses the low 48 bits of an address, in which all mappings differ on every
+// supported OS. A foreign address may differ only above those, so a hit must still
+// be checked against the segment's base.
 var segmentMap [1 << segmentMapBits]atomic.Pointer[segmentMapLeaf]
 
 const segmentMapBits = (48 - segmentShift) / 2

@@ -26,6 +26,19 @@ func (h *Heap) shardFor(processor int) *shard {
 	return h.shards[index].Load()
 }
 
+// eachShard calls visit under the lock of each shard in turn.
+//
+//go:norace
+func (h *Heap) eachShard(visit func(*shard)) {
+	for i := range h.shards {
+		if sh := h.shards[i].Load(); sh != nil {
+			sh.mu.Lock()
+			visit(sh)
+			sh.mu.Unlock()
+		}
+	}
+}
+
 // takeBlocks fills as much of out as is cheap, and at least one entry unless it
 // fails. It borrows from another shard only what that one has plenty of, so that
 // processors mostly keep to their own spans.
@@ -79,12 +92,17 @@ func (h *Heap) putBlocks(blocks []smallBlock) {
 		// The word cannot change while its span has blocks out.
 		seg := segmentOf(blocks[0].addr)
 		w := seg.pageAt(blocks[0].addr)
+		if h.closed.Load() { // seg may be another heap's by now
+			break
+		}
 		if locked == nil || locked.index != w.shard() {
 			if locked != nil {
 				locked.mu.Unlock()
 			}
 			locked = h.shards[w.shard()].Load()
-			locked.mu.Lock()
+			if locked.mu.Lock(); h.closed.Load() {
+				break
+			}
 		}
 		blocks = blocks[h.putInSpan(locked, seg, w, blocks):]
 	}
@@ -122,13 +140,14 @@ func (sh *shard) unlistSpan(class int, sp *span) {
 }
 
 // countFree adds to the free blocks of sh, and tells other shards whether it has
-// several spans' worth. Borrowing sooner would leave two processors writing to
-// the states of one span.
+// several spans' worth to lend. If they borrowed sooner, two processors would often
+// write to the states of one span.
 //
 //go:norace
 func (h *Heap) countFree(sh *shard, class, change int) {
 	const spansKept = 8
 	sh.free[class] += change
+	invariant.NotNegative(sh.free[class], "the free blocks of a shard")
 	bit := uint64(1) << sh.index
 	has, published := sh.free[class] > spansKept*classes[class].blocks, h.surplus[class].Load()&bit != 0
 	if has && !published {

@@ -20,11 +20,13 @@ type sizeClass struct {
 	pages      int    // in a span
 	blocks     int    // in a span
 	units      int    // of states that a span needs
-	batch      int    // half of what a cache holds
+	batch      int    // half of the most that a bin holds
+	sentinel   int    // the index in cache.blocks below the bin
 	reciprocal uint16 // turns an offset in a span into a block's index
 }
 
-// A reciprocal is exact for the starts of blocks in spans of up to this many bits.
+// A reciprocal is 1<<reciprocalShift over the size. It divides the offset of any
+// block exactly, in spans of up to that many bytes.
 const reciprocalShift = 19
 
 var (
@@ -33,11 +35,13 @@ var (
 )
 
 func init() {
-	size := 0
+	size, sentinel := 0, 0
 	for class := 1; class < classCount; class++ {
 		previous := size
 		size += max(minAlign, 1<<bits.Len(uint(size))/16)
 		classes[class] = newSizeClass(size)
+		classes[class].sentinel = sentinel
+		sentinel += 2*classes[class].batch + 1
 		for i := previous / minAlign; i < size/minAlign; i++ {
 			classBySize[i] = uint8(class)
 		}
@@ -50,7 +54,7 @@ func newSizeClass(size int) sizeClass {
 		pages++
 	}
 	reciprocal := (1<<reciprocalShift-1)/uint64(size) + 1
-	// A bad pointer into the span's unused tail must find a state to look at too.
+	// A bad pointer into the span's unused tail must lead to one of its states too.
 	lastIndex := int(uint64(pages*pageSize-1) * reciprocal >> reciprocalShift)
 	return sizeClass{
 		size:       size,

@@ -130,3 +130,6 @@ func (s Slice[T]) bytes() []byte {
 // FreeSlice frees s, which must come from h, and panics as [Heap.Free] does.
 // With s.Cap() == 0 it does nothing.
 func FreeSlice[T any](h *Heap, s Slice[T]) { Delete(h, s.first) }
+
+// TryFreeSlice is [FreeSlice] with the errors of [Heap.TryFree].
+func TryFreeSlice[T any](h *Heap, s Slice[T]) error { return TryDelete(h, s.first) }

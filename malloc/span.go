@@ -3,7 +3,9 @@ package malloc
 import (
 	"math/bits"
 
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Everything in this file needs the lock of the span's shard.
@@ -15,7 +17,7 @@ func (h *Heap) newSpan(sh *shard, class int) error {
 	c := &classes[class]
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	seg, first, err := h.takePages(c.pages)
+	seg, first, err := h.findPages(c.pages, xunsafe.AlignUp(c.size, h.grain)+leastStatePages*vmem.PageSize())
 	if err != nil {
 		return err
 	}
@@ -23,6 +25,7 @@ func (h *Heap) newSpan(sh *shard, class int) error {
 		// A huge page is shared with other spans, so it is committed under h.mu.
 		err = h.memoryOf(seg).commit(first*pageSize, (first+c.pages)*pageSize)
 	}
+	h.claimPages(seg, runMask(first, c.pages))
 	var unit int
 	if err == nil {
 		unit, err = h.takeUnits(seg, c.units)
@@ -79,8 +82,8 @@ func (h *Heap) takeFromSpans(sh *shard, class int, out []smallBlock) (n int, err
 	return n, err
 }
 
-// A heap of this size has the pages of a batch faulted in together. In a smaller
-// one, those that no block reaches would be a noticeable share.
+// A heap of at least this size faults in the OS pages of a whole batch with one
+// system call. In a smaller one, the pages that are never used would show in RSS.
 const leastEagerHeap = 32 << 20
 
 // takeFromUnit takes the span's lowest free blocks, from one unit, and commits them.
@@ -135,8 +138,7 @@ func (h *Heap) putInSpan(sh *shard, seg *segment, w pageWord, blocks []smallBloc
 	if int(sp.freeBlocks) == c.blocks {
 		h.retireSpan(sh, seg, w)
 	} else {
-		seg.markUnswept(w.firstPage())
-		h.scheduleTick()
+		h.markUnswept(seg, w.firstPage())
 	}
 	return n
 }
@@ -145,6 +147,9 @@ func (h *Heap) putInSpan(sh *shard, seg *segment, w pageWord, blocks []smallBloc
 //
 //go:norace
 func (h *Heap) sweepSpan(seg *segment, w pageWord) {
+	if invariant.Enabled {
+		seg.verifySpan(w)
+	}
 	c, memory := &classes[w.class()], h.memoryOf(seg)
 	spanStart := w.firstPage() * pageSize
 	idleStart := spanStart

@@ -7,54 +7,120 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Trim gives all idle memory back to the OS at once, address space included. The
 // heap does that for the pages by itself within about a second. Trim stops the
-// world for some microseconds if processors hold cached blocks.
-func (h *Heap) Trim() { h.trim(0) }
-
-func (h *Heap) trimUnderPressure() {
-	h.watcher().Drain(pressedSource{(*source)(h)})
-	h.trim(2)
-}
-
+// world for some microseconds if other processors hold cached blocks.
+//
 //go:norace
-func (h *Heap) trim(ticksWithoutCaches int) {
+func (h *Heap) Trim() {
+	if !h.isMade() {
+		return
+	}
 	xunsafe.HideSync()
 	defer xunsafe.ShowSync()
+	// Waiting for the lock lets a tick finish with the caches that it has taken.
+	h.sweeping.Lock()
+	h.parkCaches()
+	h.discardParked()
+	if invariant.Enabled && !h.closed.Load() {
+		h.eachShard((*shard).verify)
+	}
+	h.sweeping.Unlock()
+	h.sweepNow()
+}
+
+// trimUnderPressure is the heap's account.Options.Trim. It leaves the caches alone.
+func (h *Heap) trimUnderPressure() {
+	h.sampler().Drain((*source)(h))
+	xunsafe.HideSync()
+	defer xunsafe.ShowSync()
+	h.sweepNow()
+}
+
+// mostIdle is the heap's account.Options.Idle.
+func (h *Heap) mostIdle() int64 {
+	stats := h.Stats()
+	return stats.Committed - stats.Live
+}
+
+// sweepNow gives back all that is idle outside the caches. Its time depends on how
+// much that is, and not on the size of the heap.
+//
+//go:norace
+func (h *Heap) sweepNow() {
 	h.sweeping.Lock()
 	defer h.sweeping.Unlock()
 	if h.closed.Load() {
 		return
 	}
-	h.barCaches()
 	h.sweep(true)
-	h.unmapEmptySegments()
-	h.unbarCaches(ticksWithoutCaches)
+	if !h.hasCaches() { // or their states would need a stop of the world
+		h.unmapEmptySegments()
+	}
 }
 
-// noteLeftovers has a new span or large block swept, if its last user left
-// committed pages in the part that it may not need.
+// noteIdle tells the timer and the budget that the heap has memory to give back.
+//
+//go:norace
+func (h *Heap) noteIdle() {
+	h.scheduleTick()
+	h.account.NoteIdle()
+}
+
+// noteIdleIn is noteIdle for OS pages of seg.
+func (h *Heap) noteIdleIn(seg *segment) {
+	h.listUnswept(seg)
+	h.noteIdle()
+}
+
+// listUnswept pushes seg on h.unswept, unless it is there. The stack needs no lock,
+// because it is only ever popped as a whole.
+//
+//go:norace
+func (h *Heap) listUnswept(seg *segment) {
+	if seg.isListed.Load() || seg.isListed.Swap(true) {
+		return
+	}
+	for {
+		if seg.nextUnswept = h.unswept.Load(); h.unswept.CompareAndSwap(seg.nextUnswept, seg) {
+			return
+		}
+	}
+}
+
+// markUnswept has the span or large block that starts at firstPage swept.
+//
+//go:norace
+func (h *Heap) markUnswept(seg *segment, firstPage int) {
+	if seg.unswept.Load()&(1<<firstPage) == 0 {
+		seg.unswept.Or(1 << firstPage)
+	}
+	h.noteIdleIn(seg)
+}
+
+// noteLeftovers has a new span or large block swept if its last user left committed
+// OS pages between two offsets, which the new user may never need.
 //
 //go:norace
 func (h *Heap) noteLeftovers(seg *segment, firstPage, start, end int) {
 	if start = xunsafe.AlignUp(start, h.grain); start < end && h.memoryOf(seg).count(start, end) > 0 {
-		seg.markUnswept(firstPage)
-		h.scheduleTick()
+		h.markUnswept(seg, firstPage)
 	}
 }
 
 // The methods below need h.sweeping.
 
-// A tick that has swept for this long gets help, since one core gives back only
-// some GiB a second. Trim never does: it may run because the OS is refusing
-// memory, and failing to start a thread ends the process.
+// A tick that has swept for this long starts more goroutines, since one core gives
+// back only a few GiB a second. Trim never does: it may run because the OS is
+// refusing memory, and failing to start a thread ends the process.
 var longestSweepAlone = 50 * time.Millisecond
 
-// A sweeper is one pass over the segments, which goroutines can share.
+// A sweeper is one pass over the listed segments, which goroutines can share.
 type sweeper struct {
 	*Heap
 	everything bool
@@ -62,15 +128,13 @@ type sweeper struct {
 	more       atomic.Bool
 }
 
-// sweep gives back everything that is idle, or only what was idle at the last
-// sweep too. It reports whether any is left.
+// sweep gives back everything that is idle, or only what has been idle since the
+// last sweep. It reports whether any is left.
 //
 //go:norace
 func (h *Heap) sweep(everything bool) (more bool) {
 	more = h.sweepHuge(everything)
-	h.mu.Lock()
-	s := sweeper{Heap: h, everything: everything, next: h.segments}
-	h.mu.Unlock()
+	s := sweeper{Heap: h, everything: everything, next: h.unswept.Swap(nil)}
 	alone := everything || !vmem.IsMapped
 	for start := time.Now(); s.sweepNext(); {
 		if !alone && time.Since(start) >= longestSweepAlone {
@@ -80,7 +144,7 @@ func (h *Heap) sweep(everything bool) (more bool) {
 	return more || s.more.Load()
 }
 
-// finishTogether uses a quarter of the processors, and two if there are so many.
+// finishTogether uses a quarter of the processors, but at least two if there are two.
 func (s *sweeper) finishTogether() {
 	processors := runtime.GOMAXPROCS(0)
 	var workers sync.WaitGroup
@@ -101,10 +165,12 @@ func (s *sweeper) sweepNext() (swept bool) {
 		s.mu.Unlock()
 		return false
 	}
-	s.next = seg.next
+	s.next, seg.nextUnswept = seg.nextUnswept, nil
 	s.mu.Unlock()
+	seg.isListed.Store(false) // from here on, whoever makes pages idle lists it again
 	moreInUse := s.sweepPagesInUse(seg, s.everything)
 	if moreFree := s.sweepFreePages(seg, s.everything); moreInUse || moreFree {
+		s.listUnswept(seg)
 		s.more.Store(true)
 	}
 	return true
@@ -123,7 +189,7 @@ func (h *Heap) sweepPagesInUse(seg *segment, everything bool) (more bool) {
 		w, mu, _ := h.lockPage(seg, seg.pageAddr(first))
 		seg.unswept.And(^(uint64(1) << first))
 		switch {
-		case w.firstPage() != first: // what was marked is gone
+		case w.firstPage() != first: // the span or block that was marked is gone
 		case w.isSmall():
 			h.sweepSpan(seg, w)
 		default:
@@ -136,13 +202,16 @@ func (h *Heap) sweepPagesInUse(seg *segment, everything bool) (more bool) {
 	return seg.unsweptAged != 0
 }
 
-// sweepFreePages claims the pages while the OS takes them, so that it need not
-// hold h.mu for that long.
+// sweepFreePages gives back free pages. It marks them as in use while the OS takes
+// them, so that it need not hold h.mu for that long.
 //
 //go:norace
 func (h *Heap) sweepFreePages(seg *segment, everything bool) (more bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if invariant.Enabled {
+		seg.verify()
+	}
 	if everything {
 		seg.aged = seg.idle
 	}
@@ -165,22 +234,22 @@ func (h *Heap) sweepFreePages(seg *segment, everything bool) (more bool) {
 	return seg.idle != 0
 }
 
-// unmapEmptySegments needs the caches barred.
+// unmapEmptySegments gives back the address space of segments with no page in use. Such
+// a segment may still be listed for a sweep, which finds nothing to do in it.
 //
 //go:norace
 func (h *Heap) unmapEmptySegments() {
-	var empty *segment
-	h.mu.Lock()
-	for link := &h.segments; *link != nil; {
-		if seg := *link; seg.free == runMask(0, segmentPages) {
-			h.claimPages(seg, seg.free)
-			*link, seg.next, empty = seg.next, empty, seg
-		} else {
-			link = &seg.next
+	for {
+		h.mu.Lock()
+		seg := h.byFreeRun.find(segmentPages)
+		if seg == nil {
+			h.mu.Unlock()
+			return
 		}
-	}
-	h.mu.Unlock()
-	for ; empty != nil; empty = empty.next {
-		h.unmapSegment(empty)
+		h.claimPages(seg, allPages)
+		h.segments.remove(seg, heapLink)
+		h.mu.Unlock()
+		seg.unmap()
+		seg.unmapStates(h.hasCaches()) // a cache that is made after this cannot find seg
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard/internal/sys/invariant"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -13,11 +14,12 @@ import (
 const tickInterval = 300 * time.Millisecond
 
 // ticker serves all heaps, so that they share one stop of the world. Its timer
-// exists only while a heap is due.
+// exists only while there is something to give back.
 var ticker struct {
-	mu      invariant.Mutex[invariant.HeapTicker] // taken last
+	mu      invariant.Mutex[invariant.HeapTicker]
 	due     *Heap
-	running bool
+	running bool // the timer is set, or a tick is under way
+	wanted  bool // another tick is needed, even if no heap is due
 
 	// A goroutine that is started inside xunsafe.HideSync looks to the race
 	// detector as if it ran before package initialisation, until it reads this.
@@ -40,6 +42,23 @@ func (h *Heap) joinTicker() {
 	ticker.mu.Lock()
 	defer ticker.mu.Unlock()
 	h.nextDue, ticker.due = ticker.due, h
+	wakeTicker()
+}
+
+// requestTick asks for a tick on behalf of no heap, to release deferred mappings.
+//
+//go:norace
+func requestTick() {
+	ticker.mu.Lock()
+	defer ticker.mu.Unlock()
+	wakeTicker()
+}
+
+// wakeTicker needs ticker.mu.
+//
+//go:norace
+func wakeTicker() {
+	ticker.wanted = true
 	if !ticker.running {
 		ticker.running = true
 		startTimer()
@@ -47,8 +66,9 @@ func (h *Heap) joinTicker() {
 }
 
 // startTimer keeps the timer out of a testing/synctest bubble, whose end would
-// stop it for every heap and for good. A bubble's clock has no monotonic reading,
-// and cleanups run outside all bubbles, so the ticks begin after a collection.
+// stop it for every heap and for good. It recognises a bubble by its clock, which has
+// no monotonic reading. It then starts the timer from a cleanup, since those run
+// outside all bubbles, so the ticks begin after the next collection.
 func startTimer() {
 	start := func(wait time.Duration) { time.AfterFunc(wait, tick) }
 	if now := time.Now(); now == now.Round(0) { //nolint:staticcheck // Equal ignores that reading
@@ -64,8 +84,21 @@ func tick() {
 	xunsafe.HideSync()
 	defer xunsafe.ShowSync()
 	next := time.Now().Add(tickInterval)
+	tickDueHeaps()
+
+	ticker.mu.Lock()
+	defer ticker.mu.Unlock()
+	if ticker.running = ticker.wanted; ticker.running {
+		// After a long sweep, wait a little, or the next would take memory that was just freed.
+		time.AfterFunc(max(time.Until(next), tickInterval/3), tick)
+	}
+}
+
+//go:norace
+func tickDueHeaps() {
 	var heaps []*Heap
 	ticker.mu.Lock()
+	ticker.wanted = false
 	for ticker.due != nil {
 		h := ticker.due
 		ticker.due, h.nextDue = h.nextDue, nil
@@ -73,18 +106,15 @@ func tick() {
 	}
 	ticker.mu.Unlock()
 
-	emptyIdleCaches(heaps)
+	// These all wait for what was parked or deferred before now, so they share one stop.
+	for _, h := range heaps {
+		h.emptyIdleCaches()
+	}
+	vmem.ReleaseDeferred()
 	for _, h := range heaps {
 		// From here on, whoever makes memory idle schedules the heap again.
 		h.scheduled.Store(false)
 		h.tick()
-	}
-
-	ticker.mu.Lock()
-	defer ticker.mu.Unlock()
-	if ticker.running = ticker.due != nil; ticker.running {
-		// A long sweep must not make the next one take memory that was just freed.
-		time.AfterFunc(max(time.Until(next), tickInterval/3), tick)
 	}
 }
 
@@ -104,25 +134,8 @@ func (h *Heap) tick() {
 // emptyIdleCaches takes the caches that have stayed parked for a whole tick.
 //
 //go:norace
-func emptyIdleCaches(heaps []*Heap) {
-	idle := make([][]*cache, len(heaps))
-	found := false
-	for i, h := range heaps {
-		h.sweeping.Lock()
-		if idle[i] = h.takeParked(nil); idle[i] == nil {
-			h.sweeping.Unlock()
-		} else {
-			found = true
-		}
-	}
-	if !found {
-		return
-	}
-	xunsafe.Quiesce()
-	for i, h := range heaps {
-		if idle[i] != nil {
-			h.discardCaches(idle[i])
-			h.sweeping.Unlock()
-		}
-	}
+func (h *Heap) emptyIdleCaches() {
+	h.sweeping.Lock()
+	defer h.sweeping.Unlock()
+	h.discardParked()
 }

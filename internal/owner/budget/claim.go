@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard/internal/sys/invariant"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 const (
@@ -41,7 +42,7 @@ func Retry(err error, attempt func() error) error {
 	for range mostAttempts {
 		spent, isBudget := errors.AsType[*spentError](err)
 		if !isBudget {
-			if hasTrimmedAll || !errors.Is(err, ErrOutOfMemory) {
+			if hasTrimmedAll || errors.Is(err, vmem.ErrTooLarge) || !errors.Is(err, ErrOutOfMemory) {
 				break
 			}
 			hasTrimmedAll = true

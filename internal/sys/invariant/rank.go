@@ -43,7 +43,7 @@ type (
 	HeapCaches    struct{} // a heap's set of processor caches
 	HeapShard     struct{} // one shard of a heap's spans
 	Heap          struct{} // a heap's segments and pages
-	HeapTicker    struct{} // a heap's timer
+	HeapTicker    struct{} // the timer of all heaps
 	Sampler       struct{} // an owner's records of single blocks
 	Guard         struct{} // the guard pages of the process
 	Unmapping     struct{} // the mappings that wait for a stop of the world
@@ -68,9 +68,9 @@ func (RequestArena) place() place  { return place{204, "RequestArena", false} }
 func (ArenaPool) place() place     { return place{210, "ArenaPool", false} }
 func (ArenaLeases) place() place   { return place{220, "ArenaLeases", false} }
 func (BytePool) place() place      { return place{230, "BytePool", false} }
-func (HeapSweep) place() place     { return place{240, "HeapSweep", true} }
+func (HeapSweep) place() place     { return place{240, "HeapSweep", false} }
 func (HeapCaches) place() place    { return place{250, "HeapCaches", false} }
-func (HeapShard) place() place     { return place{260, "HeapShard", true} }
+func (HeapShard) place() place     { return place{260, "HeapShard", false} }
 func (Heap) place() place          { return place{270, "Heap", false} }
 func (HeapTicker) place() place    { return place{280, "HeapTicker", false} }
 func (Sampler) place() place       { return place{290, "Sampler", false} }

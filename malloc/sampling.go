@@ -14,13 +14,13 @@ import (
 var errWatched = errors.New("the block is watched")
 
 //go:norace
-func (h *Heap) watcher() *sampler.Sampler { return sampler.Of(h.account) }
+func (h *Heap) sampler() *sampler.Sampler { return sampler.Of(h.account) }
 
-// due counts down by a block of n bytes.
+// due says whether the next block, of n bytes, is to be sampled or checked.
 //
 //go:norace
 func (h *Heap) due(n int) (due sampler.Due) {
-	settings := h.watcher().Settings()
+	settings := h.sampler().Settings()
 	xunsafe.HideSync()
 	processor := xunsafe.Pin()
 	if c := h.cacheOf(processor); c != nil {
@@ -38,25 +38,29 @@ func (h *Heap) due(n int) (due sampler.Due) {
 func (h *Heap) allocMaybeWatched(n, align int, m mode) ([]byte, error) {
 	due := h.due(n)
 	if due.Check {
-		return h.watcher().AllocChecked((*source)(h), due, n, max(align, minAlign), m&zeroed != 0)
+		return h.sampler().AllocChecked((*source)(h), due, n, max(align, minAlign), m&zeroed != 0)
 	}
 	if due.Sample {
 		m |= watched
 	}
 	b, err := h.allocOrReclaim(n, align, m)
 	if due.Sample && err == nil {
-		h.watcher().Note(b)
+		h.sampler().Note(b)
 	}
 	return b, err
 }
 
-func (h *Heap) freeThroughWatcher(addr uintptr) error {
+//go:norace
+func (h *Heap) freeThroughSampler(addr uintptr) error {
 	if h.isClosed() {
 		return memyard.ErrClosed
 	}
-	known, err := h.watcher().Free((*source)(h), addr)
+	known, err := h.sampler().Free((*source)(h), addr)
 	if !known {
 		return h.freeUnwatched(addr, true)
+	}
+	if h.sampler().Settings().ChecksAll() {
+		h.account.NoteIdle() // the block may be in quarantine
 	}
 	return err
 }
@@ -64,33 +68,33 @@ func (h *Heap) freeThroughWatcher(addr uintptr) error {
 // checkedSize reports whether addr lies in a checked block, and gives its size if
 // that is live and starts there.
 func (h *Heap) checkedSize(addr uintptr) (size int, checked bool) {
-	if !sampler.IsGuarded(addr) && !h.watcher().Settings().ChecksAll() {
+	if !sampler.IsGuarded(addr) && !h.sampler().Settings().ChecksAll() {
 		return 0, false
 	}
-	start, size, checked := h.watcher().LivePiece(addr)
+	start, size, checked := h.sampler().LivePiece(addr)
 	if start != addr {
 		size = 0
 	}
 	return size, checked
 }
 
-// resizeMaybeWatched counts a block that stays in place as a new one. A checked
-// block always moves, so that a use of the old slice is caught.
-func (h *Heap) resizeMaybeWatched(addr uintptr, n int, mayWaste bool) (dirty int, ok bool, err error) {
+// resizeMaybeWatched samples a resized block as if it were a new one. A checked
+// block is always copied, so that a use of the old slice is caught.
+func (h *Heap) resizeMaybeWatched(addr uintptr, n int, mayWaste bool) (resized, error) {
 	if size, checked := h.checkedSize(addr); checked && size == 0 {
-		return 0, false, h.freeThroughWatcher(addr) // which says what is wrong
+		return resized{}, h.freeThroughSampler(addr) // which says what is wrong
 	} else if checked {
-		return 0, false, nil
+		return resized{}, nil
 	}
 	sample := n > 0 && h.due(n).Sample
-	dirty, ok, wasWatched, err := h.resize(addr, n, sample, mayWaste)
-	if ok && wasWatched {
-		h.watcher().Drop(addr)
+	r, wasWatched, err := h.resize(addr, n, sample, mayWaste)
+	if r.addr == addr && wasWatched { // growHuge drops the record of a block that it moves
+		h.sampler().Drop(addr)
 	}
-	if ok && sample {
-		h.watcher().Note(xunsafe.BytesAt(addr, n))
+	if r.addr != 0 && sample {
+		h.sampler().Note(xunsafe.BytesAt(r.addr, n))
 	}
-	return dirty, ok, err
+	return r, err
 }
 
 // source is the heap as a sampler.Source.
@@ -105,20 +109,4 @@ func (s *source) AllocWatched(n, align int, zero bool) ([]byte, error) {
 
 func (s *source) FreeWatched(b []byte) error {
 	return (*Heap)(s).freeUnwatched(xunsafe.Address(b), true)
-}
-
-// A pressedSource frees on behalf of another allocator, which unlike the heap's
-// users may overlap Close.
-type pressedSource struct{ *source }
-
-//go:norace
-func (s pressedSource) FreeWatched(b []byte) error {
-	xunsafe.HideSync()
-	s.sweeping.Lock()
-	xunsafe.ShowSync()
-	err := s.source.FreeWatched(b)
-	xunsafe.HideSync()
-	s.sweeping.Unlock()
-	xunsafe.ShowSync()
-	return err
 }
