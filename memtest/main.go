@@ -50,7 +50,7 @@ func Main(m *testing.M, excused ...string) {
 	for _, o := range registry.Owners() {
 		o.Verify()
 		leaks := slices.DeleteFunc(o.Holdings(), func(h registry.Holding) bool { return before[h.Site] })
-		if len(leaks) > 0 && !slices.Contains(excused, o.Name) {
+		if len(leaks) > 0 && !o.IsCollected && !slices.Contains(excused, o.Name) {
 			report(fmt.Errorf("%w: %s", memyard.ErrLeak, registry.Describe(o.Label(), leaks)))
 		}
 	}

@@ -27,6 +27,9 @@ type Owner struct {
 	Holdings func() []Holding
 	Verify   func() // reports damage to the checked blocks
 
+	// IsCollected marks an owner that has no Close, so that what it holds is never a leak.
+	IsCollected bool
+
 	counted calls // what its group has been credited with; guarded by known
 }
 
