@@ -17,7 +17,7 @@ func TestDescriptionsAreFixed(t *testing.T) {
 		ID    int
 		_     int32
 		Cache func() `memyard:"drop"`
-		when  stamp //nolint:unused // only described
+		when  stamp  //nolint:unused // only described
 		Next  *all
 		Index map[string][][2]any
 		Done  chan int

@@ -129,8 +129,7 @@ func appendHandle(dst []byte, h unique.Handle[string]) []byte {
 func readHandle(src []byte) (h unique.Handle[string], n int, err error) {
 	r := fieldReader{src: src}
 	if r.flag() {
-		text := r.bytes()
-		h = unique.Make(unsafe.String(unsafe.SliceData(text), len(text))) // Make clones what it keeps.
+		h = unique.Make(string(r.bytes()))
 	}
 	return result(&r, h)
 }
