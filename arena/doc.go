@@ -19,6 +19,9 @@
 // collector scans as it would any other. Reset clears what was used of them.
 // Chunks start small and double, and Reset keeps them for the next round.
 //
+// Near the limit of a budget an arena asks for smaller chunks, so that other owners
+// give up memory only for what it needs.
+//
 // [New] is inlined into its caller: a comparison and an addition, after a look in
 // a small table if the type holds pointers.
 //

@@ -68,7 +68,7 @@ func isInTest(fn *ssa.Function) bool {
 	return strings.HasSuffix(fn.Prog.Fset.PositionFor(fn.Pos(), false).Filename, "_test.go")
 }
 
-// functionsHandedOn returns the functions that fn uses other than by running them.
+// functionsHandedOn returns the functions that fn passes on or stores, and does not call.
 func functionsHandedOn(fn *ssa.Function) map[*ssa.Function]bool {
 	handedOn := map[*ssa.Function]bool{}
 	for instr := range instructions(fn) {

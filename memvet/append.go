@@ -23,8 +23,8 @@ func (w *walk) append(s *state, c *call) alias {
 	return alias{}
 }
 
-// mayOutgrow reports whether nothing suggests that items fit the block. It is
-// either full, or of a constant size while their length is never looked at.
+// mayOutgrow reports whether appending items may move the slice out of its block:
+// the block is full, or has a constant size while the code never checks their length.
 func (w *walk) mayOutgrow(block alias, items ssa.Value) bool {
 	if w.allocation == nil || isNil(items) {
 		return false

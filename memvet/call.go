@@ -73,7 +73,7 @@ func (c *call) isDeferred() bool {
 
 func (c *call) isTry() bool { return c.effect != 0 && strings.HasPrefix(c.callee.Name(), "Try") }
 
-// isExamined reports whether c tells of failure in a result that the caller uses.
+// isExamined reports whether c returns its failure, and the caller looks at that result.
 func (c *call) isExamined() bool {
 	results, value := c.instr.Common().Signature().Results(), c.instr.Value()
 	if value == nil || results.Len() == 0 {
@@ -104,7 +104,8 @@ func (c *call) builtin() string {
 	return ""
 }
 
-// endsTest covers testing.TB, since SSA knows only of static calls that never return.
+// endsTest reports whether a call is a method of testing.TB that never returns. SSA
+// knows that only of static calls.
 func (c *call) endsTest() bool {
 	return c.packagePath() == "testing" && c.isNamed("Fatal", "Fatalf", "FailNow", "Skip", "Skipf", "SkipNow")
 }

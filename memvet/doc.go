@@ -21,6 +21,6 @@
 // places refer to it and whether their memory is still valid. A branch is pruned
 // when the path has already decided its condition.
 //
-// Silence matters more than reach. What cannot be followed is assumed correct, and
-// stale memory is reported only where no choice of branches excuses it.
+// A false alarm costs more than a miss. What cannot be followed is assumed correct, and
+// stale memory is reported only if the free and the use must lie on one path.
 package memvet

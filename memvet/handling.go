@@ -6,7 +6,7 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// A handling is what a function does with a parameter, from best known to worst.
+// A handling is what a function does with a parameter. Later values are less certain.
 type handling int
 
 const (
@@ -15,7 +15,7 @@ const (
 	taken // stored, sent, returned or freed
 )
 
-// handlingOf looks into the callee, where this package has its body.
+// handlingOf reads the callee's body, if that is in the package under analysis.
 func (c *call) handlingOf(operand int, seen map[ssa.Value]bool) handling {
 	switch {
 	case c.does(frees|takesOver|releases) && c.target() == c.operands[operand]:

@@ -50,13 +50,13 @@ func (w *walk) reportLeak() {
 	if len(w.exits) == 0 || w.isOwnerClosed() {
 		return
 	}
-	// With no free at all, a short-lived owner is more likely the plan.
+	// If nothing frees it, the author probably relies on closing a short-lived owner.
 	if !w.everSettled && (w.allocation.does(collected) || w.mayBeShortLived(w.allocation.owner())) {
 		return
 	}
 	everPassed := w.everSettled || w.everResized || slices.ContainsFunc(w.exits, func(e exit) bool { return e.lentTo != nil })
 	for _, e := range w.exits {
-		// After a merge, the code may know in ways of its own which path it is on.
+		// After two paths merge, the code may tell them apart by a test that we do not follow.
 		if e.lentTo != nil && !slices.Contains(w.borrowers, e.lentTo) || e.merged && everPassed {
 			continue
 		}

@@ -53,8 +53,8 @@ func (w *walk) usedBy(instr ssa.Instruction) []ssa.Value {
 	return nil
 }
 
-// expectsFailure reports whether c is ready for stale operands: it has its verdict
-// examined, or it hands an arena or the like to a test's helper.
+// expectsFailure reports whether c may be given stale operands on purpose: the caller
+// checks its result, or it passes an owner to a test's helper.
 func (c *call) expectsFailure() bool {
 	if c.effect != 0 {
 		return c.isExamined() && (c.isTry() || c.does(frees))
@@ -89,7 +89,7 @@ func (w *walk) leave(s *state, ret *ssa.Return) {
 		}
 	}
 	for p, a := range s.aliases {
-		// An owner may keep its own scratch memory, or the arena, for the next round.
+		// A struct may keep its scratch memory, or the arena itself, to use again later.
 		keptForReuse := p.base == placeOf(w.value).base || a.role != view && !a.hasView && isOwner(w.value.Type())
 		if a.storedBy != nil && a.endedBy != nil && a.endedBy.isDeferred() && p.outlivesCall() && !keptForReuse &&
 			goTogether(a.endedBy.instr, ret) {

@@ -107,8 +107,8 @@ func (s *state) contentsOf(v ssa.Value) alias {
 	return s.behind(placeOf(v))
 }
 
-// behind returns a holder for what was stored behind a place. It is stale if any
-// of that is.
+// behind returns a holder for the aliases that are reached through a place. It is
+// stale if any of them is.
 func (s *state) behind(through place) alias {
 	var found alias
 	for p, a := range s.aliases {
@@ -129,7 +129,7 @@ func (s *state) set(p place, a alias) {
 	}
 }
 
-// define gives v its value, which in a loop replaces that of the lap before.
+// define gives v its value, which in a loop replaces that of the previous iteration.
 func (s *state) define(v ssa.Value, a alias) {
 	s.forget(func(p place) bool { return p.base == v })
 	s.set(place{base: v}, a)

@@ -42,7 +42,7 @@ func (b *buddyMapping) cut(size int) []byte {
 }
 
 func (b *buddyMapping) free(slab []byte) {
-	_ = b.books.Free(int64(b.offsetOf(slab)), int64(len(slab))) // a lease ends once, so this is a whole block
+	_ = b.books.Free(int64(b.offsetOf(slab)), int64(len(slab))) // a slab is released once, so this is a whole block
 }
 
 func (b *buddyMapping) offsetOf(slab []byte) int {

@@ -39,8 +39,8 @@ type offHeapStore struct {
 	mu            invariant.Mutex[invariant.CompatBooks]
 	mappings      account.Lasting
 	buddies       []*buddyMapping
-	pooled        [len(pooledSizes)][]*lease
-	quarantine    []*lease // oldest first
+	pooled        [len(pooledSizes)][]*storage
+	quarantine    []*storage // oldest first
 	allocs, frees uint64
 }
 
@@ -65,7 +65,7 @@ func (s *offHeapStore) figures() memyard.Stats {
 
 func (s *offHeapStore) idle() int64 { return s.account.Committed() - s.live.Load() }
 
-func (s *offHeapStore) take(size int) *lease {
+func (s *offHeapStore) take(size int) *storage {
 	// Address space is reserved for good, so a hopeless request must not get that far.
 	// Without enable_mmap, pages that are charged already may serve it.
 	if mapsSlabs && size > MaxBlockSize {
@@ -73,63 +73,63 @@ func (s *offHeapStore) take(size int) *lease {
 			panic(fmt.Errorf("gomem: %w", err))
 		}
 	}
-	l, err := s.tryTake(size)
+	st, err := s.tryTake(size)
 	if err != nil {
 		err = account.Retry(err, func() (err error) {
-			l, err = s.tryTake(size)
+			st, err = s.tryTake(size)
 			return err
 		})
 	}
 	if err != nil {
 		panic(fmt.Errorf("gomem: %w", err))
 	}
-	l.made = registry.Here()
-	s.account.Sampler().NoteChunk(l.memory)
-	return l
+	st.made = registry.Here()
+	s.account.Sampler().NoteChunk(st.memory)
+	return st
 }
 
-func (s *offHeapStore) tryTake(size int) (l *lease, err error) {
+func (s *offHeapStore) tryTake(size int) (st *storage, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i := poolIndex(size); i >= 0 && len(s.pooled[i]) > 0 {
 		last := len(s.pooled[i]) - 1
-		l = s.pooled[i][last]
+		st = s.pooled[i][last]
 		s.pooled[i] = slices.Delete(s.pooled[i], last, last+1)
-	} else if l, err = s.newLease(size); err != nil {
+	} else if st, err = s.newStorage(size); err != nil {
 		return nil, err
 	}
-	s.live.Add(l.footprint())
+	s.live.Add(st.footprint())
 	s.allocs++
-	return l, nil
+	return st, nil
 }
 
-func (s *offHeapStore) newLease(size int) (l *lease, err error) {
-	l = emptyLease(size)
+func (s *offHeapStore) newStorage(size int) (st *storage, err error) {
+	st = emptyStorage(size)
 	if cutsWithBuddy && size < BuddySize {
-		err = s.cut(l)
-	} else if l.mapping, err = s.mappings.Get(size, account.HugePages); err == nil {
-		l.memory = l.mapping[:size:size]
+		err = s.cut(st)
+	} else if st.mapping, err = s.mappings.Get(size, account.HugePages); err == nil {
+		st.memory = st.mapping[:size:size]
 	}
 	if err != nil {
 		return nil, err
 	}
-	if l.buddy != nil {
-		err = l.buddy.commit(s.account, l.memory)
+	if st.buddy != nil {
+		err = st.buddy.commit(s.account, st.memory)
 	} else {
-		err = s.account.Commit(vmem.WholePages(l.memory))
+		err = s.account.Commit(vmem.WholePages(st.memory))
 	}
 	if err != nil {
-		s.reuseAddresses(l)
+		s.reuseAddresses(st)
 		return nil, err
 	}
-	// Unlike a cleanup, a finalizer can stay in place while the lease is pooled.
-	runtime.SetFinalizer(l, (*lease).abandon)
-	l.hasPages = true
-	return l, nil
+	// Unlike a cleanup, a finalizer can stay in place while the storage is pooled.
+	runtime.SetFinalizer(st, (*storage).abandon)
+	st.hasPages = true
+	return st, nil
 }
 
-// cut gives l a block of the first buddy mapping that has room.
-func (s *offHeapStore) cut(l *lease) error {
+// cut gives st a block of the first buddy mapping that has room.
+func (s *offHeapStore) cut(st *storage) error {
 	for i := 0; ; i++ {
 		if i == len(s.buddies) {
 			b, err := newBuddyMapping(&s.mappings)
@@ -138,8 +138,8 @@ func (s *offHeapStore) cut(l *lease) error {
 			}
 			s.buddies = append(s.buddies, b)
 		}
-		if l.memory = s.buddies[i].cut(l.size); l.memory != nil {
-			l.buddy = s.buddies[i]
+		if st.memory = s.buddies[i].cut(st.size); st.memory != nil {
+			st.buddy = s.buddies[i]
 			return nil
 		}
 	}
@@ -147,29 +147,29 @@ func (s *offHeapStore) cut(l *lease) error {
 
 // put takes back a slab. Unless it is of a pooled size, its pages go at once, even
 // if its addresses wait in quarantine.
-func (s *offHeapStore) put(l *lease) {
-	s.account.Sampler().Forget(xunsafe.Address(l.memory), l.size)
-	invariant.NotNegative(s.live.Add(-l.footprint()), "the live bytes of gomem")
-	if poolIndex(l.size) >= 0 {
+func (s *offHeapStore) put(st *storage) {
+	s.account.Sampler().Forget(xunsafe.Address(st.memory), st.size)
+	invariant.NotNegative(s.live.Add(-st.footprint()), "the live bytes of gomem")
+	if poolIndex(st.size) >= 0 {
 		defer s.account.NoteIdle()
-	} else if !l.sharesAPage() {
-		s.dropPages(l) // this may take long, so it comes before the lock
+	} else if !st.sharesAPage() {
+		s.dropPages(st) // this may take long, so it comes before the lock
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.frees++
-	if l.live > 0 {
-		if s.quarantine = append(s.quarantine, l); len(s.quarantine) <= quarantined {
+	if st.live > 0 {
+		if s.quarantine = append(s.quarantine, st); len(s.quarantine) <= quarantined {
 			return
 		}
-		l = s.quarantine[0]
+		st = s.quarantine[0]
 		s.quarantine = slices.Delete(s.quarantine, 0, 1)
 	}
-	if i := poolIndex(l.size); i >= 0 && l.hasPages && len(s.pooled[i]) < mostPooled {
-		l.freeAll()
-		s.pooled[i] = append(s.pooled[i], l)
+	if i := poolIndex(st.size); i >= 0 && st.hasPages && len(s.pooled[i]) < mostPooled {
+		st.freeAll()
+		s.pooled[i] = append(s.pooled[i], st)
 	} else {
-		s.release(l)
+		s.release(st)
 	}
 }
 
@@ -177,66 +177,66 @@ func (s *offHeapStore) put(l *lease) {
 func (s *offHeapStore) trim() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i, leases := range s.pooled {
-		for _, l := range leases {
-			s.release(l)
+	for i, list := range s.pooled {
+		for _, st := range list {
+			s.release(st)
 		}
 		s.pooled[i] = nil
 	}
-	for _, l := range s.quarantine {
-		s.dropPages(l)
+	for _, st := range s.quarantine {
+		s.dropPages(st)
 	}
 }
 
-func (s *offHeapStore) release(l *lease) {
-	runtime.SetFinalizer(l, nil)
-	s.dropPages(l)
-	s.reuseAddresses(l)
+func (s *offHeapStore) release(st *storage) {
+	runtime.SetFinalizer(st, nil)
+	s.dropPages(st)
+	s.reuseAddresses(st)
 }
 
 // dropPages needs the lock if the slab shares a page. Without enable_mmap the pages
 // stay, as they do in GoMem, and so does their charge.
-func (s *offHeapStore) dropPages(l *lease) {
+func (s *offHeapStore) dropPages(st *storage) {
 	switch {
-	case !mapsSlabs || !l.hasPages:
+	case !mapsSlabs || !st.hasPages:
 		return
-	case l.buddy != nil:
-		l.buddy.discard(s.account, l.memory)
+	case st.buddy != nil:
+		st.buddy.discard(s.account, st.memory)
 	default:
-		s.account.Discard(vmem.WholePages(l.memory))
+		s.account.Discard(vmem.WholePages(st.memory))
 	}
-	l.hasPages = false
+	st.hasPages = false
 }
 
-func (s *offHeapStore) reuseAddresses(l *lease) {
-	if l.buddy != nil {
-		l.buddy.free(l.memory)
+func (s *offHeapStore) reuseAddresses(st *storage) {
+	if st.buddy != nil {
+		st.buddy.free(st.memory)
 	} else {
-		s.mappings.Put(l.mapping)
+		s.mappings.Put(st.mapping)
 	}
 }
 
 // sharesAPage is false above half a page, since a buddy block is aligned to its size.
-func (l *lease) sharesAPage() bool { return l.buddy != nil && l.size <= vmem.PageSize()/2 }
+func (st *storage) sharesAPage() bool { return st.buddy != nil && st.size <= vmem.PageSize()/2 }
 
 // footprint returns the bytes that an off-heap slab may make resident.
-func (l *lease) footprint() int64 {
-	if l.sharesAPage() {
-		return int64(l.size)
+func (st *storage) footprint() int64 {
+	if st.sharesAPage() {
+		return int64(st.size)
 	}
-	return int64(xunsafe.AlignUp(l.size, vmem.PageSize()))
+	return int64(xunsafe.AlignUp(st.size, vmem.PageSize()))
 }
 
 // abandon runs when an off-heap slab was collected without Recycle. If it has
 // live bytes, nothing tells whether a slice of them is still held, so it stays.
-func (l *lease) abandon() {
-	if l.live == 0 {
-		runtime.SetFinalizer(l, (*lease).abandon) // in case it is pooled
-		l.end()
+func (st *storage) abandon() {
+	if st.live == 0 {
+		runtime.SetFinalizer(st, (*storage).abandon) // in case it is pooled
+		st.end()
 		return
 	}
 	registry.Report(fmt.Errorf("%w: a gomem slab of %d bytes was dropped without Recycle while %d were live; it was made at\n%s",
-		memyard.ErrLeak, l.size, l.live, strings.TrimSuffix(l.made.String(), "\n")))
+		memyard.ErrLeak, st.size, st.live, strings.TrimSuffix(st.made.String(), "\n")))
 }
 
 // fixBudget returns the budget of the slabs, which cannot change from now on.

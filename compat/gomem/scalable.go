@@ -108,7 +108,7 @@ func (sma *ScalableMemoryAllocator) place(size int, fit func(*books, int64) (int
 	sma.trim()
 	next := firstSlabSize
 	if len(sma.children) > 0 {
-		if next = len(sma.children[len(sma.children)-1].lease.memory); next < MaxBlockSize {
+		if next = len(sma.children[len(sma.children)-1].storage.memory); next < MaxBlockSize {
 			next *= 2
 		}
 	}
@@ -141,7 +141,7 @@ func (sma *ScalableMemoryAllocator) Free(mem []byte) bool {
 	ok := child.books.Extend(start, end) || child.books.Free(start, end) > 0
 	if ok {
 		sma.totalFree += int64(len(mem))
-		if child.lease.live -= len(mem); child.lease.live == 0 && child != sma.spare {
+		if child.storage.live -= len(mem); child.storage.live == 0 && child != sma.spare {
 			sma.keepOneSpare(child)
 		}
 	}
@@ -152,7 +152,7 @@ func (sma *ScalableMemoryAllocator) Free(mem []byte) bool {
 // keepOneSpare drops the smaller slab if another is wholly free too.
 func (sma *ScalableMemoryAllocator) keepOneSpare(emptied *MemoryAllocator) {
 	other := sma.spare
-	if other == nil || other.lease.live > 0 {
+	if other == nil || other.storage.live > 0 {
 		sma.spare = emptied
 		return
 	}
@@ -161,7 +161,7 @@ func (sma *ScalableMemoryAllocator) keepOneSpare(emptied *MemoryAllocator) {
 	}
 	sma.disown(other)
 	sma.spare = emptied
-	if other.lease.isReused() {
+	if other.storage.isReused() {
 		sma.dropped, sma.cutting = append(sma.dropped, other), nil
 		other.books = nil
 	} else {
@@ -180,7 +180,7 @@ func (sma *ScalableMemoryAllocator) Trim() {
 
 func (sma *ScalableMemoryAllocator) trim() {
 	sma.endDropped()
-	if spare := sma.spare; spare != nil && spare.lease.live == 0 {
+	if spare := sma.spare; spare != nil && spare.storage.live == 0 {
 		sma.disown(spare)
 		spare.retire().end()
 	}
@@ -253,7 +253,7 @@ func (sma *ScalableMemoryAllocator) disown(child *MemoryAllocator) {
 
 func (sma *ScalableMemoryAllocator) endDropped() {
 	for _, child := range sma.dropped {
-		if child.lease != nil {
+		if child.storage != nil {
 			child.retire().end()
 		}
 	}

@@ -13,10 +13,10 @@ import (
 type MemoryAllocator struct {
 	Size int
 
-	owner  *ScalableMemoryAllocator // whose lock guards the rest, or nil; constant
-	lease  *lease                   // nil once recycled
-	bounds ranges.Bounds
-	books  *books // those of the lease, or nil once the slab hands out nothing more
+	owner   *ScalableMemoryAllocator // whose lock guards the rest, or nil; constant
+	storage *storage                 // nil once recycled
+	bounds  ranges.Bounds
+	books   *books // those of the storage, or nil once the slab hands out nothing more
 }
 
 // GetMemoryAllocator returns a wholly free slab, which may hold old data. It
@@ -25,8 +25,8 @@ func GetMemoryAllocator(size int) (ret *MemoryAllocator) {
 	if size <= 0 {
 		panic(invalid("a slab cannot have %d bytes", size))
 	}
-	l := newLease(size)
-	return &MemoryAllocator{Size: size, lease: l, bounds: ranges.BoundsOf(l.memory), books: &l.books}
+	st := newStorage(size)
+	return &MemoryAllocator{Size: size, storage: st, bounds: ranges.BoundsOf(st.memory), books: &st.books}
 }
 
 // Malloc returns size bytes that are not zeroed, or nil if nothing fits.
@@ -77,7 +77,7 @@ func (ma *MemoryAllocator) GetBlocks() (blocks []*Block) {
 func (ma *MemoryAllocator) Recycle() {
 	ma.lock()
 	defer ma.unlock()
-	if ma.lease == nil {
+	if ma.storage == nil {
 		return
 	}
 	if ma.owner != nil {
@@ -87,19 +87,19 @@ func (ma *MemoryAllocator) Recycle() {
 }
 
 // retire leaves the slab without memory, and returns that for the caller to end.
-func (ma *MemoryAllocator) retire() *lease {
-	l := ma.lease
-	ma.lease, ma.bounds, ma.books = nil, ranges.Bounds{}, nil
-	return l
+func (ma *MemoryAllocator) retire() *storage {
+	st := ma.storage
+	ma.storage, ma.bounds, ma.books = nil, ranges.Bounds{}, nil
+	return st
 }
 
 func (ma *MemoryAllocator) handOut(start int64, size int) []byte {
-	ma.lease.live += size
+	ma.storage.live += size
 	return ma.bytesAt(start, size)
 }
 
 func (ma *MemoryAllocator) bytesAt(start int64, size int) []byte {
-	return ma.lease.memory[start:][:size:size]
+	return ma.storage.memory[start:][:size:size]
 }
 
 // lock and unlock are split so that the test for an owner is inlined.

@@ -189,8 +189,8 @@ func (b *Buffer) expand(n int) error {
 
 func (b *Buffer) moveTo(data []byte) {
 	copy(data, b.data[:b.length])
-	Free(b.data)
-	b.data = data
+	data, b.data = b.data, data // first, so that b never points at freed memory
+	Free(data)
 }
 
 // AllocateOffset appends n bytes and returns their offset. They are not cleared:

@@ -28,7 +28,7 @@ func newHeap(name string, budget *memyard.Budget) *heap {
 // because a heap refuses what is not its own.
 var hints [1 << 14]atomic.Uintptr
 
-// stretchShift matches the size of the heaps' segments.
+// stretchShift matches the size of malloc's segments.
 const stretchShift = 22
 
 // freeBlock frees b if it starts a live block of any tag.

@@ -9,9 +9,9 @@ import (
 	"github.com/memyard/memyard/internal/owner/registry"
 )
 
-// A lease is the memory of one slab, with its books. It is apart from the
+// storage is the memory of one slab, with its books. It is apart from the
 // MemoryAllocator so that it can serve another while the recycled one stays dead.
-type lease struct {
+type storage struct {
 	memory []byte
 	live   int // bytes handed out and not freed
 	books  books
@@ -35,53 +35,53 @@ var (
 // poolIndex returns -1 for a size that is not pooled.
 func poolIndex(size int) int { return slices.Index(pooledSizes[:], size) }
 
-func newLease(size int) *lease {
+func newStorage(size int) *storage {
 	if cutsWithBuddy && size < BuddySize || mapsSlabs {
 		return offHeap().take(size)
 	}
-	var l *lease
+	var st *storage
 	if i := poolIndex(size); i >= 0 {
-		l, _ = pools[i].Get().(*lease)
+		st, _ = pools[i].Get().(*storage)
 	}
-	if l == nil {
-		l = emptyLease(size)
+	if st == nil {
+		st = emptyStorage(size)
 	}
-	if l.memory == nil {
-		l.memory = goMemory(size)
+	if st.memory == nil {
+		st.memory = goMemory(size)
 	}
-	return l
+	return st
 }
 
-func emptyLease(size int) *lease {
-	l := &lease{size: size}
-	l.books.Init(int64(size))
-	return l
+func emptyStorage(size int) *storage {
+	st := &storage{size: size}
+	st.books.Init(int64(size))
+	return st
 }
 
-func (l *lease) isOffHeap() bool { return l.mapping != nil || l.buddy != nil }
+func (st *storage) isOffHeap() bool { return st.mapping != nil || st.buddy != nil }
 
-// isReused reports whether ending the lease can change its bytes.
-func (l *lease) isReused() bool { return l.isOffHeap() || poolIndex(l.size) >= 0 }
+// isReused reports whether ending the storage can change its bytes.
+func (st *storage) isReused() bool { return st.isOffHeap() || poolIndex(st.size) >= 0 }
 
-// end gives the memory up. Go memory with live bytes is left to the collector,
+// end gives the memory up, once. Go memory with live bytes is left to the collector,
 // since callers go on reading those.
-func (l *lease) end() {
-	if l.isOffHeap() {
-		offHeap().put(l)
-	} else if i := poolIndex(l.size); i >= 0 {
-		if l.live > 0 {
-			l.memory = nil
-			l.freeAll()
+func (st *storage) end() {
+	if st.isOffHeap() {
+		offHeap().put(st)
+	} else if i := poolIndex(st.size); i >= 0 {
+		if st.live > 0 {
+			st.memory = nil
+			st.freeAll()
 		}
-		pools[i].Put(l)
+		pools[i].Put(st)
 	}
 }
 
 // freeAll makes the books wholly free. One Free does that if the live bytes are the
 // first ones, as they are in a slab that never had a Free.
-func (l *lease) freeAll() {
-	if l.live > 0 && l.books.Free(0, int64(l.live)) == 0 {
-		l.books.Init(int64(l.size))
+func (st *storage) freeAll() {
+	if st.live > 0 && st.books.Free(0, int64(st.live)) == 0 {
+		st.books.Init(int64(st.size))
 	}
-	l.live = 0
+	st.live = 0
 }
