@@ -9,13 +9,14 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
 
 func TestARefusalDoesNotVisitLentArenas(t *testing.T) {
 	count := 100_000
-	if xunsafe.RaceEnabled || testkit.IsEmulated() {
+	if xunsafe.RaceEnabled || invariant.Enabled || testkit.IsEmulated() {
 		count = 2000
 	}
 	budget := memyard.NewBudget(int64(count)*8 + 1000)

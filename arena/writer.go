@@ -65,7 +65,9 @@ func (w *Writer) WriteByte(c byte) error {
 // the arena fails first.
 func (w *Writer) ReadFrom(r io.Reader) (total int64, err error) {
 	const leastRead = 512
-	err = w.Grow(0)
+	if w == nil {
+		return 0, errNoArena
+	}
 	for err == nil {
 		if len(w.bytes) == cap(w.bytes) && w.Grow(leastRead) != nil {
 			if err := w.Grow(1); err != nil {

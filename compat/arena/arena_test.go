@@ -231,8 +231,8 @@ func TestARepeatedWorkloadMakesNoHeapAllocation(t *testing.T) {
 
 type (
 	product[Tag any] struct {
-		name, title string
-		id          [3]int64
+		title string
+		_     [5]int64
 	}
 	workload = func(a *arena.Arena, size int)
 )
@@ -269,10 +269,10 @@ func TestOneLargeChunkTakesLittleMoreThanItsSize(t *testing.T) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		a := arena.NewArena(size, size)
-		allocs := testing.AllocsPerRun(1, func() { fill(a, size); a.Reset() })
+		allocs := testing.AllocsPerRun(3, func() { fill(a, size); a.Reset() })
 		runtime.ReadMemStats(&after)
 		if taken := after.TotalAlloc - before.TotalAlloc; taken > size+size/4 || allocs != 0 {
-			t.Errorf("%s: %d bytes for a chunk of %d, and %v allocations in the second cycle", name, taken, size, allocs)
+			t.Errorf("%s: %d bytes for a chunk of %d, and %v allocations in each later cycle", name, taken, size, allocs)
 		}
 	}
 }
