@@ -2,6 +2,7 @@ package offcache
 
 import (
 	"iter"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
@@ -12,16 +13,19 @@ import (
 //
 // No lock is held while the loop's body runs, so it and other goroutines may use
 // the cache. A key that is there throughout is seen exactly once, and one that is
-// added or removed meanwhile at most once.
+// added or removed meanwhile at most once. The loop panics with [memyard.ErrClosed]
+// if the cache is or gets closed, since what it has seen is then incomplete.
 func (c *Cache) All() iter.Seq2[[]byte, []byte] {
+	c.mustBeMade()
 	return func(yield func(key, value []byte) bool) {
 		var hashes []uint64
 		var copies notices
 		visit := func(key, value []byte, _ Reason) bool { return yield(key, value) }
+		first := rand.Uint64() // as in a Go map, so that taking the first key again and again stays cheap
 		for i := range c.shards {
-			s := &c.shards[i]
-			for cursor, more := hashtable.Cursor(0), true; more; more = cursor != 0 {
-				hashes, cursor = s.listHashes(hashes[:0], cursor)
+			s := c.shardOf(first + uint64(i)<<shardShift)
+			for round, more := hashtable.NewRound(rand.Uint64()), true; more; {
+				hashes, more = s.listHashes(hashes[:0], &round)
 				for _, hash := range hashes {
 					if s.copyEntries(&copies, hash); !copies.drain(visit) {
 						return
@@ -32,21 +36,28 @@ func (c *Cache) All() iter.Seq2[[]byte, []byte] {
 	}
 }
 
-// listHashes appends the distinct hashes of one segment. Unlike places, they
-// still lead to the entries after the lock is released.
-func (s *shard) listHashes(hashes []uint64, from hashtable.Cursor) ([]uint64, hashtable.Cursor) {
+// lockOpen locks s, or panics if the cache is closed.
+func (s *shard) lockOpen() {
 	s.mu.Lock()
-	s.mustBeOpen()
-	next := s.table.Scan(from, func(l *hashtable.Link) { hashes = append(hashes, s.hashOf(s.at(l.Ref()))) })
+	if s.isClosed {
+		s.mu.Unlock()
+		panic(errClosed)
+	}
+}
+
+// listHashes appends the distinct hashes of a round's next step. Unlike a Ref, a
+// hash still leads to its entry after the lock is released.
+func (s *shard) listHashes(hashes []uint64, round *hashtable.Round) (_ []uint64, more bool) {
+	s.lockOpen()
+	more = s.table.Step(round, func(l *hashtable.Link) { hashes = append(hashes, s.hashOf(s.at(l.Ref()))) })
 	s.mu.Unlock()
 	slices.Sort(hashes)
-	return slices.Compact(hashes), next
+	return slices.Compact(hashes), more
 }
 
 // copyEntries adds the unexpired entries that have this hash.
 func (s *shard) copyEntries(copies *notices, hash uint64) {
-	s.mu.Lock()
-	s.mustBeOpen()
+	s.lockOpen()
 	s.table.Find(hash, func(l *hashtable.Link) bool {
 		if e := s.at(l.Ref()); l.MayBe(hash) && s.hashOf(e) == hash && !s.isExpired(e) {
 			copies.add(s, e, 0)

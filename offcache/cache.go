@@ -1,11 +1,12 @@
 package offcache
 
 import (
-	"errors"
+	"cmp"
+	"context"
 	"fmt"
-	"math"
 	"math/bits"
 	"runtime"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -23,9 +24,8 @@ const (
 	mostShards         = 256
 	shardsPerProcessor = 64
 
-	// goHeapShare is the part of MaxBytes, one in so many, that is set aside for
-	// the lists of pages on the Go heap. They take a few bytes for each page.
-	goHeapShare = 256
+	// shardShift skips the bits of a hash that the index takes for its tag.
+	shardShift = 8
 )
 
 // A Cache maps keys to values, both bytes of any length, and evicts entries to
@@ -33,168 +33,99 @@ const (
 //
 // It owns copies of its keys and values, and gives out only copies. Any goroutine
 // may call any method. A cache that is dropped without Close never gives its
-// memory back. After Close, Set returns [memyard.ErrClosed], and calls that reach
-// for entries panic with it.
+// memory back. After Close, reads and Delete find nothing, calls that return an error
+// return [memyard.ErrClosed], and Clear and All panic with it.
 type Cache struct {
-	hasher  hashtable.Hasher
-	shards  []shard // a power of two
-	policy  Policy
-	onEvict func(key, value []byte, why Reason)
-	epoch   time.Time // expiry times count from here
+	hasher     hashtable.Hasher
+	shards     []shard // a power of two
+	onEvict    atomic.Pointer[func(key, value []byte, why Reason)]
+	made       time.Time
+	defaultTTL time.Duration
+	maxBytes   atomic.Int64
+	maxEntry   atomic.Int64
+	bulkyFrom  atomic.Int64 // entries above this size are written one at a time
+	pool       pages.Pool
+	_          [cacheLine]byte
 
-	maxEntry  int64
-	bulkyFrom int64 // entries above this size are written one at a time
-	pool      pages.Pool
+	soonest atomic.Int64 // no entry expires before this time
+	era     era
+	clocks  [2]clock
+	turn    atomic.Uint32 // the shard to ask for room next
 
-	// waiter is taken before any shard's lock, by whoever may wait for one shard
-	// while holding another.
-	waiter invariant.Mutex[invariant.CacheWaiter]
+	waits       waits
+	lifetime    context.Context // ends at Close, and the loads' contexts with it
+	endLifetime context.CancelFunc
+
+	drafting invariant.Mutex[invariant.CacheDraft] // taken before those of the shards
+	shedding invariant.Mutex[invariant.CacheShed]  // held while shed has pages that Clear must not unmap
+	isClosed bool                                  // written under every lock, so any of them guards it
 }
 
 // New returns an empty cache, which maps nothing until it is used.
-func New(o Options) (*Cache, error) {
+func New(o Options) (*Cache, error) { return newCache("offcache.Cache", o) }
+
+func newCache(kind string, o Options) (*Cache, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	room := o.MaxBytes
-	if o.Budget != nil {
-		room = min(room, o.Budget.Limit())
-	}
-	wanted := min(room/leastShardBytes, int64(shardsPerProcessor*runtime.GOMAXPROCS(0)), mostShards)
-	shards := 1 << bits.Len64(uint64(wanted)>>1)
+	wanted := min(usableBytes(o.MaxBytes, o.Budget)/leastShardBytes, int64(shardsPerProcessor*runtime.GOMAXPROCS(0)), mostShards)
 	c := &Cache{
-		hasher: hashtable.NewHasher(), shards: make([]shard, shards),
-		policy: o.Policy, onEvict: o.OnEvict, epoch: time.Now(),
-		// Unfinished entries cannot be evicted. These bounds keep all of them
-		// together well under the limit.
-		maxEntry: min(room/2, math.MaxInt/2), bulkyFrom: room / int64(8*shards),
+		hasher: hashtable.NewHasher(), shards: make([]shard, 1<<bits.Len64(uint64(wanted)>>1)),
+		made: time.Now(), defaultTTL: cmp.Or(o.DefaultTTL, Forever),
 	}
+	if o.OnEvict != nil {
+		c.onEvict.Store(&o.OnEvict)
+	}
+	c.lifetime, c.endLifetime = context.WithCancel(context.Background())
+	c.soonest.Store(int64(never))
+	c.setBounds(o.MaxBytes, o.Budget)
 	for i := range c.shards {
-		c.shards[i].init(c)
+		c.shards[i].init(c, o.Policy)
 	}
-	fixed := int64(unsafe.Sizeof(*c)) + int64(shards)*int64(unsafe.Sizeof(shard{}))
 	a := account.Open(c, account.Options[Cache]{
-		Kind: "offcache.Cache", Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
-		Stats: (*Cache).Stats, Trim: func(c *Cache) { c.pool.TryTrim() },
+		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
+		Stats: (*Cache).Stats, Evict: (*Cache).evictForOther,
+		Trim: func(c *Cache) { c.pool.Trim() }, Idle: func(c *Cache) int64 { return c.pool.Idle() }, NotesIdle: true,
 		Finish: func(a *account.Account) {
 			c.pool.Init(a, pages.Options{
-				PageSize: pages.CellPageSize, HugePages: o.HugePages, HugeWhenLarge: true,
-				Limit: o.MaxBytes - o.MaxBytes/goHeapShare - fixed,
+				PageSize: pages.CellPageSize, HugePages: o.HugePages, HugeWhenLarge: true, Limit: c.pageLimit(), ForCache: true,
 			})
 		},
 	})
-	if err := a.Reserve(account.GoHeap, fixed); err != nil {
+	if err := a.Reserve(account.GoHeap, c.fixedBytes()); err != nil {
 		a.Close()
 		return nil, fmt.Errorf("offcache: %w", err)
 	}
 	return c, nil
 }
 
-// shardOf uses bits of the hash that the index does not.
-func (c *Cache) shardOf(hash uint64) *shard { return &c.shards[int(hash>>8)&(len(c.shards)-1)] }
-
-// Get appends the value of key to dst, and reports whether there is one.
-func (c *Cache) Get(dst, key []byte) ([]byte, bool) {
-	hash := c.hasher.Bytes(key)
-	s := c.shardOf(hash)
-	s.mu.Lock()
-	ref, e := s.find(hash, key)
-	if e == nil || e.flags&(mortal|chained) != 0 {
-		return s.finishGet(dst, ref, e)
-	}
-	dst = append(dst, e.plainBody(len(key))[len(key):]...)
-	s.counts.Hits++
-	s.touch(ref, e)
-	s.mu.Unlock()
-	return dst, true
+// fixedBytes is what an empty cache takes on the Go heap.
+func (c *Cache) fixedBytes() int64 {
+	return int64(unsafe.Sizeof(*c)) + int64(len(c.shards))*int64(unsafe.Sizeof(shard{}))
 }
 
-// finishGet is the rest of Get for a miss or an unusual entry. It unlocks s.
-func (s *shard) finishGet(dst []byte, ref pages.Ref, e *entry) ([]byte, bool) {
-	s.mustBeOpen()
-	if e != nil && s.isExpired(e) {
-		s.remove(ref, Expired)
-		e = nil
+func (c *Cache) isMade() bool { return c != nil && len(c.shards) > 0 }
+
+func (c *Cache) mustBeMade() {
+	if !c.isMade() {
+		panic(errNotMade)
 	}
-	if e == nil {
-		s.counts.Misses++
-	} else {
-		keyLen, valueLen := e.lengths()
-		dst = s.appendBody(dst, e, keyLen, valueLen)
-		s.counts.Hits++
-		s.touch(ref, e)
-	}
-	s.unlock()
-	return dst, e != nil
 }
 
-// Set stores a copy of value under a copy of key, with no lifetime, and evicts
-// what it must.
-//
-// It returns [ErrTooLarge] and changes nothing if they exceed
-// [Cache.MaxEntryBytes]. It returns [memyard.ErrOutOfMemory] if a Budget or the OS
-// leaves too little even with everything evicted; the key's old value is then gone.
-func (c *Cache) Set(key, value []byte) error { return c.set(key, value, never) }
-
-// SetWithTTL is [Cache.Set] for an entry that expires after ttl, by the monotonic
-// clock. A ttl of 0 means no lifetime, and a negative one is
-// [memyard.ErrInvalidArgument].
-func (c *Cache) SetWithTTL(key, value []byte, ttl time.Duration) error {
-	if ttl < 0 {
-		return fmt.Errorf("offcache: %w: the lifetime %v is negative", memyard.ErrInvalidArgument, ttl)
-	}
-	expiry := never
-	if ttl > 0 {
-		now := c.now()
-		expiry = now + min(ttl, never-now)
-	}
-	return c.set(key, value, expiry)
+func (c *Cache) shardOf(hash uint64) *shard {
+	return &c.shards[int(hash>>shardShift)&(len(c.shards)-1)]
 }
 
-func (c *Cache) set(key, value []byte, expiry time.Duration) error {
-	size := int64(len(key)) + int64(len(value))
-	if size > c.maxEntry {
-		return fmt.Errorf("offcache: %w: the key and value take %d bytes, and the most is %d", ErrTooLarge, size, c.maxEntry)
-	}
-	c.pool.GrowAhead()
-	w := write{hash: c.hasher.Bytes(key), key: key, value: value, expiry: expiry}
-	s := c.shardOf(w.hash)
-	if size <= c.bulkyFrom {
-		s.mu.Lock()
-		err := s.set(&w)
-		s.unlock()
-		if err == nil || !errors.Is(err, errMustWait) {
-			return err
-		}
-	}
-	w.mayWait = true
-	c.waiter.Lock()
-	s.mu.Lock()
-	err := s.set(&w)
-	c.waiter.Unlock()
-	s.unlock()
-	return err
+func (c *Cache) locate(key []byte) (hash uint64, s *shard) {
+	c.mustBeMade()
+	hash = c.hasher.Bytes(key)
+	return hash, c.shardOf(hash)
 }
-
-// Delete removes key and reports whether it was there and had not expired.
-func (c *Cache) Delete(key []byte) bool {
-	hash := c.hasher.Bytes(key)
-	s := c.shardOf(hash)
-	s.mu.Lock()
-	s.mustBeOpen()
-	ref, e := s.find(hash, key)
-	deleted := e != nil && s.remove(ref, Deleted) == Deleted
-	s.unlock()
-	return deleted
-}
-
-// MaxEntryBytes returns the most that a key and its value may take together:
-// half of MaxBytes, or of the Budget's limit if that is less.
-func (c *Cache) MaxEntryBytes() int64 { return c.maxEntry }
 
 // Trim removes expired entries, packs the others and gives all idle memory back
 // to the OS. Without it, the memory of deleted entries is kept for new ones.
 func (c *Cache) Trim() {
+	c.mustBeMade()
 	for i := range c.shards {
 		c.shards[i].trim()
 	}
@@ -202,34 +133,49 @@ func (c *Cache) Trim() {
 }
 
 // Clear removes every entry, without OnEvict, and gives their memory back to the OS.
+// The results of loads and updates that are running are not stored.
 func (c *Cache) Clear() {
+	c.mustBeMade()
 	if wasOpen := c.reset(false); !wasOpen {
 		panic(errClosed)
 	}
 }
 
-// Close gives all memory back to the OS, without OnEvict. It may be repeated.
+// Close gives all memory back to the OS, without OnEvict, and cancels the contexts of
+// the loads that are running. It may be repeated, and may race with any call.
 func (c *Cache) Close() error {
-	if wasOpen := c.reset(true); wasOpen {
+	if c.isMade() && c.reset(true) {
+		c.endLifetime()
 		c.pool.Account().Close() // which reads Stats, so no shard may be locked
 	}
 	return nil
 }
 
 func (c *Cache) reset(closing bool) (wasOpen bool) {
-	c.waiter.Lock()
-	defer c.waiter.Unlock()
+	c.lockDrafts()
+	defer c.unlockDrafts()
+	if c.isClosed {
+		return false
+	}
+	c.pool.Unmap(c.detach(closing)) // the slow part, which reads need not wait for
+	return true
+}
+
+func (c *Cache) detach(closing bool) pages.Detached {
+	c.shedding.Lock()
+	defer c.shedding.Unlock()
 	for i := range c.shards {
 		c.shards[i].mu.Lock()
 		defer c.shards[i].mu.Unlock()
 	}
-	if c.shards[0].closed {
-		return false
-	}
+	c.isClosed = closing
 	for i := range c.shards {
-		c.shards[i].reset()
-		c.shards[i].closed = closing
+		s := &c.shards[i]
+		s.isClosed = closing
+		s.reset()
+		for _, k := range s.claims {
+			s.revoke(k)
+		}
 	}
-	c.pool.Reset()
-	return true
+	return c.pool.Detach()
 }

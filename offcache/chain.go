@@ -7,96 +7,111 @@ import (
 	"github.com/memyard/memyard/internal/engine/pages"
 )
 
-// A draft holds the ends of the chain being written, which no entry owns yet but
-// whose pieces may move.
-type draft struct{ first, last pages.Ref }
+// chainedFlags gives every chained entry room for an expiry time, so that Renew never
+// has to copy a large value.
+const chainedFlags = chained | mortal
 
-// writeChained writes the pieces and then the entry. The entry takes the bytes
-// that would not fill a piece, so that little is wasted at any size.
-func (s *shard) writeChained(w *write, header entry) (ref pages.Ref, err error) {
-	offset, inline := header.flags.bodyOffset(), w.bodyLen()%pieceRoom
-	if offset+inline > pages.MaxCellSize {
-		inline = 0
+// splitBody says how a chained body of n bytes is stored. The entry's own cell takes
+// the bytes that would not fill a piece, so that little is wasted at any size.
+func splitBody(n int) (inline, wholePages, pieces int) {
+	rest := n % pageRoom
+	inline, pieces = rest%pieceRoom, rest/pieceRoom
+	if chainedFlags.bodyOffset()+inline > pages.MaxCellSize {
+		inline, pieces = 0, pieces+1
 	}
-	for done := inline; done < w.bodyLen() && err == nil; {
-		if ref, err = s.alloc(w, pages.MaxCellSize); err == nil {
-			done += w.copyBody(s.addPiece(ref).bytes(headerSize, pieceRoom), done)
-		}
+	return inline, n / pageRoom, pieces
+}
+
+// fillPages copies the part of w's body that belongs in its whole pages.
+func (c *Cache) fillPages(w *write) {
+	done, _, _ := splitBody(w.bodyLen())
+	for page := w.pages.First(); page != 0; page = c.pool.Next(page) {
+		done += w.copyBody(c.pageBytes(page), done)
 	}
-	if err == nil {
-		ref, err = s.alloc(w, offset+inline)
+}
+
+func (c *Cache) pageBytes(page pages.Ref) []byte {
+	return c.pool.Bytes(page+pages.Ref(pages.LinkSize), pageRoom)
+}
+
+// writeChained writes the entry and its pieces, and gives it w's filled pages. If it
+// cannot get all the cells, it keeps none.
+func (s *shard) writeChained(w *write) (pages.Ref, error) {
+	inline, wholePages, pieces := splitBody(w.bodyLen())
+	size := chainedFlags.bodyOffset() + inline
+	if s.cells.CanCompact() && (!s.cells.HasRoom(size) || !s.cells.HasRoom(pages.MaxCellSize)) {
+		s.cells.Compact()
 	}
-	first := s.draft.first
-	s.draft = draft{}
+	ref, err := s.cells.Alloc(size)
 	if err != nil {
-		s.freePieces(first)
 		return 0, err
 	}
 	e := s.at(ref)
-	*e = header
-	*e.chain() = chain{first, w.hash, int64(len(w.key)), int64(len(w.value)), int64(inline)}
-	w.copyBody(e.inlineBody(), 0)
-	s.at(first).setPrevious(ref)
+	*e = entry{flags: chainedFlags}
+	*e.chain() = chain{pages: w.pages, hash: w.hash, keyLen: int64(len(w.key)), valueLen: int64(len(w.value))}
+	for last := ref; pieces > 0; pieces-- {
+		next, err := s.cells.Alloc(pages.MaxCellSize)
+		if err != nil {
+			s.freePieces(e)
+			s.cells.Free(ref)
+			return 0, err
+		}
+		*s.at(next) = entry{flags: piece}
+		s.linkPiece(last, next)
+		last = next
+	}
+	e.setLengths(0, inline)
+	done := w.copyBody(e.inlineBody(), 0) + wholePages*pageRoom
+	for p := e.chain().firstPiece; p != 0; p = s.at(p).next() {
+		done += w.copyBody(s.at(p).bytes(headerSize, pieceRoom), done)
+	}
+	w.pages = pages.List{}
 	return ref, nil
 }
 
-func (s *shard) addPiece(ref pages.Ref) *entry {
-	p := s.at(ref)
-	*p = entry{flags: piece}
-	p.setPrevious(s.draft.last)
-	if s.draft.last == 0 {
-		s.draft.first = ref
+// linkPiece puts a piece after another piece, or after its entry.
+func (s *shard) linkPiece(before, after pages.Ref) {
+	if e := s.at(before); e.flags&piece != 0 {
+		e.setNext(after)
 	} else {
-		s.at(s.draft.last).setNext(ref)
+		e.chain().firstPiece = after
 	}
-	s.draft.last = ref
-	return p
+	if after != 0 {
+		s.at(after).setPrevious(before)
+	}
 }
 
-func (s *shard) freePieces(ref pages.Ref) {
-	for ref != 0 {
+func (s *shard) freePieces(e *entry) {
+	for ref := e.chain().firstPiece; ref != 0; {
 		next := s.at(ref).next()
 		s.cells.Free(ref)
 		ref = next
 	}
 }
 
-func (s *shard) pieceMoved(p *entry, from, to pages.Ref) {
-	if p.previous() == 0 {
-		s.draft.first = to
-	} else if before := s.at(p.previous()); before.flags&piece != 0 {
-		before.setNext(to)
-	} else {
-		before.chain().first = to
-	}
-	if p.next() != 0 {
-		s.at(p.next()).setPrevious(to)
-	} else if s.draft.last == from {
-		s.draft.last = to
-	}
-}
-
 // A bodyReader gives out an entry's body in order. It does not know where the
 // body ends.
 type bodyReader struct {
-	shard *shard
-	part  []byte
-	next  pages.Ref
+	shard               *shard
+	part                []byte
+	nextPage, nextPiece pages.Ref
 }
 
 func (s *shard) readBody(e *entry) bodyReader {
 	r := bodyReader{shard: s, part: e.inlineBody()}
 	if e.flags&chained != 0 {
-		r.next = e.chain().first
+		r.nextPage, r.nextPiece = e.chain().pages.First(), e.chain().firstPiece
 	}
 	return r
 }
 
 // read returns the next 1 to most bytes.
 func (r *bodyReader) read(most int) []byte {
-	if len(r.part) == 0 {
-		p := r.shard.at(r.next)
-		r.part, r.next = p.bytes(headerSize, pieceRoom), p.next()
+	if c := r.shard.cache; len(r.part) == 0 && r.nextPage != 0 {
+		r.part, r.nextPage = c.pageBytes(r.nextPage), c.pool.Next(r.nextPage)
+	} else if len(r.part) == 0 {
+		p := r.shard.at(r.nextPiece)
+		r.part, r.nextPiece = p.bytes(headerSize, pieceRoom), p.next()
 	}
 	b := r.part[:min(most, len(r.part))]
 	r.part = r.part[len(b):]
@@ -105,6 +120,9 @@ func (r *bodyReader) read(most int) []byte {
 
 // appendBody appends the n bytes of e's body that follow the first skip.
 func (s *shard) appendBody(dst []byte, e *entry, skip, n int) []byte {
+	if e.flags&chained == 0 {
+		return append(dst, e.bytes(e.flags.bodyOffset()+skip, n)...)
+	}
 	r := s.readBody(e)
 	for skip > 0 {
 		skip -= len(r.read(skip))
@@ -114,6 +132,11 @@ func (s *shard) appendBody(dst []byte, e *entry, skip, n int) []byte {
 		dst = append(dst, r.read(end-len(dst))...)
 	}
 	return dst
+}
+
+func (s *shard) appendValue(dst []byte, e *entry) []byte {
+	keyLen, valueLen := e.lengths()
+	return s.appendBody(dst, e, keyLen, valueLen)
 }
 
 func (s *shard) hasKey(e *entry, key []byte) bool {

@@ -1,34 +1,49 @@
-// Package offcache is a concurrent cache of bytes outside the Go heap, whose
-// memory limit covers all that it holds: entries, index, bookkeeping and the
-// gaps between them.
+// Package offcache is a concurrent cache outside the Go heap, whose memory limit covers
+// all that it holds: entries, index, bookkeeping and the gaps between them. [Cache] holds
+// bytes, and [Typed] holds ordinary Go values.
 //
-// # Design
+// # Memory
 //
 // Everything is made of pages of 8 KiB from one pool, and the limit is a number of
-// pages. Keys are spread over shards by a seeded hash. A shard has a lock, an
-// index (the table of package offmap), and pages of cells, one size class to a
-// page. Every read and write copies under that lock, so no caller sees a torn or
-// foreign value.
+// pages. Keys are spread over shards by a seeded hash. A shard has a lock, a hash table as
+// its index, and pages of cells, one size class to a page. Callers get only copies, made
+// under that lock, so none sees a torn or foreign value.
 //
-// An entry is a cell with a header of 16 bytes, the key and the value. What does
-// not fit into about 2 KiB goes on in a chain of further cells, so a value of any
-// size needs no contiguous memory. Cells can move: when the free cells of a class
-// add up to a page, one page is emptied for whatever needs it. Index pages merge
+// An entry is a cell with a header of 16 bytes, the key and the value. One of more than
+// about 2 KiB is chained: it goes on in whole pages and in a few further cells, called
+// pieces, so no value needs contiguous memory. Cells can move: when the free cells of a
+// class add up to a page, one page is emptied for whatever needs it. Index pages merge
 // as entries go. Memory therefore follows the mix of sizes, and a shard is left
 // with less than a page of gaps for each class.
+//
+// Past 32 MiB the pool grows by huge pages where the OS has them. A write fetches
+// the next one before it locks a shard, so other calls do not wait for the OS.
+//
+// # What goes first
+//
+// Expired entries go before any live one. Each shard keeps its pages in order of their
+// earliest expiry, and the cache knows the earliest of all. No goroutine runs in the
+// background: writes do the sweeping.
 //
 // The default policy is S3-FIFO. A new entry waits in a probation queue with a
 // tenth of the bytes, and joins the main queue only if it is used meanwhile, or
 // comes back soon after its eviction. A scan thus passes through without
 // disturbing the rest. A hit only raises a counter in the entry's header.
 //
-// A shard that needs room evicts its own entries, unless another shard has
-// clearly more. Equal numbers of entries keep the shards' entries equally old,
-// whatever their sizes.
+// Each shard has its own part of both queues, but the shares and the order are those of
+// the whole cache, or a value larger than a shard's probation would push out hot entries.
+// An entry is stamped with the epoch in which it joined, a coarse time that advances with
+// the bytes that join, and the oldest epoch goes first.
 //
-// Past 32 MiB the pool grows by huge pages where the OS has them. A write fetches
-// the next one before it takes any lock, so other calls do not wait for the OS.
+// # The path of a write
 //
-// There is no background goroutine. Expired entries go when a call meets them,
-// and writes sweep the index for them, a little at a time.
+// A small write locks its shard and takes a cell. If there is none, it evicts from that
+// shard, for a bounded number of steps and only while the shard's oldest entry is about as
+// old as any. Otherwise, and for every entry of a page or more, the write becomes a draft:
+// it unlocks, collects pages from the pool, the budget and one shard at a time, fills them,
+// and locks its shard again only to link them. So no shard is held for long, or while
+// another owner is called. Nothing is evicted until the entry is known to fit.
+//
+// Update and GetOrLoad run the user's function with no lock held. They leave a claim on
+// the key, which other writers of that key wait for or revoke.
 package offcache

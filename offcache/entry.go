@@ -11,45 +11,50 @@ import (
 // mortal, a chain if it is chained, and then the body: the key and the value.
 //
 // The further cells of a chained entry have this header too, marked as pieces.
-// Their links lead along the chain, where an entry's lead along its queue.
+// A piece's links lead along its chain, and an entry's along its queue.
 type entry struct {
 	previousLow, nextLow   uint32 // a link has 40 bits and counts in pages.CellAlign
+	packed                 uint32 // from the lowest bit: keyLen, valueLen and stamp
 	previousHigh, nextHigh uint8
-	keyLen, valueLen       uint16 // both 0 if it is chained
 	flags                  flags
 	uses                   uint8 // see touch
 }
 
+const (
+	lengthBits = 11 // enough for pages.MaxCellSize
+	lengthMask = 1<<lengthBits - 1
+	stampShift = 2 * lengthBits
+	stampMask  = 1<<(32-stampShift) - 1
+)
+
 type flags uint8
 
 const (
-	mortal flags = 1 << iota
+	inMain flags = 1 << iota // and not on probation
 	chained
 	piece
-	inMain // and not in the probation queue
+	mortal // it has an expiry time, which may be never; the flag's value is that field's size
 )
 
-// A chain describes a body of which only the first inline bytes are in the
-// entry's own cell.
+// A chain describes a body that does not fit the entry's cell. The body begins in that
+// cell, goes on through whole pages, and ends in pieces. Any of the three may be empty.
 type chain struct {
-	first                    pages.Ref
-	hash                     uint64
-	keyLen, valueLen, inline int64
+	pages            pages.List
+	firstPiece       pages.Ref
+	hash             uint64
+	keyLen, valueLen int64
 }
 
 const (
 	headerSize = int(unsafe.Sizeof(entry{}))
-	expirySize = int(unsafe.Sizeof(time.Duration(0)))
 	chainSize  = int(unsafe.Sizeof(chain{}))
 	pieceRoom  = pages.MaxCellSize - headerSize
+	pageRoom   = pages.CellPageSize - pages.LinkSize
 )
 
 // bodyOffset returns where in the cell the body begins.
 func (f flags) bodyOffset() int {
-	offset := headerSize
-	if f&mortal != 0 {
-		offset += expirySize
-	}
+	offset := headerSize + int(f&mortal)
 	if f&chained != 0 {
 		offset += chainSize
 	}
@@ -69,12 +74,33 @@ func (e *entry) next() pages.Ref         { return joinLink(e.nextHigh, e.nextLow
 func (e *entry) setPrevious(r pages.Ref) { e.previousHigh, e.previousLow = splitLink(r) }
 func (e *entry) setNext(r pages.Ref)     { e.nextHigh, e.nextLow = splitLink(r) }
 
-func (e *entry) expiry() *time.Duration {
+// keyLen and valueLen add up to the bytes of body in the entry's own cell. A chained
+// entry counts all of those in valueLen, and has its real lengths in its chain.
+func (e *entry) keyLen() int   { return int(e.packed & lengthMask) }
+func (e *entry) valueLen() int { return int(e.packed >> lengthBits & lengthMask) }
+
+func (e *entry) setLengths(keyLen, valueLen int) {
+	e.packed = e.packed&(stampMask<<stampShift) | uint32(valueLen<<lengthBits|keyLen)
+}
+
+// stamp is the low bits of the epoch in which the entry joined its queue.
+func (e *entry) stamp() uint32         { return e.packed >> stampShift }
+func (e *entry) setStamp(epoch uint32) { e.packed = e.packed&(1<<stampShift-1) | epoch<<stampShift }
+
+// expiryField is there only in a mortal entry.
+func (e *entry) expiryField() *time.Duration {
 	return (*time.Duration)(unsafe.Add(unsafe.Pointer(e), headerSize))
 }
 
+func (e *entry) expiry() time.Duration {
+	if e.flags&mortal == 0 {
+		return never
+	}
+	return *e.expiryField()
+}
+
 func (e *entry) chain() *chain {
-	return (*chain)(unsafe.Add(unsafe.Pointer(e), e.flags.bodyOffset()-chainSize))
+	return (*chain)(unsafe.Add(unsafe.Pointer(e), headerSize+int(e.flags&mortal)))
 }
 
 // bytes returns n bytes of the cell. Slicing, unlike adding to a pointer, never
@@ -83,27 +109,25 @@ func (e *entry) bytes(offset, n int) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(e)), offset+n)[offset:]
 }
 
-// plainBody returns the body of an entry that is neither mortal nor chained.
-// Going by the caller's key length lets the processor fetch the value while it
-// still waits for the header.
-func (e *entry) plainBody(keyLen int) []byte { return e.bytes(headerSize, keyLen+int(e.valueLen)) }
+// plainValue returns the value of an entry that is neither mortal nor chained. It takes
+// the key's length from the caller, so that the processor knows the value's address
+// before the header has arrived from memory.
+func (e *entry) plainValue(keyLen int) []byte { return e.bytes(headerSize+keyLen, e.valueLen()) }
 
 // inlineBody returns the part of the body that is in e's own cell.
-func (e *entry) inlineBody() []byte {
-	if e.flags&chained != 0 {
-		return e.bytes(e.flags.bodyOffset(), int(e.chain().inline))
-	}
-	return e.bytes(e.flags.bodyOffset(), int(e.keyLen)+int(e.valueLen))
-}
+func (e *entry) inlineBody() []byte { return e.bytes(e.flags.bodyOffset(), e.keyLen()+e.valueLen()) }
 
 func (e *entry) lengths() (keyLen, valueLen int) {
 	if e.flags&chained != 0 {
 		return int(e.chain().keyLen), int(e.chain().valueLen)
 	}
-	return int(e.keyLen), int(e.valueLen)
+	return e.keyLen(), e.valueLen()
 }
 
 func (e *entry) bodyLen() int64 {
 	keyLen, valueLen := e.lengths()
 	return int64(keyLen + valueLen)
 }
+
+// weight is what the entry counts for in its queue.
+func (e *entry) weight() int64 { return int64(headerSize) + e.bodyLen() }

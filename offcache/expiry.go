@@ -1,75 +1,135 @@
 package offcache
 
 import (
-	"math"
+	"fmt"
 	"time"
 
-	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/pages"
 )
 
-// never is the expiry time of an entry without a lifetime.
-const never = time.Duration(math.MaxInt64)
+// Forever is the lifetime of an entry that does not expire. Pass it to override
+// [Options.DefaultTTL].
+const Forever = time.Duration(1<<63 - 1)
 
-// A sweeper goes round a shard's index for expired entries, a segment at a time.
-type sweeper struct {
-	mortals int // entries with a lifetime
-	cursor  hashtable.Cursor
-	due     time.Duration // no entry expires before this
-	nextDue time.Duration // likewise, for those met or written since the round began
-	pause   int           // calls to sit out after a sweep that found little
+// never is the expiry time of such an entry.
+const never = pages.Never
+
+// now counts from the making of the cache, as expiry times do.
+func (c *Cache) now() time.Duration { return time.Since(c.made) }
+
+func checkTTL(ttl time.Duration) error {
+	if ttl < 0 {
+		return fmt.Errorf("offcache: %w: the lifetime %v is negative", memyard.ErrInvalidArgument, ttl)
+	}
+	return nil
 }
 
-const (
-	// A sweep reads some hundreds of entries. It pauses for sweepPause calls,
-	// less sweepReward for each entry that it removed.
-	sweepPause  = 256
-	sweepReward = 8
-)
-
-func (c *Cache) now() time.Duration { return time.Since(c.epoch) }
-
-func (s *shard) isExpired(e *entry) bool { return e.flags&mortal != 0 && *e.expiry() <= s.cache.now() }
-
-func (s *shard) setExpiry(e *entry, at time.Duration) {
-	*e.expiry() = at
-	s.sweeper.due, s.sweeper.nextDue = min(s.sweeper.due, at), min(s.sweeper.nextDue, at)
+// expiryAfter returns the expiry time for a lifetime that is not negative.
+func (c *Cache) expiryAfter(ttl time.Duration) time.Duration {
+	if ttl == 0 {
+		ttl = c.defaultTTL
+	}
+	if ttl == Forever {
+		return never
+	}
+	now := c.now()
+	return now + min(ttl, never-now)
 }
 
-// sweepIfDue reports whether it removed anything.
-func (s *shard) sweepIfDue() bool {
-	w := &s.sweeper
-	if w.pause > 0 {
-		w.pause--
+func (s *shard) isExpired(e *entry) bool {
+	return e.flags&mortal != 0 && *e.expiryField() <= s.cache.now()
+}
+
+// setExpiry is for a mortal entry.
+func (s *shard) setExpiry(ref pages.Ref, e *entry, at time.Duration) {
+	*e.expiryField() = at
+	if at == never {
+		return
+	}
+	s.cells.NoteDeadline(ref, at)
+	if int64(at) < s.soonest.Load() {
+		s.soonest.Store(int64(at))
+		s.cache.lowerSoonest(int64(at))
+	}
+}
+
+func (c *Cache) lowerSoonest(at int64) {
+	for old := c.soonest.Load(); at < old && !c.soonest.CompareAndSwap(old, at); {
+		old = c.soonest.Load()
+	}
+}
+
+// mayHaveExpired reports whether any shard may hold an entry that had expired when the
+// errand first asked. Keeping to that one time lets the errand end while others expire.
+func (c *Cache) mayHaveExpired(job *errand) bool {
+	soonest := time.Duration(c.soonest.Load())
+	if soonest == never {
 		return false
 	}
-	if s.cache.now() < w.due {
-		return false
+	if job.now == 0 {
+		job.now = c.now()
 	}
-	if w.cursor == 0 {
-		w.nextDue = never
-	}
-	cursor, removed, soonest := s.sweep(w.cursor)
-	w.cursor, w.nextDue, w.pause = cursor, min(w.nextDue, soonest), sweepPause-removed*sweepReward
-	if cursor == 0 {
-		w.due = w.nextDue
-	}
-	return removed > 0
+	return soonest <= job.now
 }
 
-// sweep removes the expired entries of one segment, and says when the first of
-// its others expires.
-func (s *shard) sweep(from hashtable.Cursor) (next hashtable.Cursor, removed int, soonest time.Duration) {
-	var room [hashtable.MaxBucketSlots]hashtable.Link
-	expired, now, soonest := room[:0], s.cache.now(), never
-	next = s.table.Scan(from, func(l *hashtable.Link) {
-		if e := s.at(l.Ref()); e.flags&mortal != 0 && *e.expiry() <= now {
-			expired = append(expired, *l)
-		} else if e.flags&mortal != 0 {
-			soonest = min(soonest, *e.expiry())
+// sweepSomewhere has a shard that may hold expired entries give room, and reports
+// whether there was one. The caller holds no shard's lock.
+func (c *Cache) sweepSomewhere(job *errand) bool {
+	if !c.mayHaveExpired(job) {
+		return false
+	}
+	for s := range c.shardsInTurn() {
+		if s.soonest.Load() <= int64(job.now) {
+			s.givePage(job, 0)
+			return true
 		}
-	})
-	for _, l := range expired {
-		s.remove(l.Ref(), Expired)
 	}
-	return next, len(expired), soonest
+	// Raising it first and then lowering it loses no time that a write records meanwhile.
+	c.soonest.Store(int64(never))
+	for i := range c.shards {
+		c.lowerSoonest(c.shards[i].soonest.Load())
+	}
+	return false
+}
+
+// sweepForWrite keeps expired entries from piling up in a cache that has room. After a
+// sweep that found little it sits out some writes, so that the next finds more.
+func (s *shard) sweepForWrite() {
+	if s.sweepPause > 0 {
+		s.sweepPause--
+		return
+	}
+	seen, removed := s.sweep(s.cache.now())
+	s.sweepPause = seen/4 - 2*removed
+}
+
+// sweep removes the expired entries of one page, and returns how many cells it read and
+// how many it freed. It reads none if no entry of s has expired.
+func (s *shard) sweep(now time.Duration) (seen, removed int) {
+	if s.cells.Soonest() <= now {
+		seen, removed = s.sweepSoonestPage(now)
+	}
+	if soonest := int64(s.cells.Soonest()); soonest != s.soonest.Load() {
+		s.soonest.Store(soonest)
+	}
+	return seen, removed
+}
+
+func (s *shard) sweepSoonestPage(now time.Duration) (seen, removed int) {
+	var expired [pages.CellPageSize / headerSize]pages.Ref
+	s.cells.ReviewSoonest(func(ref pages.Ref) time.Duration {
+		seen++
+		at := s.at(ref).expiry()
+		if at > now {
+			return at
+		}
+		expired[removed] = ref
+		removed++
+		return never
+	})
+	for _, ref := range expired[:removed] {
+		s.remove(ref, Expired)
+	}
+	return seen, removed
 }

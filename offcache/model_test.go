@@ -181,7 +181,10 @@ func TestCloseMayRaceWithSet(t *testing.T) {
 	testkit.Eventually(t, "it evicts", func() bool { return c.Counts().Evictions > 0 })
 	must(t, c.Close())
 	wg.Wait()
-	for _, use := range []func(){func() { c.Get(nil, nil) }, func() { c.Delete(nil) }, c.Clear, func() { c.All()(nil) }} {
+	if _, ok := c.Get(nil, keyOf(0)); ok || c.Delete(keyOf(0)) {
+		t.Error("a closed cache has an entry")
+	}
+	for _, use := range []func(){c.Clear, func() { c.All()(nil) }} {
 		testkit.PanicsWith(t, memyard.ErrClosed, use)
 	}
 }

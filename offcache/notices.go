@@ -7,12 +7,16 @@ import "sync"
 type notices struct {
 	bodies []byte
 	list   []notice
+	next   *notices // in a noticeList
 }
 
 type notice struct {
 	keyLen, valueLen int
 	why              Reason
 }
+
+// mostPooledBytes is the largest Go buffer that is kept for reuse.
+const mostPooledBytes = 1 << 20
 
 var spareNotices = sync.Pool{New: func() any { return new(notices) }}
 
@@ -43,14 +47,38 @@ func (n *notices) drain(visit func(key, value []byte, why Reason) bool) bool {
 	return true
 }
 
-// deliver calls onEvict for each notice, and gives n up.
-func (n *notices) deliver(onEvict func(key, value []byte, why Reason)) {
-	n.drain(func(key, value []byte, why Reason) bool {
-		onEvict(key, value, why)
-		return true
-	})
-	const mostKept = 1 << 20
-	if cap(n.bodies) <= mostKept {
-		spareNotices.Put(n)
+// A noticeList holds all that one call has removed, in order. Each hold of a lock adds
+// its own notices, so that no buffer grows large while a lock is held.
+type noticeList struct{ first, last *notices }
+
+func (l *noticeList) add(n *notices) {
+	if l.first == nil {
+		l.first = n
+	} else {
+		l.last.next = n
+	}
+	l.last = n
+}
+
+// deliver empties the list into OnEvict. The caller holds no lock and no claim.
+func (c *Cache) deliver(l *noticeList) {
+	if l.first != nil {
+		c.deliverAll(l)
+	}
+}
+
+func (c *Cache) deliverAll(l *noticeList) {
+	n, onEvict := l.first, c.onEvict.Load()
+	for *l = (noticeList{}); n != nil; {
+		n.drain(func(key, value []byte, why Reason) bool {
+			if onEvict != nil {
+				(*onEvict)(key, value, why)
+			}
+			return true
+		})
+		done := n
+		if n, done.next = n.next, nil; cap(done.bodies) <= mostPooledBytes {
+			spareNotices.Put(done)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package offcache
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/pages"
@@ -11,11 +12,15 @@ import (
 // ErrTooLarge means that a key and its value exceed [Cache.MaxEntryBytes].
 var ErrTooLarge = errors.New("entry too large")
 
-var errClosed = fmt.Errorf("offcache: %w", memyard.ErrClosed)
+var (
+	errClosed  = fmt.Errorf("offcache: %w; make a new cache", memyard.ErrClosed)
+	errNotMade = fmt.Errorf("offcache: %w: the cache is nil or a zero value; make it with New or NewTyped", memyard.ErrInvalidArgument)
+	errNilFunc = fmt.Errorf("offcache: %w: the function is nil; pass one", memyard.ErrInvalidArgument)
+)
 
 const leastMaxBytes = 1 << 20
 
-// Options configure a Cache. Only MaxBytes is required.
+// Options configure a [Cache] or a [Typed]. Only MaxBytes is required.
 type Options struct {
 	// Name labels the cache in diagnostics.
 	Name string
@@ -24,9 +29,13 @@ type Options struct {
 	// It must be from 1 MiB to 4 TiB.
 	MaxBytes int64
 
-	// Budget, if set, is a second bound that may be shared. A cache that finds it
-	// spent evicts, as it does at MaxBytes.
+	// Budget, if set, is a second bound that may be shared. When it is spent, the
+	// cache evicts for its own writes, for smaller caches and for all other owners.
 	Budget *memyard.Budget
+
+	// DefaultTTL is the lifetime of an entry that is given none, or a lifetime of 0.
+	// If it is 0 too, such an entry does not expire.
+	DefaultTTL time.Duration
 
 	// HugePages asks for 2 MiB pages from the first entry on, where by default a
 	// cache takes them once it holds 32 MiB. Memory is then taken and given back
@@ -40,25 +49,35 @@ type Options struct {
 	// OnEvict, if set, is called once for each entry that leaves, except through
 	// Clear and Close. The goroutine whose call removed the entry runs it before
 	// that call returns, with no lock held, so it may use the cache and may run
-	// on several goroutines at once.
+	// on several goroutines at once. For entries that go because another owner
+	// needs the Budget, it runs soon afterwards on a goroutine of its own.
 	//
 	// The slices are good until it returns. They are copies on the Go heap,
-	// outside MaxBytes, of all that the one call removed.
+	// outside MaxBytes, of all that the one call removed. In a Typed they are the
+	// encoded key and value; [Typed.OnEvict] gives them decoded.
 	OnEvict func(key, value []byte, why Reason)
 }
 
 func (o Options) check() error {
-	if o.MaxBytes < leastMaxBytes || o.MaxBytes > pages.MaxBytes {
-		return fmt.Errorf("offcache: %w: MaxBytes is %d, and must be from 1 MiB to 4 TiB", memyard.ErrInvalidArgument, o.MaxBytes)
-	}
 	if o.Policy > LRU {
 		return fmt.Errorf("offcache: %w: there is no policy %d", memyard.ErrInvalidArgument, o.Policy)
+	}
+	if err := checkTTL(o.DefaultTTL); err != nil {
+		return err
+	}
+	return checkMaxBytes(o.MaxBytes)
+}
+
+func checkMaxBytes(n int64) error {
+	if n < leastMaxBytes || n > pages.MaxBytes {
+		return fmt.Errorf("offcache: %w: MaxBytes is %d, and must be from 1 MiB to 4 TiB", memyard.ErrInvalidArgument, n)
 	}
 	return nil
 }
 
-// A Policy chooses what to evict. Each shard applies it to its own entries; a
-// cache of less than 8 MiB has one shard.
+// A Policy chooses what to evict. Its order is exact among the entries of one shard,
+// and right to about an eighth of the cache between shards. A cache that is made with
+// less than 8 MiB has one shard.
 type Policy uint8
 
 const (
@@ -77,8 +96,8 @@ type Reason uint8
 const (
 	Evicted  Reason = iota + 1 // to make room
 	Expired                    // its lifetime was over
-	Deleted                    // by Delete
-	Replaced                   // by a Set of its key
+	Deleted                    // by Delete, or an Update that did not keep it
+	Replaced                   // by a write of its key
 )
 
 // String returns the reason's name in lower case.

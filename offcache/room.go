@@ -1,103 +1,122 @@
 package offcache
 
 import (
-	"errors"
-	"fmt"
-
-	"github.com/memyard/memyard/internal/engine/pages"
+	"iter"
+	"time"
 )
-
-// errMustWait makes Set let go of its shard and start again with the waiter lock.
-var errMustWait = errors.New("the write must wait for other shards")
 
 const (
-	// A small write to a well-filled shard looks at another shard only now and
-	// then, or when its own evictions are not enough.
-	wellFilled   = 256
-	compareEvery = 16
-	ownAttempts  = 4
+	// mostSteps bounds the work that is done for room in one hold of a shard's lock.
+	// It is enough to free a page of the smallest entries.
+	mostSteps = 512
 
-	// tolerance is by what part, one in so many, another shard must have more
-	// entries to be evicted from.
-	tolerance = 16
+	// ownSlack is by how many epochs a writer may evict ahead of the other shards, from
+	// its own. That spares most writes a second lock.
+	ownSlack = 1
 )
 
-// makeRoom takes one step towards a free cell or page, after the pool has failed
-// with cause. The caller tries again unless it returns an error.
-func (s *shard) makeRoom(w *write, cause error) error {
+// An errand is one call's search for room. It is kept apart from the write, whose key and
+// value would otherwise escape to the heap along with the notices.
+type errand struct {
+	incoming  int64         // the bytes of the entry that needs the room
+	keepsLive bool          // only expired entries may go
+	now       time.Duration // see mayHaveExpired
+	reprieves [2]int        // since the last eviction, for each queue
+	notices   noticeList
+}
+
+// giveRoom takes one step towards a free cell or page: it packs cells, or else removes
+// expired entries, or else judges the oldest entry. It reports false if another shard
+// has something that should go first.
+func (s *shard) giveRoom(job *errand, slack uint32) bool {
+	c := s.cache
 	if s.cells.CanCompact() {
 		s.cells.Compact()
-		return nil
+		return true
 	}
-	s.turn++
-	w.attempts++
-	own := s.table.Len()
-	if own == 0 {
-		return s.makeRoomElsewhere(w, cause)
+	if c.mayHaveExpired(job) {
+		seen, _ := s.sweep(job.now)
+		return seen > 0
 	}
-	if own < wellFilled || s.turn%compareEvery == 0 || w.attempts > ownAttempts || w.bodyLen() > pages.MaxCellSize {
-		if s.askPeer(s.peer(s.turn+s.turn/compareEvery), own+own/tolerance, w.mayWait) {
-			return nil
-		}
-	}
-	s.giveRoom()
-	return nil
-}
-
-func (s *shard) peer(i int) *shard { return &s.cache.shards[i&(len(s.cache.shards)-1)] }
-
-// makeRoomElsewhere is makeRoom for a shard that has nothing left to evict, and so
-// must wait for busy shards. Only the holder of the cache's waiter lock may do
-// that, which rules out a deadlock. Others start again and queue up for it.
-func (s *shard) makeRoomElsewhere(w *write, cause error) error {
-	for i := range s.cache.shards {
-		if s.askPeer(s.peer(s.turn+i), 0, w.mayWait) {
-			return nil
-		}
-	}
-	switch {
-	case !w.mayWait:
-		return errMustWait
-	case errors.Is(cause, pages.ErrFull):
-		// An empty cache has room for any entry, so pages have come free since,
-		// or belong to entries that were added behind the search.
-		return nil
-	case !w.askedAgain:
-		w.askedAgain = true
-		s.cache.pool.AskAgain()
-		return nil
-	default:
-		return fmt.Errorf("offcache: nothing is left to evict: %w", cause)
-	}
-}
-
-// askPeer has another shard give room if it has some to spare, or more than the
-// given number of entries. It reports whether it did.
-func (s *shard) askPeer(peer *shard, entries int, mayWait bool) (helped bool) {
-	switch {
-	case peer == s:
-		return false
-	case mayWait:
-		peer.mu.Lock()
-	case !peer.mu.TryLock():
+	which := c.queueToEvict(job.incoming)
+	ref := s.queues[which].oldest
+	if ref == 0 || job.keepsLive || !c.clocks[which].isDue(s.at(ref), slack) {
 		return false
 	}
-	defer peer.mu.Unlock()
-	if !peer.cells.CanCompact() && peer.table.Len() <= entries {
-		return false
-	}
-	peer.notices = s.notices
-	if !peer.cells.CanCompact() {
-		peer.giveRoom()
-	}
-	peer.cells.Compact()
-	s.notices, peer.notices = peer.notices, nil
+	s.judge(ref, s.at(ref), job)
 	return true
 }
 
-// giveRoom removes expired entries if it finds some, and else evicts one.
-func (s *shard) giveRoom() {
-	if s.sweeper.mortals == 0 || !s.sweepIfDue() {
-		s.evict()
+// givePage locks s and gives room until the pool has an idle page, or for as long as it
+// may. It reports whether it did anything.
+func (s *shard) givePage(job *errand, slack uint32) bool {
+	s.mu.Lock()
+	steps := 0
+	for steps < mostSteps && s.giveRoom(job, slack) {
+		if steps++; s.cache.pool.Idle() > 0 {
+			break
+		}
 	}
+	s.unlockInto(&job.notices)
+	return steps > 0
+}
+
+// makeRoom does a bounded piece of work towards an idle page, in whichever shard has
+// what should go next. It reports false if no shard has anything left to give. The
+// caller holds no shard's lock.
+func (c *Cache) makeRoom(job *errand) bool {
+	if c.sweepSomewhere(job) {
+		return true
+	}
+	for s := range c.shardsInTurn() {
+		if s.givePage(job, 0) {
+			return true
+		}
+	}
+	return c.findFloors() || c.freeEmptyShards()
+}
+
+// shardsInTurn goes once round the shards. A loop that breaks off makes the next one
+// begin after that shard, which spreads the evictions evenly.
+func (c *Cache) shardsInTurn() iter.Seq[*shard] {
+	return func(yield func(*shard) bool) {
+		first := int(c.turn.Load())
+		for i := range c.shards {
+			at := (first + i) & (len(c.shards) - 1)
+			if !yield(&c.shards[at]) {
+				c.turn.Store(uint32(at + 1))
+				return
+			}
+		}
+	}
+}
+
+// findFloors sets each clock's floor to the oldest epoch that its queue still has, and
+// reports whether there is any entry.
+func (c *Cache) findFloors() (found bool) {
+	for which := range c.clocks {
+		k, oldest := &c.clocks[which], -1
+		c.eachShard(func(s *shard) {
+			if ref := s.queues[which].oldest; ref != 0 {
+				oldest = max(oldest, int(k.ageOf(s.at(ref))))
+			}
+		})
+		if oldest >= 0 {
+			k.floor.Store(k.epoch.Load() - uint32(oldest))
+			found = true
+		}
+	}
+	return found
+}
+
+// freeEmptyShards gives up the index and the ghosts of the shards that have no entry,
+// and reports whether that made a page idle.
+func (c *Cache) freeEmptyShards() bool {
+	c.eachShard(func(s *shard) {
+		if s.table.Len() == 0 && !s.isClosed {
+			s.table.Shrink()
+			s.ghosts.resize(&c.pool, 0)
+		}
+	})
+	return c.pool.Idle() > 0
 }

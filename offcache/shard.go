@@ -1,6 +1,7 @@
 package offcache
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
@@ -8,59 +9,63 @@ import (
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-// A shard holds the entries of some keys. Its lock guards all of it, and the
-// pages that it has taken.
+// A shard holds the entries of some keys. Its lock guards all of it, and the pages that
+// it has taken. Only Clear and Close hold the locks of two shards.
 type shard struct {
-	mu     invariant.Mutex[invariant.CacheShard]
-	cache  *Cache
-	counts Counts
-	table  hashtable.Table[hashtable.Link]
+	mu         invariant.Mutex[invariant.CacheShard]
+	cache      *Cache
+	isLRU      bool
+	isClosed   bool
+	claimCount int32 // len(claims), without following a pointer
+	counts     Counts
+	table      hashtable.Table[hashtable.Link]
 
-	probation, main queue
-	live            int64 // bytes of keys and values
-	allocs, frees   uint64
-	notices         *notices // for OnEvict, once the lock is released
-	closed          bool
+	queues        [2]queue
+	live          int64 // bytes of keys and values
+	allocs, frees uint64
+	notices       *notices // for OnEvict, once the lock is released
 
-	draft   draft
-	ghosts  ghosts
-	sweeper sweeper
-	turn    int // counts evictions, and so picks the shard to compare with
-	cells   pages.CellStore
+	claims     map[string]*claim
+	drafting   invariant.Mutex[invariant.CacheDraft]
+	ghosts     ghosts
+	soonest    atomic.Int64 // no entry expires before this time; others read it without the lock
+	sweepPause int          // writes to sit out before the next sweep
+	cells      pages.CellStore
 }
 
-func (s *shard) init(c *Cache) {
-	s.cache = c
+func (s *shard) init(c *Cache, policy Policy) {
+	s.cache, s.isLRU = c, policy == LRU
 	s.table.Init(&c.pool, hashtable.LinkHash(func(ref pages.Ref) uint64 { return s.hashOf(s.at(ref)) }))
 	s.cells.Init(&c.pool, s.moved)
+	s.soonest.Store(int64(never))
 }
 
 // reset forgets every entry and page, for a cache that resets its pool.
 func (s *shard) reset() {
+	s.check()
 	s.table.Reset()
 	s.cells.Init(&s.cache.pool, s.moved)
-	s.probation, s.main, s.ghosts, s.sweeper = queue{}, queue{}, ghosts{}, sweeper{}
-	s.live, s.frees = 0, s.allocs
-}
-
-// mustBeOpen releases the lock before it panics.
-func (s *shard) mustBeOpen() {
-	if s.closed {
-		s.mu.Unlock()
-		panic(errClosed)
+	for which, q := range s.queues {
+		s.cache.clocks[which].bytes.Add(-q.reported)
 	}
+	s.queues, s.ghosts, s.live, s.frees = [2]queue{}, ghosts{}, 0, s.allocs
+	s.soonest.Store(int64(never))
 }
 
 // unlock releases s and then tells OnEvict what was removed meanwhile.
 func (s *shard) unlock() {
-	n := s.notices
-	if n == nil {
-		s.mu.Unlock()
-		return
+	var list noticeList
+	s.unlockInto(&list)
+	s.cache.deliver(&list)
+}
+
+// unlockInto releases s, for a caller that will tell OnEvict later.
+func (s *shard) unlockInto(list *noticeList) {
+	if s.notices != nil {
+		list.add(s.notices)
+		s.notices = nil
 	}
-	s.notices = nil
 	s.mu.Unlock()
-	n.deliver(s.cache.onEvict)
 }
 
 func (s *shard) at(ref pages.Ref) *entry { return (*entry)(s.cache.pool.At(ref)) }
@@ -69,7 +74,7 @@ func (s *shard) hashOf(e *entry) uint64 {
 	if e.flags&chained != 0 {
 		return e.chain().hash
 	}
-	return s.cache.hasher.Bytes(e.bytes(e.flags.bodyOffset(), int(e.keyLen)))
+	return s.cache.hasher.Bytes(e.bytes(e.flags.bodyOffset(), e.keyLen()))
 }
 
 // find returns the entry of key, expired or not, or nil.
@@ -81,7 +86,7 @@ func (s *shard) find(hash uint64, key []byte) (pages.Ref, *entry) {
 	if link != nil && link.MayBe(hash) {
 		e := s.at(link.Ref())
 		pages.PrefetchCell(unsafe.Pointer(e))
-		if e.flags&(mortal|chained) == 0 && int(e.keyLen) == len(key) && hashtable.SameKey(e.bytes(headerSize, len(key)), key) {
+		if e.flags&chained == 0 && e.keyLen() == len(key) && hashtable.SameKey(e.bytes(headerSize+int(e.flags&mortal), len(key)), key) {
 			return link.Ref(), e
 		}
 	}
@@ -92,27 +97,25 @@ func (s *shard) find(hash uint64, key []byte) (pages.Ref, *entry) {
 	return link.Ref(), s.at(link.Ref())
 }
 
-// remove frees an entry, and returns the reason that it was removed for in the end.
+// findLive is find that removes an expired entry, and then returns nil.
+func (s *shard) findLive(hash uint64, key []byte) (pages.Ref, *entry) {
+	ref, e := s.find(hash, key)
+	if e != nil && s.isExpired(e) {
+		s.remove(ref, Expired)
+		return 0, nil
+	}
+	return ref, e
+}
+
+// remove frees an entry. It returns why, or Expired if the entry's lifetime was over.
 func (s *shard) remove(ref pages.Ref, why Reason) Reason {
 	e := s.at(ref)
 	why = s.record(e, why)
-	hash := s.hashOf(e)
-	s.table.Remove(hash, hashtable.NewLink(hash, ref).Is)
-	s.table.Merge(hash)
-	s.dequeue(e)
-	s.live -= e.bodyLen()
-	s.frees++
-	if e.flags&mortal != 0 {
-		s.sweeper.mortals--
-	}
-	if e.flags&chained != 0 {
-		s.freePieces(e.chain().first)
-	}
-	s.cells.Free(ref)
+	s.free(ref, e)
 	return why
 }
 
-// record counts the end of e's value and keeps it for OnEvict.
+// record counts the end of e's value and keeps a copy for OnEvict.
 func (s *shard) record(e *entry, why Reason) Reason {
 	if why == Expired || s.isExpired(e) {
 		why = Expired
@@ -120,46 +123,63 @@ func (s *shard) record(e *entry, why Reason) Reason {
 	} else if why == Evicted {
 		s.counts.Evictions++
 	}
-	if s.cache.onEvict != nil {
+	if s.cache.onEvict.Load() != nil {
 		s.notice(e, why)
 	}
 	return why
 }
 
-// moved mends all that refers to a cell which the store has moved.
+func (s *shard) free(ref pages.Ref, e *entry) {
+	hash := s.hashOf(e)
+	s.table.Remove(hash, hashtable.NewLink(hash, ref).Is)
+	s.table.Merge(hash)
+	s.dequeue(e)
+	s.live -= e.bodyLen()
+	invariant.NotNegative(s.live, "the live bytes of a cache")
+	s.frees++
+	if e.flags&chained != 0 {
+		s.cache.pool.GiveAll(&e.chain().pages)
+		s.freePieces(e)
+	}
+	s.cells.Free(ref)
+}
+
+// moved updates every reference to a cell that the store has moved.
 func (s *shard) moved(from, to pages.Ref) {
 	e := s.at(to)
 	if e.flags&piece != 0 {
-		s.pieceMoved(e, from, to)
+		s.linkPiece(e.previous(), to)
+		s.linkPiece(to, e.next())
 		return
 	}
 	hashtable.Relink(&s.table, s.hashOf(e), from, to)
-	q := s.queueOf(e)
+	q := &s.queues[e.queue()]
 	s.join(q, e.previous(), to)
 	s.join(q, to, e.next())
 	if e.flags&chained != 0 {
-		s.at(e.chain().first).setPrevious(to)
+		s.linkPiece(to, e.chain().firstPiece)
+	}
+	if at := e.expiry(); at != never {
+		s.cells.NoteDeadline(to, at)
 	}
 }
 
+// trim removes the expired entries and packs the others, releasing the lock after each page.
 func (s *shard) trim() {
-	for cursor := hashtable.Cursor(0); ; {
+	for now, more := s.cache.now(), true; more; s.unlock() {
 		s.mu.Lock()
-		if s.sweeper.mortals == 0 {
-			break
+		if seen, _ := s.sweep(now); seen > 0 {
+			continue
 		}
-		cursor, _, _ = s.sweep(cursor)
-		if cursor == 0 {
-			break
+		if more = s.cells.CanCompact(); more {
+			s.cells.Compact()
+			continue
 		}
-		s.unlock()
+		s.table.Shrink()
+		s.ghosts.shrink(&s.cache.pool, s.table.Len())
+		if s.claimCount == 0 {
+			s.claims = nil
+		}
+		s.check()
 	}
-	for s.cells.CanCompact() {
-		s.cells.Compact()
-		s.unlock() // others need not wait for all of it
-		s.mu.Lock()
-	}
-	s.table.Shrink()
-	s.ghosts.shrink(&s.cache.pool, s.table.Len())
-	s.unlock()
 }

@@ -4,7 +4,7 @@ import "github.com/memyard/memyard"
 
 // Counts say what has happened in a cache since it was made.
 type Counts struct {
-	Hits, Misses uint64 // calls of Get
+	Hits, Misses uint64 // calls of Get, GetIn and GetOrLoad
 	Evictions    uint64 // entries removed to make room
 	Expirations  uint64 // entries removed after their lifetime
 }
@@ -31,6 +31,7 @@ func (c *Cache) Len() (n int) {
 // values, Committed never exceeds MaxBytes, and Allocs and Frees count the entries
 // that came and went.
 func (c *Cache) Stats() memyard.Stats {
+	c.mustBeMade()
 	sum := c.pool.Stats()
 	c.eachShard(func(s *shard) {
 		sum.Live += s.live
@@ -41,6 +42,7 @@ func (c *Cache) Stats() memyard.Stats {
 }
 
 func (c *Cache) eachShard(read func(*shard)) {
+	c.mustBeMade()
 	for i := range c.shards {
 		s := &c.shards[i]
 		s.mu.Lock()

@@ -1,22 +1,41 @@
 package offcache
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
 )
 
-// A write is one call of Set.
+// A write is one entry on its way into the cache.
 type write struct {
 	hash       uint64
 	key, value []byte
 	expiry     time.Duration
 
-	mayWait    bool // whether it holds the cache's waiter lock
-	attempts   int  // at making room
-	askedAgain bool // whether the pool was made to try its budget once more
+	claim      *claim // the Update or load that this is the result of, or nil
+	ifAbsent   bool
+	isRenewal  bool  // the value is the old one, so OnEvict is not told
+	queue      flags // inMain or 0
+	uses       uint8
+	isRestored bool  // it evicts no live entry, and joins the old end of its queue
+	savedAge   uint8 // in epochs, if it is restored
+
+	pages pages.List // filled, for an entry of a page or more
 }
+
+// An outcome is how an attempt at a write ended. Only stored has changed the key's entry.
+type outcome uint8
+
+const (
+	stored  outcome = iota
+	skipped         // the key is present, or the write's claim was taken away
+	claimed         // an Update of the key is running
+	short           // of memory
+	closed
+)
 
 func (w *write) bodyLen() int { return len(w.key) + len(w.value) }
 
@@ -26,9 +45,19 @@ func (w *write) layout() (f flags) {
 		f = mortal
 	}
 	if f.bodyOffset()+w.bodyLen() > pages.MaxCellSize {
-		f |= chained
+		return chainedFlags
 	}
 	return f
+}
+
+// leastBytes returns the memory of a cache that holds only this entry.
+func (w *write) leastBytes() int64 {
+	count := 2 // pages, for the index and the entry's cell
+	if w.layout()&chained != 0 {
+		_, wholePages, pieces := splitBody(w.bodyLen())
+		count += wholePages + min(pieces, 1)
+	}
+	return int64(count) * pages.CellPageSize
 }
 
 // copyBody fills dst with the key and value from an offset on, and returns how
@@ -41,124 +70,182 @@ func (w *write) copyBody(dst []byte, offset int) int {
 	return n + copy(dst[n:], w.value)
 }
 
-func (s *shard) set(w *write) error {
-	if s.closed {
-		return errClosed
+// store carries out a write, and reports whether it was stored and not skipped. The
+// caller then delivers job.notices.
+func (c *Cache) store(w *write, job *errand) (bool, error) {
+	if int64(len(w.key))+int64(len(w.value)) > c.maxEntry.Load() {
+		return false, c.tooLarge(w)
 	}
-	if s.sweeper.mortals > 0 {
-		s.sweepIfDue()
-	}
-	fresh := entry{flags: w.layout()}
-	if ref, old := s.find(w.hash, w.key); old == nil {
-		if s.cache.policy == LRU || s.ghosts.take(&s.cache.pool, w.hash) {
-			fresh.flags |= inMain
+	job.incoming, job.keepsLive = int64(w.bodyLen()), w.isRestored
+	c.pool.GrowAhead()
+	s := c.shardOf(w.hash)
+	for {
+		s.mu.Lock()
+		result := s.set(w, job)
+		s.unlockInto(&job.notices)
+		if result == short {
+			var err error
+			if result, err = s.writeDraft(w, job); err != nil {
+				return false, err
+			}
 		}
-	} else if s.overwrite(ref, old, w, fresh.flags) {
-		return nil
-	} else {
-		fresh.flags |= old.flags & inMain
-		fresh.uses = min(old.uses+1, mostUses)
-		s.remove(ref, Replaced)
+		if result == closed {
+			return false, errClosed
+		}
+		if result != claimed {
+			return result == stored, nil
+		}
+		s.lockUnclaimed(w.key)
+		s.mu.Unlock()
 	}
-	return s.insert(w, fresh)
+}
+
+func (c *Cache) tooLarge(w *write) error {
+	return fmt.Errorf("offcache: %w: the key and value take %d bytes, and the most is %d",
+		ErrTooLarge, int64(len(w.key))+int64(len(w.value)), c.maxEntry.Load())
+}
+
+// permit returns stored if nothing keeps w from changing its key.
+func (s *shard) permit(w *write) outcome {
+	switch {
+	case s.isClosed:
+		return closed
+	case w.claim != nil && !w.claim.isHeld:
+		return skipped
+	case w.claim == nil && s.claimCount > 0 && s.claimOf(w.key).isUpdate():
+		return claimed
+	}
+	return stored
+}
+
+// set stores w under the shard's lock, with a bounded amount of making room. The old
+// entry stays until the new one has all its memory.
+func (s *shard) set(w *write, job *errand) outcome {
+	if s.isClosed || s.claimCount > 0 || w.claim != nil {
+		if result := s.permit(w); result != stored {
+			return result
+		}
+	}
+	if s.cells.Soonest() != never {
+		s.sweepForWrite()
+	}
+	layout := w.layout()
+	oldRef, old := s.find(w.hash, w.key)
+	if old != nil && w.ifAbsent && !s.isExpired(old) {
+		return skipped
+	}
+	if old == nil || !s.overwrite(oldRef, old, w, layout) {
+		ref := s.writeCells(w, layout, job)
+		if ref == 0 {
+			return short
+		}
+		if old != nil { // making room may have moved or evicted it
+			if oldRef, old = s.find(w.hash, w.key); old != nil {
+				s.replace(w, oldRef, old)
+			}
+		}
+		s.insert(w, ref)
+	}
+	if s.claimCount > 0 {
+		s.revoke(s.claimOf(w.key))
+	}
+	return stored
 }
 
 // overwrite puts w's value into the cell of the old one, if it needs just such a cell.
 func (s *shard) overwrite(ref pages.Ref, e *entry, w *write, layout flags) bool {
 	offset := layout.bodyOffset() + len(w.key)
-	if layout&chained != 0 || e.flags&(mortal|chained) != layout || !pages.SameClass(offset+int(e.valueLen), offset+len(w.value)) {
+	if layout&chained != 0 || e.flags&(mortal|chained) != layout || !pages.SameClass(offset+e.valueLen(), offset+len(w.value)) {
 		return false
 	}
 	s.record(e, Replaced)
-	growth := int64(len(w.value)) - int64(e.valueLen)
-	s.live += growth
-	s.queueOf(e).bytes += growth
-	e.valueLen = uint16(len(w.value))
+	if growth := int64(len(w.value) - e.valueLen()); growth != 0 {
+		s.live += growth
+		s.reweigh(e.queue(), growth)
+		e.setLengths(len(w.key), len(w.value))
+	}
 	copy(e.bytes(offset, len(w.value)), w.value)
 	if layout&mortal != 0 {
-		s.setExpiry(e, w.expiry)
+		s.setExpiry(ref, e, w.expiry)
 	}
 	s.touch(ref, e)
 	return true
 }
 
-// insert adds w's key, which is absent, under the given header.
-func (s *shard) insert(w *write, header entry) error {
-	if err := s.makeIndexRoom(w); err != nil {
-		return err
+// replace removes the old entry of w's key, whose standing with the policy w inherits.
+func (s *shard) replace(w *write, ref pages.Ref, old *entry) {
+	w.queue, w.uses = old.flags&inMain, min(old.uses+1, mostUses)
+	if !w.isRenewal {
+		s.record(old, Replaced)
 	}
-	var ref pages.Ref
-	var err error
-	if header.flags&chained != 0 {
-		ref, err = s.writeChained(w, header)
-	} else {
-		ref, err = s.writeWhole(w, header)
-	}
-	if err != nil {
-		return err
-	}
-	e := s.at(ref)
-	if e.flags&mortal != 0 {
-		s.sweeper.mortals++
-		s.setExpiry(e, w.expiry)
-	}
-	*s.table.Insert(w.hash) = hashtable.NewLink(w.hash, ref)
-	s.enqueue(ref, e)
-	s.live += int64(w.bodyLen())
-	s.allocs++
-	return nil
+	s.free(ref, old)
 }
 
-// makeIndexRoom gets the pages that the ghosts and the table need for one more entry.
-func (s *shard) makeIndexRoom(w *write) error {
-	for s.ghosts.wantsPage() && s.table.Len() > 0 {
-		err := s.ghosts.addPage(&s.cache.pool)
+// writeCells returns a filled entry that is in neither the index nor a queue, and for
+// which the index has room. It returns 0 if w must become a draft.
+func (s *shard) writeCells(w *write, layout flags, job *errand) pages.Ref {
+	if w.bodyLen() >= pageRoom && w.pages.Len() == 0 {
+		return 0
+	}
+	for steps := 0; ; steps++ {
+		ref, err := s.tryWriteCells(w, layout)
 		if err == nil {
-			break
+			return ref
 		}
-		if err := s.makeRoom(w, err); err != nil {
-			return err
+		mayEvict := steps < mostSteps && !errors.Is(err, pages.ErrMustReclaim) && s.cache.pool.Committed() >= w.leastBytes()
+		if !mayEvict || !s.giveRoom(job, ownSlack) {
+			return 0
 		}
 	}
-	for !s.table.HasRoom(w.hash) {
+}
+
+func (s *shard) tryWriteCells(w *write, layout flags) (pages.Ref, error) {
+	if s.ghosts.wantsPage() && s.table.Len() > 0 && !w.isRestored {
+		if err := s.ghosts.addPage(&s.cache.pool); err != nil {
+			return 0, err
+		}
+	}
+	if !s.table.HasRoom(w.hash) {
 		s.cells.Compact()
-		err := s.table.Reserve(w.hash)
-		if err == nil {
-			break
-		}
-		if err := s.makeRoom(w, err); err != nil {
-			return err
+		if err := s.table.Reserve(w.hash); err != nil {
+			return 0, err
 		}
 	}
-	return nil
-}
-
-func (s *shard) writeWhole(w *write, header entry) (pages.Ref, error) {
-	offset := header.flags.bodyOffset()
-	ref, err := s.alloc(w, offset+w.bodyLen())
+	if layout&chained != 0 {
+		return s.writeChained(w)
+	}
+	offset := layout.bodyOffset()
+	if s.cells.CanCompact() && !s.cells.HasRoom(offset+w.bodyLen()) {
+		s.cells.Compact()
+	}
+	ref, err := s.cells.Alloc(offset + w.bodyLen())
 	if err != nil {
 		return 0, err
 	}
 	e := s.at(ref)
-	*e = header
-	e.keyLen, e.valueLen = uint16(len(w.key)), uint16(len(w.value))
+	*e = entry{flags: layout}
+	e.setLengths(len(w.key), len(w.value))
 	body := e.bytes(offset, w.bodyLen())
 	copy(body[copy(body, w.key):], w.value)
 	return ref, nil
 }
 
-// alloc returns a cell. It may evict entries and move any cell of s.
-func (s *shard) alloc(w *write, size int) (pages.Ref, error) {
-	for {
-		if s.cells.CanCompact() && !s.cells.HasRoom(size) {
-			s.cells.Compact()
-		}
-		ref, err := s.cells.Alloc(size)
-		if err == nil {
-			return ref, nil
-		}
-		if err := s.makeRoom(w, err); err != nil {
-			return 0, err
-		}
+// insert adds the entry from writeCells, whose key is absent, to the index and a queue.
+func (s *shard) insert(w *write, ref pages.Ref) {
+	e := s.at(ref)
+	e.flags, e.uses = e.flags|w.queue, w.uses
+	if s.isLRU || s.ghosts.places > 0 && s.ghosts.take(s.cache, w.hash, e.flags) {
+		e.flags |= inMain
 	}
+	if e.flags&mortal != 0 {
+		s.setExpiry(ref, e, w.expiry)
+	}
+	*s.table.Insert(w.hash) = hashtable.NewLink(w.hash, ref)
+	if w.isRestored {
+		s.enqueueAsOldest(ref, e, uint32(w.savedAge))
+	} else {
+		s.enqueue(ref, e)
+	}
+	s.live += int64(w.bodyLen())
+	s.allocs++
 }

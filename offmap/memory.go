@@ -36,7 +36,7 @@ type memory struct {
 func (m *memory) open(kind string, o Options, pageSize int, stats func(*memory) memyard.Stats) {
 	account.Open(m, account.Options[memory]{
 		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
-		Stats: stats, Trim: func(m *memory) { m.pool.TryTrim() },
+		Stats: stats, Trim: func(m *memory) { m.pool.Trim() },
 		Finish: func(a *account.Account) {
 			m.large.options, m.large.account = o, a
 			m.pool.Init(a, pages.Options{PageSize: pageSize, HugePages: o.HugePages})

@@ -1,7 +1,6 @@
 package hashtable
 
 import (
-	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
@@ -14,7 +13,7 @@ func (t *Table[S]) halveDirectory() {
 		}
 	}
 	t.directory = halved
-	t.pool.Account().Refund(account.GoHeap, int64(len(halved))*directoryEntrySize)
+	t.pool.RefundGoHeap(int64(len(halved)) * directoryEntrySize)
 }
 
 // Merge joins the bucket of this hash with its twin, again and again, while the

@@ -4,7 +4,6 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/pages"
-	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
@@ -28,7 +27,7 @@ func (t *Table[S]) start() error {
 	if err != nil {
 		return err
 	}
-	if err := t.pool.Account().Reserve(account.GoHeap, directoryEntrySize); err != nil {
+	if err := t.pool.ChargeGoHeap(directoryEntrySize); err != nil {
 		t.pool.Give(b.ref())
 		return err
 	}
@@ -109,7 +108,7 @@ func (t *Table[S]) point(first, length int, b bucket) {
 }
 
 func (t *Table[S]) doubleDirectory() error {
-	if err := t.pool.Account().Reserve(account.GoHeap, int64(len(t.directory))*directoryEntrySize); err != nil {
+	if err := t.pool.ChargeGoHeap(int64(len(t.directory)) * directoryEntrySize); err != nil {
 		return err
 	}
 	doubled := make([]bucket, 2*len(t.directory))
@@ -130,7 +129,7 @@ func (t *Table[S]) after(position uint64) uint64 {
 // Reset empties the table without giving back its pages, for an owner that
 // resets the pool.
 func (t *Table[S]) Reset() {
-	t.pool.Account().Refund(account.GoHeap, int64(len(t.directory))*directoryEntrySize)
+	t.pool.RefundGoHeap(int64(len(t.directory)) * directoryEntrySize)
 	t.directory, t.stash = nil, nil
 	t.depth, t.leastDepth, t.count, t.deepest, t.sweepLeft = 0, 0, 0, 0, 0
 	t.version++

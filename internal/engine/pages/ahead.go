@@ -22,7 +22,7 @@ func (p *Pool) noteTake() {
 }
 
 func (p *Pool) wantsHugePage() bool {
-	return p.options.HugeWhenLarge && p.idleBytes < mappingSize && p.committed >= leastForHugePages && p.limitAllows(mappingSize)
+	return p.options.HugeWhenLarge && p.Idle() < mappingSize && p.Committed() >= leastForHugePages && p.limitAllows(mappingSize)
 }
 
 func (p *Pool) addHugePage() {
@@ -39,7 +39,6 @@ func (p *Pool) addHugePage() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.pushAll(start, mappingSize)
-	p.full.Store(false)
 }
 
 // commitMapping returns the start of a new, wholly committed mapping, or 0. It asks
@@ -51,12 +50,14 @@ func (p *Pool) commitMapping() Ref {
 	if !p.wantsHugePage() {
 		return 0
 	}
-	for p.firstUnmapped < len(p.mappings) && p.mappings[p.firstUnmapped] != 0 {
+	for p.address(p.firstUnmapped) != 0 {
 		p.firstUnmapped++
 	}
 	start := Ref(p.firstUnmapped) * mappingSize
-	// The list of mappings runs out early if Trim has left gaps in many of them.
-	if p.firstUnmapped == len(p.mappings) || p.reserveMapping(p.firstUnmapped) != nil || p.commit(start, mappingSize) != nil {
+	// If Trim has left gaps in many mappings, they are filled first, so that address
+	// space stays in proportion to memory.
+	isSparse := p.account.Reserved.Load() > p.Committed()+p.Committed()/8+mappingSize
+	if isSparse || p.reserve(p.firstUnmapped) != nil || p.commit(start, mappingSize) != nil {
 		p.aheadPause = patience
 		return 0
 	}

@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"iter"
 	"math/bits"
 	"unsafe"
 
@@ -14,10 +15,11 @@ import (
 //
 // It belongs to one goroutine at a time.
 type CellStore struct {
-	pool  *Pool
-	moved func(from, to Ref)
-	loose uint64 // a bit for each class with a page's worth of free cells
-	lists [maxClasses]pageList
+	pool      *Pool
+	moved     func(from, to Ref)
+	loose     uint64 // a bit for each class with a page's worth of free cells
+	deadlines []deadline
+	lists     [maxClasses]pageList
 }
 
 // A pageList holds the pages of one class that have a free cell.
@@ -29,6 +31,7 @@ type pageList struct {
 // A pageHeader opens each page. Offsets count from the start of the page.
 type pageHeader struct {
 	previous, next Ref
+	heapPlace      uint32 // 1 more than its index in CellStore.deadlines, or 0
 	freed          uint16 // a stack of cells, linked by their first two bytes
 	fresh          uint16 // the first cell that was never used
 	used           uint16
@@ -108,8 +111,15 @@ func (s *CellStore) Free(cell Ref) {
 	if h.used--; h.used == 0 {
 		s.unlist(h)
 		s.countFree(class, -int(perPage))
-		s.pool.Give(page)
+		s.givePage(page, h)
 	}
+}
+
+func (s *CellStore) givePage(page Ref, h *pageHeader) {
+	if h.heapPlace != 0 {
+		s.dropDeadline(h)
+	}
+	s.pool.Give(page)
 }
 
 // Compact moves the cells out of one page and gives that to the pool, if it can.
@@ -122,19 +132,28 @@ func (s *CellStore) Compact() {
 	h, size := s.header(page), classes[class].size
 	s.unlist(h)
 	s.countFree(class, int(h.used)-int(classes[class].perPage))
-
-	var isFree [CellPageSize / CellAlign]bool
-	for offset := h.freed; offset != 0; offset = *s.link(page, offset) {
-		isFree[offset/CellAlign] = true
+	for from := range s.cellsOf(page) {
+		to := s.take(class)
+		copy(s.pool.Bytes(to, int(size)), s.pool.Bytes(from, int(size)))
+		s.moved(from, to)
 	}
-	for offset := uint16(pageHeaderSize); offset < h.fresh; offset += size {
-		if !isFree[offset/CellAlign] {
-			from, to := page+Ref(offset), s.take(class)
-			copy(s.pool.Bytes(to, int(size)), s.pool.Bytes(from, int(size)))
-			s.moved(from, to)
+	s.givePage(page, h)
+}
+
+// cellsOf returns the cells of a page that are in use.
+func (s *CellStore) cellsOf(page Ref) iter.Seq[Ref] {
+	return func(yield func(Ref) bool) {
+		h := s.header(page)
+		var isFree [CellPageSize / CellAlign]bool
+		for offset := h.freed; offset != 0; offset = *s.link(page, offset) {
+			isFree[offset/CellAlign] = true
+		}
+		for offset, size := uint16(pageHeaderSize), classes[h.class].size; offset < h.fresh; offset += size {
+			if !isFree[offset/CellAlign] && !yield(page+Ref(offset)) {
+				return
+			}
 		}
 	}
-	s.pool.Give(page)
 }
 
 // sparsePage returns the emptiest of the first few pages of a class.

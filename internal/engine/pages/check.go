@@ -1,27 +1,28 @@
 package pages
 
 import (
-	"math/bits"
-
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-// check compares the idle list and the committed granules with the pool's counters.
+// check compares the idle stacks and the committed granules with the pool's counters.
 // The caller holds p.mu.
 func (p *Pool) check() {
 	var idle, committed int64
-	for page := p.idle; page != 0; page = *(*Ref)(p.At(page)) {
-		idle += int64(p.options.PageSize)
-		invariant.Check(idle <= p.idleBytes, "a pool's idle list is no longer than it counts")
-		invariant.Check(p.granules[page/mappingSize].has(int(page%mappingSize)/p.granuleSize), "an idle page is committed")
-	}
-	for mapping, set := range p.granules {
-		invariant.Check((set == granuleSet{}) == (p.mappings[mapping] == 0), "a pool keeps just the mappings that it uses")
-		for _, word := range set {
-			committed += int64(bits.OnesCount64(word)) * int64(p.granuleSize)
+	count := func(stack Ref) {
+		for page := stack; page != 0; page = p.Next(page) {
+			idle += int64(p.options.PageSize)
+			invariant.Check(idle <= p.Idle(), "a pool has no more idle pages than it counts")
+			invariant.Check(p.mappings[page/mappingSize].committed.has(int(page%mappingSize)/p.granuleSize), "an idle page is committed")
 		}
 	}
-	invariant.Check(idle == p.idleBytes && committed == p.committed, "a pool counts its idle and committed bytes")
+	count(p.recent)
+	for index, m := range p.mappings {
+		count(m.idle)
+		invariant.Check(m.idle == 0 || m.isStocked, "Take can find every idle page")
+		invariant.Check((m.committed == granuleSet{}) == (p.address(index) == 0), "a pool keeps just the mappings that it uses")
+		committed += int64(m.committed.count() * p.granuleSize)
+	}
+	invariant.Check(idle == p.Idle() && committed+p.leaving == p.Committed(), "a pool counts its idle and committed bytes")
 }
 
 // Check compares the lists of pages with the store's counters, under the invariants
@@ -40,5 +41,8 @@ func (s *CellStore) Check() {
 		}
 		isLoose := s.loose&(1<<class) != 0
 		invariant.Check(free == list.free && isLoose == (free > 0 && free >= int(perPage)), "a class counts its free cells")
+	}
+	for place, d := range s.deadlines {
+		invariant.Check(int(s.header(d.page).heapPlace) == place+1 && s.deadlines[(place-1)/2].at <= d.at, "the deadlines form a heap")
 	}
 }

@@ -10,7 +10,9 @@
 // A pool reserves address space in mappings of 2 MiB, the size of a huge page. It
 // commits and decommits memory in granules. A granule is the smallest run of whole OS
 // pages that holds whole pool pages with little waste. Pages that are given back stay
-// committed on an idle list, until Trim decommits the granules that are wholly idle.
+// committed on an idle stack, until Trim decommits the granules that are wholly idle.
+//
+// The pool's lock is held for bounded work, and never while another owner is called.
 //
 // # Cells
 //
@@ -18,4 +20,6 @@
 // memory in a class that is no longer wanted, so cells can move: when the free cells
 // of a class add up to a page, Compact empties one page into the others and tells the
 // owner of each move. A store that is kept compact wastes less than a page a class.
+//
+// For cells that expire, a store keeps its pages in order of their earliest deadline.
 package pages

@@ -6,40 +6,26 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
-	"github.com/memyard/memyard/internal/owner/budget"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
+var errNoMoreRefs = fmt.Errorf("%w: 4 TiB are in use", memyard.ErrOutOfMemory)
+
+// grow commits the lowest uncommitted granule and makes its pages idle. The caller
+// holds p.mu, as it does for everything in this file.
 func (p *Pool) grow() error {
 	if !p.limitAllows(p.granuleSize) {
 		p.full.Store(true)
 		return ErrFull
 	}
-	if p.refusals > 0 && !budget.HasRoomAgain(p.refusal) {
-		p.refusals--
-		return p.refusal
-	}
-	err := account.Retry(p.commitGranule(), p.commitGranule)
-	if err != nil && p.options.Limit > 0 {
-		p.refusal, p.refusals = err, patience
-	}
-	return err
-}
-
-func (p *Pool) limitAllows(more int) bool {
-	return p.options.Limit == 0 || p.committed+int64(more) <= p.options.Limit
-}
-
-// commitGranule makes the pages of the lowest uncommitted granule idle.
-func (p *Pool) commitGranule() error {
-	for p.firstGap < len(p.granules) && p.granules[p.firstGap].firstMissing() == mappingSize/p.granuleSize {
+	for p.firstGap < len(p.mappings) && p.mappings[p.firstGap].committed.firstMissing() == mappingSize/p.granuleSize {
 		p.firstGap++
 	}
-	if err := p.reserveMapping(p.firstGap); err != nil {
+	if err := p.reserve(p.firstGap); err != nil {
 		return err
 	}
-	start := Ref(p.firstGap)*mappingSize + Ref(p.granules[p.firstGap].firstMissing()*p.granuleSize)
+	start := Ref(p.firstGap)*mappingSize + Ref(p.mappings[p.firstGap].committed.firstMissing()*p.granuleSize)
 	if err := p.commit(start, p.granuleSize); err != nil {
 		return err
 	}
@@ -47,39 +33,49 @@ func (p *Pool) commitGranule() error {
 	return nil
 }
 
-// commit commits whole granules of a mapped mapping.
+func (p *Pool) limitAllows(more int) bool {
+	return p.options.Limit == 0 || p.Committed()+int64(more) <= p.options.Limit
+}
+
+// commit commits whole granules of a reserved mapping.
 func (p *Pool) commit(start Ref, size int) error {
-	mapping := int(start / mappingSize)
+	index := int(start / mappingSize)
 	if err := p.account.Commit(p.Bytes(start, size)); err != nil {
-		p.unmapIfUnused(mapping)
+		p.releaseIfUnused(index)
 		return err
 	}
 	for granule := start; granule < start+Ref(size); granule += Ref(p.granuleSize) {
-		p.growth.Add(sampler.Of(p.account), p.Bytes(granule, p.granuleSize), p.committed)
-		p.granules[mapping].flip(int(granule%mappingSize) / p.granuleSize)
+		p.growth.Add(sampler.Of(p.account), p.Bytes(granule, p.granuleSize), p.Committed())
+		p.mappings[index].committed.flip(int(granule%mappingSize) / p.granuleSize)
 	}
-	p.committed += int64(size)
+	p.committed.Add(int64(size))
 	return nil
 }
 
 func (p *Pool) pushAll(start Ref, size int) {
-	for i := size/p.options.PageSize - 1; i >= 0; i-- {
-		p.push(start + Ref(i*p.options.PageSize))
+	pages := size / p.options.PageSize
+	for i := pages - 1; i >= 0; i-- {
+		page := start + Ref(i*p.options.PageSize)
+		*p.link(page), p.recent = p.recent, page
 	}
+	p.noteIdle(int64(pages))
 }
 
-func (p *Pool) reserveMapping(mapping int) error {
-	if mapping == MaxBytes/mappingSize {
-		return fmt.Errorf("%w: 4 TiB are in use", memyard.ErrOutOfMemory)
+// address returns where a mapping starts, or 0 if it is not reserved.
+func (p *Pool) address(index int) uintptr {
+	if addresses := *p.addresses.Load(); index < len(addresses) {
+		return addresses[index]
 	}
-	for len(p.granules) <= mapping {
-		p.granules = append(p.granules, granuleSet{})
-	}
-	if mapping == len(p.mappings) {
-		p.mappings = append(p.mappings, 0)
-	}
-	if p.mappings[mapping] != 0 {
+	return 0
+}
+
+// reserve gets address space for a mapping, unless it has some.
+func (p *Pool) reserve(index int) error {
+	if p.address(index) != 0 {
 		return nil
+	}
+	if index == MaxBytes/mappingSize {
+		return errNoMoreRefs
 	}
 	align := 0
 	if p.options.HugePages || p.options.HugeWhenLarge {
@@ -92,7 +88,15 @@ func (p *Pool) reserveMapping(mapping int) error {
 	if p.options.HugePages {
 		vmem.UseHugePages(reserved)
 	}
-	p.mappings[mapping] = xunsafe.Address(reserved)
+	for len(p.mappings) <= index {
+		p.mappings = append(p.mappings, mapping{})
+	}
+	if old := *p.addresses.Load(); index == len(old) {
+		grown := make([]uintptr, 2*len(old))
+		copy(grown, old)
+		p.addresses.Store(&grown)
+	}
+	(*p.addresses.Load())[index] = xunsafe.Address(reserved)
 	p.account.Reserved.Add(mappingSize)
 	return nil
 }

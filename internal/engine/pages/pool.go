@@ -27,10 +27,8 @@ const (
 	// a single huge page would be a large share of the limit.
 	leastForHugePages = 32 << 20
 
-	// patience is how many times a pool with a limit repeats a refusal before it asks
-	// its budget again, unless the budget has room. Asking makes other owners trim,
-	// and a full cache would otherwise ask on every write.
-	patience = 4096
+	// batch is the most pages that one call handles before it lets go of the lock.
+	batch = 256
 )
 
 // ErrFull means that Options.Limit is reached.
@@ -47,37 +45,55 @@ type Options struct {
 
 	// HugeWhenLarge lets GrowAhead add huge pages to a large pool. Unlike with
 	// HugePages, granules stay small, so the last bytes of a limit are usable and Trim
-	// still gives back single pages. It needs a Limit, and a PageSize that is a power of two.
+	// still gives back single pages. It needs a PageSize that is a power of two.
 	HugeWhenLarge bool
 
-	// Limit caps the committed bytes. Only a pool with a limit lets At overlap
-	// Take, because only its list of mappings never grows.
+	// Limit caps the committed bytes, unless it is 0.
 	Limit int64
+
+	// ForCache is for an owner that answers a refusal by evicting, and so meets one on
+	// almost every write. Take and ChargeGoHeap then call no other owner, and are safe
+	// under an inner lock. The owner calls Reclaim when Take returns ErrMustReclaim.
+	ForCache bool
 }
 
 // A Pool owns its pages until Reset. Any goroutine may call it.
 type Pool struct {
-	mappings []uintptr   // addresses, 0 where nothing is mapped
-	full     atomic.Bool // set while Take can only return ErrFull, so that it skips the lock
-	low      atomic.Bool // set when GrowAhead has work, so that it usually skips the lock
-	_        [64]byte    // keeps the fields that every reader needs off the cache lines that are written
+	// addresses has the start of each mapping, or 0. It grows by being replaced, so At
+	// needs no lock: an older copy has every mapping that its reader can know of.
+	addresses atomic.Pointer[[]uintptr]
+	full      atomic.Bool // set while Take can only return ErrFull, so that it skips the lock
+	low       atomic.Bool // set when GrowAhead has work, so that it usually skips the lock
+	_         [64]byte    // keeps the fields that every reader needs off the cache lines that are written
 
-	mu          invariant.Mutex[invariant.Pages]
+	mu          invariant.Mutex[invariant.Pages] // guards the rest, and writes to the counters
 	options     Options
 	account     *account.Account
 	granuleSize int
-	committed   int64
-	granules    []granuleSet // the committed ones, by mapping
-	firstGap    int          // no mapping before this one has an uncommitted granule
-	idle        Ref          // a stack of committed pages, linked by their first word
+	committed   atomic.Int64
+	leaving     int64 // the part of committed that Detach has handed over
+	mappings    []mapping
+	firstGap    int // no mapping before this one has an uncommitted granule
 	growth      sampler.Growth
 	refusal     error
 	refusals    int // how many more times to repeat refusal
 
-	ahead         invariant.Mutex[invariant.PagesAhead] // taken before mu, and held while a mapping is committed but not yet idle
-	aheadPause    int                                   // calls of Take before GrowAhead tries again
-	idleBytes     int64
-	firstUnmapped int // every mapping before this one is mapped
+	// A page that is given back goes on the recent stack. Trim moves it from there to
+	// its mapping's stack, where it stays if its granule is not wholly idle.
+	recent    Ref
+	idleBytes atomic.Int64
+	stocked   []int32 // mappings that may have idle pages
+	untrimmed []int32 // mappings that have gained idle pages since they were trimmed
+
+	ahead         invariant.Mutex[invariant.PagesAhead] // held while a huge page is committed but not yet idle
+	aheadPause    int                                   // pages to take before GrowAhead tries again
+	firstUnmapped int                                   // every mapping before this one is reserved
+}
+
+type mapping struct {
+	committed              granuleSet
+	idle                   Ref // a stack of pages, linked by their first word
+	isStocked, isUntrimmed bool
 }
 
 // A granuleSet has a bit for each granule of one mapping.
@@ -86,6 +102,13 @@ type granuleSet [mappingSize / (4 << 10) / 64]uint64
 func (s *granuleSet) has(granule int) bool { return s[granule/64]&(1<<(granule%64)) != 0 }
 
 func (s *granuleSet) flip(granule int) { s[granule/64] ^= 1 << (granule % 64) }
+
+func (s *granuleSet) count() (n int) {
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
+}
 
 func (s *granuleSet) firstMissing() int {
 	for i, word := range s {
@@ -96,7 +119,8 @@ func (s *granuleSet) firstMissing() int {
 	return len(s) * 64
 }
 
-// Init prepares an empty pool that charges a.
+// Init prepares an empty pool that charges a. The pool calls a.NoteIdle, so the
+// account may be opened with NotesIdle, and with Trim and Idle as its hooks.
 func (p *Pool) Init(a *account.Account, o Options) {
 	tooSmall := o.Limit > 0 && o.Limit < leastForHugePages || a.Budget() != nil && a.Budget().Limit() < leastForHugePages
 	o.HugePages = o.HugePages && vmem.HasHugePages() && !tooSmall
@@ -113,7 +137,7 @@ func (p *Pool) Init(a *account.Account, o Options) {
 		}
 		p.granuleSize = min(p.granuleSize, mappingSize)
 	}
-	p.mappings = make([]uintptr, 2+o.Limit/int64(mappingSize/p.granuleSize*p.granuleSize))
+	p.addresses.Store(new(make([]uintptr, 2)))
 }
 
 // Account returns the account that the pool charges.
@@ -121,56 +145,73 @@ func (p *Pool) Account() *account.Account { return p.account }
 
 // At returns the memory at r, which lies in a page that is taken.
 func (p *Pool) At(r Ref) unsafe.Pointer {
-	return xunsafe.Pointer(p.mappings[r/mappingSize] + uintptr(r%mappingSize))
+	return xunsafe.Pointer((*p.addresses.Load())[r/mappingSize] + uintptr(r%mappingSize))
 }
 
 // Bytes returns the n bytes at r.
 func (p *Pool) Bytes(r Ref, n int) []byte { return unsafe.Slice((*byte)(p.At(r)), n) }
 
 // Take returns a page with any contents. It fails with ErrFull or
-// memyard.ErrOutOfMemory.
+// memyard.ErrOutOfMemory, or in a pool for a cache with ErrMustReclaim.
 func (p *Pool) Take() (Ref, error) {
 	if p.full.Load() {
 		return 0, ErrFull
 	}
+	if !p.options.ForCache {
+		return p.Reclaim()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.idle == 0 {
-		if err := p.grow(); err != nil {
-			return 0, err
-		}
+	if err := p.stockForCache(); err != nil {
+		return 0, err
 	}
-	p.noteTake()
 	return p.pop(), nil
 }
 
 // Give takes back a page.
-func (p *Pool) Give(page Ref) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.push(page)
-	p.full.Store(false)
+func (p *Pool) Give(page Ref) { p.GiveAll(&List{first: page, last: page, count: 1}) }
+
+// link returns the first word of a page that is idle or in a List.
+func (p *Pool) link(page Ref) *Ref { return (*Ref)(p.At(page)) }
+
+// noteIdle counts pages that have been put on a stack.
+func (p *Pool) noteIdle(pages int64) {
+	p.idleBytes.Add(pages * int64(p.options.PageSize))
+	if p.full.Load() {
+		p.full.Store(false)
+	}
+	p.account.NoteIdle()
 }
 
-// AskAgain makes the next Take turn to the budget and the OS even if they have
-// just refused.
-func (p *Pool) AskAgain() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.refusals = 0
-}
-
-func (p *Pool) push(page Ref) {
-	*(*Ref)(p.At(page)), p.idle = p.idle, page
-	p.idleBytes += int64(p.options.PageSize)
-}
-
+// pop takes an idle page, of which there must be one.
 func (p *Pool) pop() Ref {
-	page := p.idle
-	p.idle = *(*Ref)(p.At(page))
-	p.idleBytes -= int64(p.options.PageSize)
-	invariant.NotNegative(p.idleBytes, "the idle bytes of a page pool")
+	stack := &p.recent
+	for *stack == 0 {
+		m := &p.mappings[p.stocked[len(p.stocked)-1]]
+		if stack = &m.idle; m.idle == 0 {
+			p.stocked, m.isStocked = p.stocked[:len(p.stocked)-1], false
+		}
+	}
+	page := *stack
+	*stack = *p.link(page)
+	invariant.NotNegative(p.idleBytes.Add(-int64(p.options.PageSize)), "the idle bytes of a page pool")
+	p.noteTake()
 	return page
+}
+
+// Idle returns the bytes of the pages that are committed and not taken.
+func (p *Pool) Idle() int64 { return p.idleBytes.Load() }
+
+// Committed returns the bytes that count towards the limit.
+func (p *Pool) Committed() int64 { return p.committed.Load() }
+
+// SetLimit changes Options.Limit. A pool that is over the limit only stops growing:
+// its owner must give pages back and trim.
+func (p *Pool) SetLimit(limit int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.options.Limit = limit
+	p.full.Store(false)
 }
 
 // Stats returns what the account has committed and the pool has reserved.
@@ -181,5 +222,5 @@ func (p *Pool) Stats() memyard.Stats {
 		return memyard.Stats{}
 	}
 	committed := p.account.Committed()
-	return memyard.Stats{Committed: committed, Reserved: committed - p.committed + p.account.Reserved.Load()}
+	return memyard.Stats{Committed: committed, Reserved: committed - p.Committed() + p.account.Reserved.Load()}
 }

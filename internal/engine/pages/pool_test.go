@@ -19,7 +19,8 @@ const pageSize = 64 << 10
 func open(t testing.TB, budget *memyard.Budget, o Options) *Pool {
 	p := new(Pool)
 	account.Open(p, account.Options[Pool]{
-		Kind: "test", Sampler: sampler.New(memyard.Debug{}), Budget: budget, Trim: (*Pool).TryTrim, Finish: func(a *account.Account) { p.Init(a, o) },
+		Kind: "test", Sampler: sampler.New(memyard.Debug{}), Budget: budget,
+		Trim: (*Pool).Trim, Idle: (*Pool).Idle, NotesIdle: true, Finish: func(a *account.Account) { p.Init(a, o) },
 	})
 	t.Cleanup(func() {
 		p.Reset()

@@ -4,57 +4,91 @@ import (
 	"slices"
 
 	"github.com/memyard/memyard/internal/check/sampler"
-	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// Trim gives back every granule whose pages are all idle.
-func (p *Pool) Trim() {
+// Trim decommits every granule whose pages are all idle. It holds the lock for one
+// batch or one mapping at a time, and looks only where pages were given back since
+// the last Trim.
+func (p *Pool) Trim() { p.trim() }
+
+// Release is GiveAll and then Trim. It returns the bytes that it decommitted.
+func (p *Pool) Release(l *List) (freed int64) {
+	p.GiveAll(l)
+	return p.trim()
+}
+
+func (p *Pool) trim() (freed int64) {
+	// The count keeps a busy owner from holding Trim here for ever.
+	for batches := p.Idle()/(batch*Align) + 1; batches > 0 && p.sortRecent(); {
+		batches--
+	}
+	for more := true; more; {
+		p.mu.Lock()
+		if more = len(p.untrimmed) > 0; more {
+			index := p.untrimmed[len(p.untrimmed)-1]
+			p.untrimmed = p.untrimmed[:len(p.untrimmed)-1]
+			freed += p.trimMapping(int(index))
+		} else if invariant.Enabled && freed >= mappingSize {
+			p.check()
+		}
+		p.mu.Unlock()
+	}
+	return freed
+}
+
+// sortRecent moves a batch of recent pages to the stacks of their mappings, and
+// reports whether any are left.
+func (p *Pool) sortRecent() (more bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.trim()
+	for i := 0; i < batch && p.recent != 0; i++ {
+		page := p.recent
+		index := int32(page / mappingSize)
+		m := &p.mappings[index]
+		p.recent = *p.link(page)
+		*p.link(page), m.idle = m.idle, page
+		if !m.isStocked {
+			p.stocked, m.isStocked = append(p.stocked, index), true
+		}
+		if !m.isUntrimmed {
+			p.untrimmed, m.isUntrimmed = append(p.untrimmed, index), true
+		}
+	}
+	return p.recent != 0
 }
 
-// TryTrim is Trim for account.Options, which may be called from inside Take.
-func (p *Pool) TryTrim() {
-	if p.mu.TryLock() {
-		defer p.mu.Unlock()
-		p.trim()
-	}
-}
-
-func (p *Pool) trim() {
-	if invariant.Enabled {
-		defer p.check()
-	}
-	var idle []Ref
-	for p.idle != 0 {
-		idle = append(idle, p.pop())
+func (p *Pool) trimMapping(index int) (freed int64) {
+	m, idle := &p.mappings[index], make([]Ref, 0, batch)
+	for m.isUntrimmed = false; m.idle != 0; m.idle = *p.link(m.idle) {
+		idle = append(idle, m.idle)
 	}
 	slices.Sort(idle)
 	for len(idle) > 0 {
 		granules := p.leadingGranules(idle)
 		if granules == 0 {
-			p.push(idle[0])
+			*p.link(idle[0]), m.idle = m.idle, idle[0]
 			idle = idle[1:]
 			continue
 		}
 		p.decommit(idle[0], granules)
+		freed += int64(granules * p.granuleSize)
 		idle = idle[granules*(p.granuleSize/p.options.PageSize):]
 	}
+	return freed
 }
 
-// leadingGranules returns how many whole, adjacent granules of one mapping the sorted
-// pages begin with.
+// leadingGranules returns how many whole, adjacent granules the sorted pages of one
+// mapping begin with.
 func (p *Pool) leadingGranules(pages []Ref) (granules int) {
 	perGranule, first := p.granuleSize/p.options.PageSize, pages[0]
 	if int(first%mappingSize)%p.granuleSize != 0 {
 		return 0
 	}
 	for last := perGranule - 1; last < len(pages); last += perGranule {
-		if pages[last] != first+Ref(granules*p.granuleSize+(perGranule-1)*p.options.PageSize) || pages[last]/mappingSize != first/mappingSize {
+		if pages[last] != first+Ref(granules*p.granuleSize+(perGranule-1)*p.options.PageSize) {
 			break
 		}
 		granules++
@@ -62,44 +96,30 @@ func (p *Pool) leadingGranules(pages []Ref) (granules int) {
 	return granules
 }
 
+// decommit gives back idle granules whose pages are on no stack.
 func (p *Pool) decommit(start Ref, granules int) {
-	mapping := int(start / mappingSize)
-	sampler.Of(p.account).Forget(uintptr(p.At(start)), granules*p.granuleSize)
-	p.account.Decommit(p.Bytes(start, granules*p.granuleSize))
-	p.committed -= int64(granules * p.granuleSize)
-	invariant.NotNegative(p.committed, "the committed bytes of a page pool")
+	index, size := int(start/mappingSize), granules*p.granuleSize
+	sampler.Of(p.account).Forget(uintptr(p.At(start)), size)
+	p.account.Decommit(p.Bytes(start, size))
+	invariant.NotNegative(p.committed.Add(-int64(size)), "the committed bytes of a page pool")
+	p.idleBytes.Add(-int64(granules * (p.granuleSize - p.granuleSize%p.options.PageSize)))
 	for i := range granules {
-		p.granules[mapping].flip(int(start%mappingSize)/p.granuleSize + i)
+		p.mappings[index].committed.flip(int(start%mappingSize)/p.granuleSize + i)
 	}
-	p.firstGap = min(p.firstGap, mapping)
-	p.unmapIfUnused(mapping)
+	p.firstGap = min(p.firstGap, index)
+	p.releaseIfUnused(index)
 }
 
-func (p *Pool) unmapIfUnused(mapping int) {
-	if p.mappings[mapping] != 0 && p.granules[mapping] == (granuleSet{}) {
-		sampler.Of(p.account).Forget(p.mappings[mapping], mappingSize)
-		p.account.Reserved.Add(-mappingSize)
-		vmem.Release(xunsafe.BytesAt(p.mappings[mapping], mappingSize))
-		p.mappings[mapping] = 0
-		p.firstUnmapped = min(p.firstUnmapped, mapping)
+func (p *Pool) releaseIfUnused(index int) {
+	if address := p.address(index); address != 0 && p.mappings[index].committed == (granuleSet{}) {
+		p.release(address)
+		(*p.addresses.Load())[index] = 0
+		p.firstUnmapped = min(p.firstUnmapped, index)
 	}
 }
 
-// Reset gives back all memory, taken pages too.
-func (p *Pool) Reset() {
-	p.ahead.Lock()
-	defer p.ahead.Unlock()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if invariant.Enabled {
-		p.check()
-	}
-	for mapping := range p.granules {
-		p.granules[mapping] = granuleSet{}
-		p.unmapIfUnused(mapping)
-	}
-	p.account.Refund(account.Mapped, p.committed)
-	p.committed, p.granules, p.firstGap, p.idle, p.refusals = 0, nil, 1, 0, 0
-	p.idleBytes, p.aheadPause = 0, 0
-	p.full.Store(false)
+func (p *Pool) release(address uintptr) {
+	sampler.Of(p.account).Forget(address, mappingSize)
+	p.account.Reserved.Add(-mappingSize)
+	vmem.Release(xunsafe.BytesAt(address, mappingSize))
 }

@@ -21,14 +21,11 @@ const firstInner = 200
 type (
 	Compat      struct{} // an allocator or pool of a compatible package
 	RecordStore struct{} // the segments of a records.Buffer or Sorter
-	CacheWaiter struct{} // the right to wait for one cache shard while holding another
-	CacheShard  struct{} // one shard of a cache
+	CacheDraft  struct{} // the right to collect pages for an entry of a cache
 	MapShard    struct{} // one shard of a concurrent map
 	ArenaGrowth struct{} // a concurrent arena that moves to another chunk
 	Supply      struct{} // the chunks of an arena or slot map
 	PoolGrowth  struct{} // a byte pool that fetches a slab
-	PagesAhead  struct{} // a page pool that commits a huge page ahead of need
-	Pages       struct{} // a page pool
 )
 
 // The inner locks, under which no other owner is called.
@@ -44,6 +41,11 @@ type (
 	HeapShard     struct{} // one shard of a heap's spans
 	Heap          struct{} // a heap's segments and pages
 	HeapTicker    struct{} // the timer of all heaps
+	CacheShed     struct{} // a cache that evicts in order to shrink
+	CacheShard    struct{} // one shard of a cache
+	CacheWaits    struct{} // which goroutine waits for which one's Update
+	PagesAhead    struct{} // a page pool that commits a huge page ahead of need
+	Pages         struct{} // a page pool
 	Sampler       struct{} // an owner's records of single blocks
 	Guard         struct{} // the guard pages of the process
 	Unmapping     struct{} // the mappings that wait for a stop of the world
@@ -54,14 +56,11 @@ type (
 
 func (Compat) place() place        { return place{10, "Compat", false} }
 func (RecordStore) place() place   { return place{20, "RecordStore", false} }
-func (CacheWaiter) place() place   { return place{30, "CacheWaiter", false} }
-func (CacheShard) place() place    { return place{40, "CacheShard", true} }
+func (CacheDraft) place() place    { return place{30, "CacheDraft", true} }
 func (MapShard) place() place      { return place{45, "MapShard", true} }
 func (ArenaGrowth) place() place   { return place{50, "ArenaGrowth", false} }
 func (Supply) place() place        { return place{60, "Supply", false} }
 func (PoolGrowth) place() place    { return place{70, "PoolGrowth", false} }
-func (PagesAhead) place() place    { return place{80, "PagesAhead", false} }
-func (Pages) place() place         { return place{90, "Pages", false} }
 func (RecordCrew) place() place    { return place{200, "RecordCrew", false} }
 func (CompatBooks) place() place   { return place{202, "CompatBooks", false} }
 func (RequestArena) place() place  { return place{204, "RequestArena", false} }
@@ -73,6 +72,11 @@ func (HeapCaches) place() place    { return place{250, "HeapCaches", false} }
 func (HeapShard) place() place     { return place{260, "HeapShard", false} }
 func (Heap) place() place          { return place{270, "Heap", false} }
 func (HeapTicker) place() place    { return place{280, "HeapTicker", false} }
+func (CacheShed) place() place     { return place{282, "CacheShed", false} }
+func (CacheShard) place() place    { return place{283, "CacheShard", true} }
+func (CacheWaits) place() place    { return place{284, "CacheWaits", false} }
+func (PagesAhead) place() place    { return place{286, "PagesAhead", false} }
+func (Pages) place() place         { return place{287, "Pages", false} }
 func (Sampler) place() place       { return place{290, "Sampler", false} }
 func (Guard) place() place         { return place{300, "Guard", false} }
 func (Unmapping) place() place     { return place{304, "Unmapping", false} }

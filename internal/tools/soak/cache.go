@@ -83,9 +83,10 @@ func (j *client) step() {
 		if errors.Is(err, offcache.ErrTooLarge) && int64(len(key)+len(value)) > j.cache.MaxEntryBytes() {
 			return
 		}
-		if j.did(cacheName, err) {
-			now = l
+		if !j.did(cacheName, err) {
+			return // the key keeps its old value
 		}
+		now = l
 	}
 	if own {
 		j.last[number] = now

@@ -1,0 +1,129 @@
+package offcache
+
+import (
+	"fmt"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/gid"
+	"github.com/memyard/memyard/internal/sys/invariant"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+)
+
+var errDeadlock = fmt.Errorf("offcache: %w: the function of an Update writes its own key, or one whose Update waits for it; "+
+	"write after Update has returned", memyard.ErrInvalidArgument)
+
+// A claim marks a key for which the user's code is working out a value, with no lock
+// held. A key has at most one. Other writers wait for the claim of an Update. The claim
+// of a load they revoke, which keeps its stale result out of the cache.
+//
+// The shard's lock guards it.
+type claim struct {
+	key      []byte // the map's key is a view of these bytes, so they stay as they are while it is held
+	isHeld   bool
+	load     *load         // nil for an Update
+	holder   gid.ID        // the goroutine of an Update
+	released chan struct{} // made by the first call to wait for an Update
+}
+
+func (k *claim) isUpdate() bool { return k != nil && k.load == nil }
+
+// claimOf returns the claim on key, or nil.
+func (s *shard) claimOf(key []byte) *claim {
+	if s.claimCount == 0 {
+		return nil
+	}
+	return s.claims[string(key)]
+}
+
+// hold puts k on key, in place of any load's claim.
+func (s *shard) hold(k *claim, key []byte) {
+	s.revoke(s.claimOf(key))
+	if s.claims == nil {
+		s.claims = map[string]*claim{}
+	}
+	k.key, k.isHeld = append(k.key[:0], key...), true
+	s.claims[xunsafe.String(k.key)] = k
+	s.claimCount++
+}
+
+// revoke ends a claim, if there is one and it is still held.
+func (s *shard) revoke(k *claim) {
+	if k == nil || !k.isHeld {
+		return
+	}
+	delete(s.claims, xunsafe.String(k.key))
+	s.claimCount--
+	k.isHeld = false
+	if k.released != nil {
+		close(k.released)
+		k.released = nil
+	}
+}
+
+// lockUnclaimed locks s at a moment when no Update holds key.
+func (s *shard) lockUnclaimed(key []byte) {
+	s.mu.Lock()
+	for s.claimOf(key).isUpdate() {
+		s.unlockAndWait(s.claimOf(key), nil)
+		s.mu.Lock()
+	}
+}
+
+// unlockAndWait waits until an Update has released its claim, or cancelled is closed.
+// It panics where it would wait for ever.
+func (s *shard) unlockAndWait(k *claim, cancelled <-chan struct{}) {
+	if k.released == nil {
+		k.released = make(chan struct{})
+	}
+	self, w := gid.Current(), wait{k.holder, k.released}
+	s.mu.Unlock()
+	s.cache.waits.begin(self, w)
+	defer s.cache.waits.end(self)
+	select {
+	case <-w.released:
+	case <-cancelled:
+	}
+}
+
+// waits records which goroutines wait for Updates, in order to find deadlocks.
+type waits struct {
+	mu invariant.Mutex[invariant.CacheWaits]
+	of map[gid.ID]wait
+}
+
+type wait struct {
+	holder   gid.ID
+	released <-chan struct{}
+}
+
+func (w wait) isOver() bool {
+	select {
+	case <-w.released:
+		return true
+	default:
+		return false
+	}
+}
+
+func (ws *waits) begin(self gid.ID, w wait) {
+	if self == gid.Unknown {
+		return
+	}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for next, isWaiting := w, true; isWaiting && !next.isOver(); next, isWaiting = ws.of[next.holder] {
+		if next.holder == self {
+			panic(errDeadlock)
+		}
+	}
+	if ws.of == nil {
+		ws.of = map[gid.ID]wait{}
+	}
+	ws.of[self] = w
+}
+
+func (ws *waits) end(self gid.ID) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	delete(ws.of, self)
+}

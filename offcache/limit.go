@@ -1,0 +1,116 @@
+package offcache
+
+import (
+	"math"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/pages"
+)
+
+const (
+	// goHeapShare is the part of MaxBytes, one in so many, that is set aside for
+	// the lists of pages on the Go heap. They take a few bytes for each page.
+	goHeapShare = 256
+
+	// shedBytes is how much SetMaxBytes frees before it tells OnEvict.
+	shedBytes = 1 << 20
+)
+
+func usableBytes(maxBytes int64, budget *memyard.Budget) int64 {
+	if budget != nil {
+		return min(maxBytes, budget.Limit())
+	}
+	return maxBytes
+}
+
+func (c *Cache) setBounds(maxBytes int64, budget *memyard.Budget) {
+	usable := usableBytes(maxBytes, budget)
+	c.maxBytes.Store(maxBytes)
+	c.maxEntry.Store(min(usable/2, math.MaxInt/2))
+	c.bulkyFrom.Store(max(usable/int64(8*len(c.shards)), int64(pageRoom)))
+}
+
+// pageLimit is the part of MaxBytes that is left for pages.
+func (c *Cache) pageLimit() int64 {
+	maxBytes := c.maxBytes.Load()
+	return maxBytes - maxBytes/goHeapShare - c.fixedBytes()
+}
+
+// MaxBytes returns the limit, from the options or from the last [Cache.SetMaxBytes].
+func (c *Cache) MaxBytes() int64 {
+	c.mustBeMade()
+	return c.maxBytes.Load()
+}
+
+// MaxEntryBytes returns the most that a key and its value may take together:
+// half of MaxBytes, or of the Budget's limit if that is less.
+func (c *Cache) MaxEntryBytes() int64 {
+	c.mustBeMade()
+	return c.maxEntry.Load()
+}
+
+// SetMaxBytes changes the limit, within the range of [Options.MaxBytes], while other
+// calls go on. It evicts by the cache's policy and gives the memory back to the OS, and
+// returns once the cache is within the new limit.
+//
+// The number of shards stays as New chose it. So make the cache with the largest limit
+// that it will have, and lower that.
+func (c *Cache) SetMaxBytes(maxBytes int64) error {
+	c.mustBeMade()
+	if err := checkMaxBytes(maxBytes); err != nil {
+		return err
+	}
+	c.shedding.Lock()
+	isOpen := !c.isClosed
+	if isOpen {
+		c.setBounds(maxBytes, c.pool.Account().Budget())
+		c.pool.SetLimit(c.pageLimit())
+	}
+	c.shedding.Unlock()
+	if !isOpen {
+		return errClosed
+	}
+	for c.pool.Trim(); ; {
+		excess := c.pool.Committed() - c.pageLimit()
+		if excess <= 0 {
+			return nil
+		}
+		var job errand
+		if c.shed(min(excess, shedBytes), &job) == 0 {
+			c.lockDrafts() // the rest is in drafts, so wait for them to end
+			c.unlockDrafts()
+		}
+		c.deliver(&job.notices)
+	}
+}
+
+// evictForOther is the account's Evict hook. The owner that asks may hold any lock of
+// the user's, so OnEvict runs on another goroutine.
+func (c *Cache) evictForOther(n int64) (freed int64, busy bool) {
+	var job errand
+	freed = c.shed(n, &job)
+	c.pool.AskAgain() // the budget counts a cache as busy only while it keeps asking
+	if job.notices.first != nil {
+		go c.deliver(new(job.notices))
+	}
+	return freed, freed < n && c.pool.Committed() > 0
+}
+
+// shed evicts until it has given n bytes back to the OS, or nothing is left to evict. It
+// collects the pages first, so that writes cannot take them again.
+func (c *Cache) shed(n int64, job *errand) (freed int64) {
+	c.shedding.Lock()
+	defer c.shedding.Unlock()
+	for scattered, more := 0, !c.isClosed; freed < n && more; {
+		var list pages.List
+		count := scattered + int((min(n-freed, shedBytes)+pages.CellPageSize-1)/pages.CellPageSize)
+		for c.pool.TakeIdle(&list, count); list.Len() < count && more; c.pool.TakeIdle(&list, count) {
+			more = c.makeRoom(job)
+		}
+		got := c.pool.Release(&list)
+		freed += got
+		// Where a granule holds several pages, idle ones may not make up a whole one.
+		scattered = max(count-int(got/pages.CellPageSize), 0) * 9 / 8
+	}
+	return freed
+}

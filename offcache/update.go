@@ -1,0 +1,140 @@
+package offcache
+
+import (
+	"sync"
+	"time"
+
+	"github.com/memyard/memyard/internal/sys/gid"
+)
+
+// Update changes the entry of key atomically: no other write of that key comes between
+// its reading and its writing. It calls change once, with a copy of the value or with
+// found false, and then stores the result, or deletes the entry if keep is false. An entry
+// keeps its deadline, and a new one gets the default lifetime.
+//
+// change may alter value, append to it and return it, but must not keep it. It runs with
+// no lock held: reads see the old value meanwhile, and only writes of this key wait. A write
+// from inside change that would wait for ever, as one of the same key would, panics.
+//
+// If change panics or Update returns an error, the entry stays as it was. The errors are
+// those of [Cache.Set].
+func (c *Cache) Update(key []byte, change func(value []byte, found bool) (updated []byte, keep bool)) error {
+	if change == nil {
+		panic(errNilFunc)
+	}
+	u, err := c.beginUpdate(key)
+	if err != nil {
+		return err
+	}
+	defer u.end()
+	return u.commit(change(u.value, u.found))
+}
+
+// Renew gives the entry of key a new lifetime from now, and reports whether there is one.
+// The ttl is as for [Cache.SetWithTTL]. It counts as a use, and OnEvict is not called for it.
+//
+// An entry that had no lifetime grows by 8 bytes, so Renew can fail as Set does.
+func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
+	hash, s := c.locate(key)
+	if err := checkTTL(ttl); err != nil {
+		return false, err
+	}
+	s.lockUnclaimed(key)
+	if s.isClosed {
+		s.mu.Unlock()
+		return false, errClosed
+	}
+	expiry := c.expiryAfter(ttl)
+	ref, e := s.findLive(hash, key)
+	if e != nil && e.flags&mortal == 0 && expiry != never {
+		u := s.startUpdate(hash, key)
+		defer u.end()
+		u.expiry, u.isRenewal = expiry, true
+		err := u.commit(u.value, true)
+		return err == nil, err
+	}
+	if e != nil {
+		if s.touch(ref, e); e.flags&mortal != 0 {
+			s.setExpiry(ref, e, expiry)
+		}
+	}
+	s.unlock()
+	return e != nil, nil
+}
+
+// An update holds the claim on a key from the reading of its entry until end.
+type update struct {
+	claim     claim
+	shard     *shard
+	hash      uint64
+	value     []byte // a copy of the old one
+	found     bool
+	expiry    time.Duration // if found
+	isRenewal bool
+	isOver    bool // the claim is known to be released
+	job       errand
+}
+
+var spareUpdates = sync.Pool{New: func() any { return new(update) }}
+
+func (c *Cache) beginUpdate(key []byte) (*update, error) {
+	hash, s := c.locate(key)
+	s.lockUnclaimed(key)
+	if s.isClosed {
+		s.mu.Unlock()
+		return nil, errClosed
+	}
+	return s.startUpdate(hash, key), nil
+}
+
+// startUpdate claims key and copies its entry. It unlocks s.
+func (s *shard) startUpdate(hash uint64, key []byte) *update {
+	u, _ := spareUpdates.Get().(*update)
+	u.shard, u.hash = s, hash
+	u.claim.holder = gid.Current()
+	s.hold(&u.claim, key)
+	if _, e := s.find(hash, key); e != nil && !s.isExpired(e) {
+		u.value, u.found, u.expiry = s.appendValue(u.value, e), true, e.expiry()
+	}
+	s.mu.Unlock()
+	return u
+}
+
+// commit stores a value or deletes the entry, unless Clear has come since.
+func (u *update) commit(value []byte, keep bool) (err error) {
+	s := u.shard
+	w := write{hash: u.hash, key: u.claim.key, value: value, expiry: u.expiry, claim: &u.claim, isRenewal: u.isRenewal}
+	if keep {
+		if !u.found {
+			w.expiry = s.cache.expiryAfter(0)
+		}
+		u.isOver, err = s.cache.store(&w, &u.job)
+		return err
+	}
+	s.mu.Lock()
+	defer s.unlockInto(&u.job.notices)
+	result := s.permit(&w)
+	if ref, e := s.find(u.hash, w.key); e != nil && result == stored {
+		s.remove(ref, Deleted)
+	}
+	s.revoke(&u.claim)
+	if u.isOver = true; result == closed {
+		return errClosed
+	}
+	return nil
+}
+
+// end releases the claim and then tells OnEvict, which may write the key.
+func (u *update) end() {
+	s, notices := u.shard, u.job.notices
+	if !u.isOver {
+		s.mu.Lock()
+		s.revoke(&u.claim)
+		s.mu.Unlock()
+	}
+	if cap(u.value)+cap(u.claim.key) <= mostPooledBytes {
+		*u = update{claim: claim{key: u.claim.key[:0]}, value: u.value[:0]}
+		spareUpdates.Put(u)
+	}
+	s.cache.deliver(&notices)
+}
