@@ -62,7 +62,7 @@ func (b Buffers) Read(s Store, id int) bool {
 
 // Fill returns the nanoseconds for each of count writes that goroutines share.
 func Fill(s Store, count, goroutines int) float64 {
-	return share(count, goroutines, func(from, to int) {
+	return Share(count, goroutines, func(from, to int) {
 		b := NewBuffers(ValueSize)
 		for id := from; id < to; id++ {
 			b.Write(s, id)
@@ -74,7 +74,7 @@ func Fill(s Store, count, goroutines int) float64 {
 // Fill with Count.
 func ReadAtRandom(s Store, goroutines int) float64 {
 	runtime.GC() // the reads do not pay for the garbage of the writes
-	return share(reads, goroutines, func(from, to int) {
+	return Share(reads, goroutines, func(from, to int) {
 		b, random := NewBuffers(ValueSize), workload.Rand(from+goroutines)
 		for range to - from {
 			if id := random.Below(Count); !b.Read(s, id) {
@@ -84,7 +84,8 @@ func ReadAtRandom(s Store, goroutines int) float64 {
 	})
 }
 
-func share(ops, goroutines int, run func(from, to int)) float64 {
+// Share divides ops among goroutines, and returns the nanoseconds for each.
+func Share(ops, goroutines int, run func(from, to int)) float64 {
 	return measure.NanosPerOp(ops, func(ops int) {
 		var wg sync.WaitGroup
 		for i := range goroutines {
