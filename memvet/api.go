@@ -124,7 +124,8 @@ var api = map[string]map[string]effect{
 		"Map.Close": resets,
 	},
 	"offmap": {
-		"New": plainTypes,
+		"New":      plainTypes,
+		"ValuesOf": plainTypes,
 	},
 	"adapt/arrowmem": {
 		"Allocator.Allocate":   allocates,

@@ -28,7 +28,7 @@ type Bytes struct {
 // NewBytes returns an empty map, which maps nothing until it is used.
 func NewBytes(o Options) *Bytes {
 	m := &Bytes{current: idle, hasher: hashtable.NewHasher()}
-	m.memory.open("offmap.Bytes", o, pages.CellPageSize, nil)
+	m.memory.open("offmap.Bytes", o, pages.CellPageSize)
 	m.store.init(&m.memory, &m.hasher)
 	return m
 }
@@ -197,8 +197,7 @@ func (m *Bytes) Clear() {
 func (m *Bytes) Trim() {
 	if m.state().begin(writing) {
 		defer m.current.end(writing)
-		m.store.compact()
-		m.store.table.Shrink()
+		m.store.shrink()
 		m.memory.trim()
 	}
 }

@@ -1,25 +1,44 @@
 // Package offmap has hash maps that live outside the Go heap, so that the
-// collector's work does not grow with them. [Bytes] holds keys and values of any
-// length, and [Map] holds types without pointers.
+// collector's work does not grow with them.
 //
-// Both are shared as a Go map is: any number of readers, or one writer. For
-// concurrent writers with a memory limit, see package offcache.
+//   - [Concurrent] takes ordinary Go keys and values, from any goroutine.
+//   - [Bytes] takes bytes of any length, and lends them in place. [Values] reads its
+//     values as a struct.
+//   - [Map] takes types without pointers.
 //
-// # Design
+// Bytes and Map are shared as a Go map is: any number of readers, or one writer. For
+// a map that evicts entries to stay within a limit, see package offcache.
+//
+// # The index
 //
 // A small directory leads to buckets of up to 896 slots. A full bucket splits
-// in two, so growing never moves more than one bucket's slots at a time. In a
-// bucket, slots come in groups of seven with a byte of hash for each. A group
-// counts the slots that overflowed past it, and a delete takes its count back, so
-// there are no tombstones. Each map has random hash seeds of its own.
+// in two, so growing never moves more than one bucket's slots at a time, and buckets
+// that deletes have thinned merge again. In a bucket, slots come in groups of seven with
+// a byte of hash for each. A group counts the slots that overflowed past it, and a delete
+// takes its count back, so there are no tombstones. Each map has random hash seeds of its
+// own. The directory is on the Go heap. It takes 8 bytes for each bucket and holds no
+// pointers.
 //
-// A Map keeps keys and values in the slots. A slot of Bytes is 8 bytes and a group
-// is one cache line; the key and value lie together in a cell elsewhere, so a
-// read waits for memory twice. Cells of one size class share a page of 8 KiB, and
-// are moved together when their free space adds up to a page that another size
-// needs. Entries too large for a cell, about 2 KiB, come from a malloc.Heap that
-// the map owns.
+// # Entries
 //
-// The directory is the one part on the Go heap. It takes 8 bytes for each bucket
-// and holds no pointers.
+// A Map keeps keys and values in the slots. Bytes and Concurrent keep theirs in a store:
+// an index whose slots are 8 bytes, so that a group is one cache line, and cells that each
+// hold a key and its value. A read thus waits for memory twice. Cells of one size class
+// share a page of 8 KiB, and are moved together when their free space adds up to a page.
+// Entries too large for a cell, about 2 KiB, come from a malloc.Heap that the map owns.
+//
+// # Concurrent
+//
+// A Concurrent encodes keys and values as bytes, and spreads them over shards by their
+// hash. A shard is a store with a lock, and all shards take their pages from one pool.
+// Off-heap memory is touched only under a shard's lock, and Close takes every lock before
+// it unmaps, so no call can fault.
+//
+// No code of the caller's runs under a lock. Update copies the value out and leaves a claim
+// on the key, which holds off that key's other writers while the function runs, and then
+// locks the shard again to store the result.
+//
+// A read writes one cache line for its lock. In a shard that is being written, that is the
+// shard's own line. Once readers meet in a shard, or read it 32 times with no write, it is
+// a line of the reader's processor, so readers of a hot key do not slow each other.
 package offmap

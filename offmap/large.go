@@ -23,7 +23,8 @@ func (l *largeBlocks) alloc(size int) ([]byte, error) {
 		if err := l.account.Admit(int64(size)); err != nil {
 			return nil, err
 		}
-		h := malloc.NewHeap(malloc.Options{Name: l.options.Name, Budget: l.options.Budget, HugePages: l.options.HugePages})
+		// Taking back the caches of processors would make Clear and Trim stop the world.
+		h := malloc.NewHeap(malloc.Options{Name: l.options.Name, Budget: l.options.Budget, HugePages: l.options.HugePages, NoCaches: true})
 		if !l.heap.CompareAndSwap(nil, h) {
 			_ = h.Close() // only the default heap refuses
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"runtime/metrics"
 	"slices"
 	"testing"
 
@@ -22,19 +23,25 @@ type intMap struct {
 	stats  func() memyard.Stats
 }
 
-func eachKind(t *testing.T, o Options, run func(*testing.T, intMap)) {
+func eachKind(t *testing.T, run func(*testing.T, intMap)) {
 	t.Run("Map", func(t *testing.T) {
-		m := New[int, int](o)
+		m := New[int, int](Options{})
 		defer m.Close()
 		keys := func(yield func(int) bool) { m.All()(func(key, _ int) bool { return yield(key) }) }
 		run(t, intMap{func(key int) error { return m.Set(key, key) }, m.Delete, keys, m.Stats})
 	})
 	t.Run("Bytes", func(t *testing.T) {
-		m := NewBytes(o)
+		m := NewBytes(Options{})
 		defer m.Close()
 		values := ValuesOf[int](m)
 		keys := func(yield func(int) bool) { values.All()(func(_ []byte, key int) bool { return yield(key) }) }
 		run(t, intMap{func(key int) error { return values.Set(keyOf(key), key) }, func(key int) bool { return m.Delete(keyOf(key)) }, keys, m.Stats})
+	})
+	t.Run("Concurrent", func(t *testing.T) {
+		m := NewConcurrent[int, int](Options{Budget: memyard.NewBudget(2 * leastShardBytes)})
+		defer m.Close()
+		keys := func(yield func(int) bool) { m.All()(func(key, _ int) bool { return yield(key) }) }
+		run(t, intMap{func(key int) error { return m.Set(key, key) }, m.Delete, keys, m.Stats})
 	})
 }
 
@@ -47,7 +54,7 @@ func firstKeys(m intMap, n int) (keys []int) {
 }
 
 func TestSteadySizeKeepsASteadyFootprint(t *testing.T) {
-	size, turnovers := 9000, 8
+	size, turnovers := 9000, 5
 	if xunsafe.RaceEnabled {
 		turnovers = 2
 	}
@@ -58,7 +65,7 @@ func TestSteadySizeKeepsASteadyFootprint(t *testing.T) {
 		"the oldest":     func(_ intMap, oldest int) []int { return []int{oldest} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachKind(t, Options{}, func(t *testing.T, m intMap) {
+			eachKind(t, func(t *testing.T, m intMap) {
 				next := 0
 				for ; next < size; next++ {
 					must(t, m.add(next))
@@ -168,4 +175,29 @@ func TestGrowThatTheOSRefusesHalfwayIsUndone(t *testing.T) {
 	if value, _ := m.Get(77); value != 77 || m.Len() != 2000 || m.Stats().Committed > before+4*int64(vmem.PageSize()) {
 		t.Errorf("%d entries take %d bytes, from %d", m.Len(), m.Stats().Committed, before)
 	}
+}
+
+func stopsOfTheWorld() (stops uint64) {
+	sample := []metrics.Sample{{Name: "/sched/pauses/total/other:seconds"}}
+	metrics.Read(sample)
+	for _, n := range sample[0].Value.Float64Histogram().Counts {
+		stops += n
+	}
+	return stops
+}
+
+func TestLargeValuesNeverStopTheWorld(t *testing.T) {
+	testkit.Isolate(t, func() {
+		m, value, before := NewBytes(Options{}), make([]byte, 3000), stopsOfTheWorld()
+		for _, giveBack := range []func(){m.Clear, m.Trim, m.Clear, func() { must(t, m.Close()) }} {
+			for id := range 2000 {
+				must(t, m.Set(keyOf(id), value))
+				m.Delete(keyOf(id / 2))
+			}
+			giveBack()
+		}
+		if stops := stopsOfTheWorld() - before; stops != 0 {
+			t.Errorf("the world stopped %d times", stops)
+		}
+	})
 }

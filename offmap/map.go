@@ -48,7 +48,7 @@ func New[K comparable, V any](o Options) *Map[K, V] {
 	}
 	zero := reflect.Zero(reflect.TypeFor[K]())
 	m := &Map[K, V]{current: idle, hasher: hashtable.NewHasher(), integerKey: zero.CanInt() || zero.CanUint()}
-	m.memory.open("offmap.Map", o, hashtable.PageSize[pair[K, V]](), nil)
+	m.memory.open("offmap.Map", o, hashtable.PageSize[pair[K, V]]())
 	m.table.Init(&m.memory.pool, func(p *pair[K, V], _ int) uint64 { return m.hash(p.key) })
 	return m
 }

@@ -30,13 +30,22 @@ type Options struct {
 type memory struct {
 	pool  pages.Pool
 	large largeBlocks
+
+	// observe gives the figures for diagnostics, from any goroutine. It is nil in a map
+	// that belongs to one goroutine, which is reported by what it has committed.
+	observe func() memyard.Stats
 }
 
-// open opens the map's account. stats may be nil.
-func (m *memory) open(kind string, o Options, pageSize int, stats func(*memory) memyard.Stats) {
+func (m *memory) open(kind string, o Options, pageSize int) {
+	var stats func(*memory) memyard.Stats
+	if m.observe != nil {
+		stats = func(m *memory) memyard.Stats { return m.observe() }
+	}
 	account.Open(m, account.Options[memory]{
 		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
-		Stats: stats, Trim: func(m *memory) { m.pool.Trim() },
+		Stats: stats, NotesIdle: true,
+		Trim: func(m *memory) { m.pool.Trim() },
+		Idle: func(m *memory) int64 { return m.pool.Idle() },
 		Finish: func(a *account.Account) {
 			m.large.options, m.large.account = o, a
 			m.pool.Init(a, pages.Options{PageSize: pageSize, HugePages: o.HugePages})
@@ -90,8 +99,11 @@ func grow[S any](table *hashtable.Table[S], m *memory, n int) error {
 	if n == 0 {
 		return nil
 	}
+	before := m.pool.Stats().Committed
 	if err := table.Grow(n); err != nil {
-		m.pool.Trim()
+		if m.pool.Stats().Committed > before {
+			m.pool.Trim()
+		}
 		return fmt.Errorf("offmap: cannot make room for %d entries: %w", n, err)
 	}
 	return nil

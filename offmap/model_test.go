@@ -150,11 +150,12 @@ func shadow[K comparable](t *testing.T, tr trace, o Options, random *rand.Rand, 
 		if got, ok := m.Get(key); ok != had || got != want {
 			t.Fatalf("step %d: Get gave %d and %v, want %d and %v", step, got, ok, want, had)
 		}
-		if random.IntN(5) == 0 {
+		switch {
+		case random.IntN(5) == 0:
 			if delete(model, key); m.Delete(key) != had {
 				t.Fatalf("step %d: Delete did not say %v", step, had)
 			}
-		} else if step%3 == 0 {
+		case step%3 == 0:
 			keep := random.IntN(8) > 0
 			change := func(value *int, found bool) bool {
 				if *value != want || found != had {
@@ -164,12 +165,12 @@ func shadow[K comparable](t *testing.T, tr trace, o Options, random *rand.Rand, 
 				return keep
 			}
 			if !tr.stored(t, m.Update(key, change)) {
-				continue
+				break
 			}
 			if model[key] = step; !keep {
 				delete(model, key)
 			}
-		} else if tr.stored(t, m.Set(key, step)) {
+		case tr.stored(t, m.Set(key, step)):
 			model[key] = step
 		}
 		if step%(tr.steps/3) != 0 {

@@ -9,8 +9,11 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
+
+const cacheLine = 64
 
 // A store holds keys and values of any length. A Bytes has one, and a Concurrent has
 // one in each shard. It allows many readers or one writer.
@@ -48,7 +51,11 @@ func (s *store) find(hash uint64, key []byte) (link *hashtable.Link, value []byt
 		// it lets the processor speculate: it copies the value, and starts on the next
 		// read, while the header is still on its way.
 		h := s.header(link.Ref())
-		pages.PrefetchCell(unsafe.Pointer(h))
+		if size := headerSize + len(key) + s.usualLen; size <= cacheLine {
+			xunsafe.Prefetch(uintptr(unsafe.Pointer(h)) + uintptr(size-1)) // a small cell ends in its first line or the next
+		} else {
+			pages.PrefetchCell(unsafe.Pointer(h))
+		}
 		if int(h.keyLen) == len(key) && h.keyLen != largeMark {
 			if int(h.valueLen) == s.usualLen {
 				if stored, value := h.split(len(key), s.usualLen); hashtable.SameKey(stored, key) {
@@ -213,6 +220,16 @@ func (s *store) free(l hashtable.Link) {
 func (s *store) compact() {
 	for s.cells.CanCompact() {
 		s.cells.Compact()
+	}
+}
+
+// shrink frees every page that the entries can do without.
+func (s *store) shrink() {
+	s.compact()
+	s.table.Shrink()
+	if invariant.Enabled {
+		s.cells.Check()
+		invariant.Check(s.tally.allocs-s.tally.frees == uint64(s.table.Len()), "a store has a link for each entry")
 	}
 }
 

@@ -29,9 +29,11 @@ func Suite() measure.Suite {
 			{Name: "pauses", Run: pauses},
 			{Name: "integers", Run: integers},
 			{Name: "collector", Run: collector},
+			{Name: "counters", Run: counters},
+			{Name: "hot-key", Run: hotKey},
 		},
 		Children: map[string]func([]string) measure.Values{
-			"entries": entriesChild, "integers": integersChild, "collector": collectorChild,
+			"entries": entriesChild, "integers": integersChild, "collector": collectorChild, "counters": countersChild,
 		},
 	}
 }

@@ -92,6 +92,6 @@ func BenchmarkWrite(b *testing.B) {
 	l := newSharedLock()
 	for b.Loop() {
 		l.Lock()
-		l.Unlock()
+		l.Unlock() //nolint:staticcheck // the lock alone is what is measured
 	}
 }

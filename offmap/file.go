@@ -1,0 +1,152 @@
+package offmap
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"reflect"
+	"runtime"
+
+	"github.com/memyard/memyard/internal/engine/codec"
+)
+
+// The blocks of a saved map hold whole entries, in no set order. docs/offmap.md has the format.
+const (
+	fileVersion   = 1
+	fileBlockSize = 1 << 20 // a block ends with the entry that takes it to this size
+)
+
+var errCutEntry = errors.New("an entry runs past the end of its block")
+
+// Save writes the entries to a file, which replaces the one at path only once it is whole
+// and on the disk. It runs beside other calls, and sees the entries as [Concurrent.All]
+// does. It takes memory for about a MiB of entries, or for the largest one.
+func (m *Concurrent[K, V]) Save(path string) error {
+	if !m.wasMade() || m.set.isClosed() {
+		return errClosed
+	}
+	defer runtime.KeepAlive(m)
+	if err := codec.WriteFile(path, m.fileHeader(), m.writeBlocks); err != nil {
+		return fmt.Errorf("offmap: cannot save: %w", err)
+	}
+	return nil
+}
+
+func (m *Concurrent[K, V]) writeBlocks(w *codec.Writer) error {
+	var block, portable []byte
+	var writeErr error
+	walkErr := m.set.walk(func(key, value []byte) bool {
+		if !m.values.IsPortable() {
+			portable = m.values.ToFile(portable[:0], value)
+			value = portable
+		}
+		if block = appendEntry(block, key, value); len(block) >= fileBlockSize {
+			writeErr, block = w.Block(block), block[:0]
+		}
+		return writeErr == nil
+	})
+	if err := errors.Join(walkErr, writeErr); err != nil || len(block) == 0 {
+		return err
+	}
+	return w.Block(block)
+}
+
+// Restore adds the entries of a file that Save wrote, as if by Set. It checks the whole
+// file first, and changes nothing if that is missing, damaged ([memyard.ErrBadFile]), of
+// other types ([memyard.ErrTypeChanged]) or plainly too large for the budget
+// ([memyard.ErrOutOfMemory]). If memory runs out later, the entries added so far stay.
+func (m *Concurrent[K, V]) Restore(path string) error {
+	if !m.wasMade() || m.set.isClosed() {
+		return errClosed
+	}
+	defer runtime.KeepAlive(m)
+	if err := m.restore(path); err != nil {
+		return fmt.Errorf("offmap: cannot restore: %w", err)
+	}
+	return nil
+}
+
+func (m *Concurrent[K, V]) restore(path string) error {
+	r, err := codec.OpenFile(path, m.fileHeader())
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	size, err := m.checkEntries(r)
+	if err != nil {
+		return err
+	}
+	// The file's entries may replace all that the map holds.
+	if more := size - m.set.stats().Committed; more > 0 {
+		if err := m.set.memory.pool.Account().Admit(more); err != nil {
+			return err
+		}
+	}
+	scratch := make([]byte, 0, reflect.TypeFor[V]().Size())
+	return eachEntry(r, func(key, value []byte) (err error) {
+		if !m.values.IsPortable() {
+			if value, err = m.values.FromFile(scratch, value); err != nil {
+				return r.Damaged(err)
+			}
+		}
+		s, hash := m.set.locate(key)
+		return s.set(hash, key, value)
+	})
+}
+
+// checkEntries returns a lower bound on the memory that the file's entries take.
+func (m *Concurrent[K, V]) checkEntries(r *codec.Reader) (size int64, err error) {
+	scratch := make([]byte, 0, reflect.TypeFor[V]().Size())
+	err = eachEntry(r, func(key, value []byte) error {
+		stored, err := m.values.FromFile(scratch, value)
+		if err = errors.Join(err, m.keys.Check(key)); err != nil {
+			return r.Damaged(err)
+		}
+		size += int64(leastEntryOverhead + len(key) + len(stored))
+		return nil
+	})
+	return size, err
+}
+
+func (m *Concurrent[K, V]) fileHeader() codec.Header {
+	return codec.Header{Kind: codec.MapFile, Version: fileVersion, Type: codec.Entries(m.keys.Describe(), m.values.Describe())}
+}
+
+func eachEntry(r *codec.Reader, visit func(key, value []byte) error) error {
+	return r.Each(func(block []byte) error {
+		for len(block) > 0 {
+			key, value, rest, ok := cutEntry(block)
+			if !ok {
+				return r.Damaged(errCutEntry)
+			}
+			if err := visit(key, value); err != nil {
+				return err
+			}
+			block = rest
+		}
+		return nil
+	})
+}
+
+// appendEntry appends the key and then the value, each after its length as a uvarint.
+func appendEntry(dst, key, value []byte) []byte {
+	dst = append(binary.AppendUvarint(dst, uint64(len(key))), key...)
+	return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
+}
+
+// cutEntry returns the entry that b begins with, and the bytes after it.
+func cutEntry(b []byte) (key, value, rest []byte, ok bool) {
+	if key, rest, ok = cutField(b); ok {
+		value, rest, ok = cutField(rest)
+	}
+	return key, value, rest, ok
+}
+
+func cutField(b []byte) (field, rest []byte, ok bool) {
+	length, n := binary.Uvarint(b)
+	if n <= 0 || length > uint64(len(b)-n) {
+		return nil, nil, false
+	}
+	end := n + int(length)
+	return b[n:end:end], b[end:], true
+}

@@ -1,0 +1,139 @@
+package offmap
+
+import (
+	"math/bits"
+	"math/rand/v2"
+	"runtime"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/pages"
+)
+
+const (
+	shardsPerProcessor = 16
+	mostShards         = 256
+
+	// leastShardBytes keeps the partly filled pages of the shards a small share of a budget.
+	leastShardBytes = 2 << 20
+)
+
+// A shardSet is the part of a Concurrent that knows only bytes. Nothing in it refers to
+// the Concurrent, so that a cleanup can close it when that is dropped.
+type shardSet struct {
+	hasher hashtable.Hasher
+	shards []shard // a power of two
+	memory memory
+}
+
+func newShardSet(o Options) *shardSet {
+	wanted := int64(min(shardsPerProcessor*runtime.GOMAXPROCS(0), mostShards))
+	if o.Budget != nil {
+		wanted = min(wanted, o.Budget.Limit()/leastShardBytes)
+	}
+	set := &shardSet{hasher: hashtable.NewHasher(), shards: make([]shard, 1<<bits.Len64(uint64(wanted)>>1))}
+	for i := range set.shards {
+		set.shards[i].store.init(&set.memory, &set.hasher)
+	}
+	set.memory.observe = set.ownStats
+	set.memory.open("offmap.Concurrent", o, pages.CellPageSize)
+	return set
+}
+
+// locate chooses the shard by bits of the hash that its table does not use.
+func (set *shardSet) locate(key []byte) (s *shard, hash uint64) {
+	hash = set.hasher.Bytes(key)
+	return &set.shards[int(hash>>8)&(len(set.shards)-1)], hash
+}
+
+// walk calls visit with a copy of each entry, and no lock held, until it returns false.
+// It returns errClosed if the map was closed before it was done.
+func (set *shardSet) walk(visit func(key, value []byte) bool) error {
+	var hashes []uint64
+	var entries []byte
+	first := int(rand.Int32N(mostShards))
+	for i := range set.shards {
+		s, round := &set.shards[(first+i)%len(set.shards)], hashtable.NewRound(rand.Uint64())
+		for more := true; more; {
+			hashes, more = s.listHashes(hashes[:0], &round)
+			for _, hash := range hashes {
+				entries = s.appendEntries(entries[:0], hash)
+				for rest := entries; len(rest) > 0; {
+					var key, value []byte
+					if key, value, rest, _ = cutEntry(rest); !visit(key, value) {
+						return nil
+					}
+				}
+			}
+		}
+	}
+	if set.isClosed() {
+		return errClosed
+	}
+	return nil
+}
+
+func (set *shardSet) isClosed() bool {
+	s := &set.shards[0]
+	ticket := s.lock.RLock()
+	defer s.lock.RUnlock(ticket)
+	return s.isClosed
+}
+
+func (set *shardSet) count() (entries int, sum tally) {
+	for i := range set.shards {
+		n, t := set.shards[i].count()
+		entries, sum = entries+n, tally{sum.live + t.live, sum.allocs + t.allocs, sum.frees + t.frees}
+	}
+	return entries, sum
+}
+
+func (set *shardSet) stats() memyard.Stats {
+	_, sum := set.count()
+	return set.memory.stats(sum)
+}
+
+// ownStats leaves out the bytes of the large entries, which their heap reports under the
+// same name.
+func (set *shardSet) ownStats() memyard.Stats {
+	_, sum := set.count()
+	s := set.memory.pool.Stats()
+	s.Live, s.Allocs, s.Frees = max(sum.live-set.memory.large.stats().Live, 0), sum.allocs, sum.frees
+	return s
+}
+
+func (set *shardSet) trim() {
+	for i := range set.shards {
+		set.shards[i].shrink()
+	}
+	set.memory.trim()
+}
+
+func (set *shardSet) close() {
+	if wasOpen := set.reset(true); wasOpen {
+		set.memory.pool.Account().Close() // which reads the figures, so no shard may be locked
+	}
+}
+
+// reset holds every lock while it unmaps, which is why no call can fault.
+func (set *shardSet) reset(closing bool) (wasOpen bool) {
+	for i := range set.shards {
+		set.shards[i].lock.Lock()
+		defer set.shards[i].lock.Unlock()
+	}
+	if set.shards[0].isClosed {
+		return false
+	}
+	for i := range set.shards {
+		s := &set.shards[i]
+		s.version++
+		s.store.reset()
+		s.isClosed = closing
+		for c := s.claims; c != nil; c = c.next {
+			c.isCleared = true
+			c.wakeWaiters() // after Close, they have nothing to wait for
+		}
+	}
+	set.memory.reset()
+	return true
+}
