@@ -26,7 +26,8 @@ const (
 	kib = 1 << 10
 	mib = 1 << 20
 
-	stepsPerRound = 500 // of each goroutine
+	stepsPerRound  = 500 // of each goroutine
+	roundsPerCrowd = 4
 )
 
 type config struct {
@@ -135,6 +136,9 @@ func (r *run) play() {
 	rss := rssLog{out: r.out, start: time.Now(), duration: r.duration}
 	for time.Since(rss.start) < r.duration {
 		busy := r.playRound(lasting)
+		if r.rounds.Load()%roundsPerCrowd == 0 {
+			r.playCrowd()
+		}
 		rss.add(busy, meminfo.Read().RSS)
 		r.rounds.Add(1)
 	}
