@@ -10,8 +10,8 @@ import (
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// Allocator returns a with every block checked, as [Heap] does. a sees one request
-// for each, 16 bytes larger, and its frees may come late. It must stay open until
+// Allocator returns a with every block checked, as [Heap] does. Each request reaches
+// a 16 bytes larger, and frees may reach it late. a must stay open until
 // the test's end, so close it in a cleanup that is registered before this call.
 // A request that a refuses is repeated once those frees are made, so [FailNth]
 // belongs around the result and not inside it.
@@ -28,7 +28,7 @@ func Allocator(t testing.TB, a memyard.Allocator) memyard.Allocator {
 	return c
 }
 
-// A wrapper is what every allocator around another needs.
+// A wrapper has the methods that the checking and failing allocators share.
 type wrapper struct{ inner memyard.Allocator }
 
 // Budget keeps an owner from charging again what inner charges.

@@ -90,7 +90,7 @@ type Options[T any] struct {
 }
 
 // An Account belongs to one owner. Any goroutine may call it. The nil
-// Account serves zero-value allocators: it accepts every charge and counts
+// Account serves zero-value owners: it accepts every charge and counts
 // nothing.
 type Account struct {
 	owner     registry.Owner
@@ -103,11 +103,13 @@ type Account struct {
 	opened    *registry.Site // nil with NoClose
 	abandoned func(*Account)
 
-	// Reserved is for an owner that maps address space by itself to count.
+	// Reserved is the address space that the owner has mapped by itself. The owner
+	// keeps it up to date.
 	Reserved atomic.Int64
 }
 
-// Open returns the account of holder, which it does not keep alive.
+// Open returns the account of holder, the object whose collection means that the owner
+// was dropped. The account does not keep it alive.
 func Open[T any](holder *T, o Options[T]) *Account {
 	a := &Account{backing: o.Backing, sampler: o.Sampler, abandoned: o.Abandoned}
 	a.member.Init((*budget.Node)(o.Budget))
@@ -236,8 +238,8 @@ func (a *Account) Close() {
 }
 
 // abandon runs when the holder was collected without Close. Its Go memory went
-// with it. The rest stays charged, since slices of it may still be in use, and
-// stays in sight of the observers.
+// with it. The rest stays charged, since slices of it may still be in use, and the
+// owner stays registered so that profiles and metrics show that memory.
 func (a *Account) abandon() {
 	a.member.Leave()
 	if a.abandoned != nil {

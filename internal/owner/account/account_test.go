@@ -3,11 +3,14 @@ package account_test
 import (
 	"errors"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/malloc"
 )
 
@@ -40,5 +43,32 @@ func TestBackedMemoryIsChargedOnce(t *testing.T) {
 		if _ = backing.Close(); root.Used() != 0 {
 			t.Errorf("%s: %d bytes are still charged", c.name, root.Used())
 		}
+	}
+}
+
+func TestADroppedOwnerIsReportedByWhatItHeld(t *testing.T) {
+	for want, hold := range map[string]func(*account.Account){
+		"(4096 bytes committed)":      func(a *account.Account) { _ = a.Charge(account.Mapped, 4096) },
+		"4096 bytes of address space": func(a *account.Account) { a.Reserved.Add(4096) },
+		"":                            func(a *account.Account) { _ = a.Charge(account.GoHeap, 4096) },
+	} {
+		reports := make(chan error, 1)
+		a := account.Open(new([4]*int), account.Options[[4]*int]{
+			Name: t.Name(), Sampler: sampler.New(memyard.Debug{Report: func(err error) { reports <- err }}),
+			Finish: hold,
+		})
+		testkit.Eventually(t, "the owner is reported or forgotten", func() bool {
+			runtime.GC()
+			_, isListed := registry.Snapshot()[t.Name()]
+			return len(reports) > 0 || !isListed
+		})
+		got := ""
+		if len(reports) > 0 {
+			got = (<-reports).Error()
+		}
+		if !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		a.Close()
 	}
 }

@@ -145,7 +145,8 @@ func Refused(err error) error {
 	return &refusal{err}
 }
 
-// A refusal avoids fmt.Errorf for the reason that vmem's does.
+// A refusal is made without fmt.Errorf. It may be made while synchronisation is hidden
+// from the race detector, which would then see fmt's pooled buffers as shared.
 type refusal struct{ cause error }
 
 func (r *refusal) Error() string   { return memyard.ErrOutOfMemory.Error() + ": " + r.cause.Error() }

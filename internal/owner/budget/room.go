@@ -10,7 +10,7 @@ import (
 // went and its caches evicted what they may, or nil. It changes nothing.
 func (r *request) hopeless() *Node {
 	for l := r.asker.node; l.counts(r.paid); l = l.parent {
-		if r.need > l.limit {
+		if r.need > l.limit-l.reserved.Load() {
 			return l
 		}
 	}

@@ -133,14 +133,15 @@ func (p *trimPass) end(isComplete bool) {
 // mostIdle returns an upper bound on what trimming the members of l could free.
 func (l *Node) mostIdle() (sum int64) {
 	for _, m := range l.idleMembers() {
-		switch {
-		case m.Backed: // a few bytes that it frees may be all that holds a large chunk
-			return l.limit
-		case m.Idle != nil:
-			sum += max(m.Idle(), 0)
-		default:
-			sum += m.Held()
+		idle := m.Held()
+		if m.Idle != nil {
+			idle = max(m.Idle(), 0)
 		}
+		if m.Backed && idle > 0 {
+			// A few bytes that it frees may be all that keeps a large chunk of its Backing.
+			return l.limit
+		}
+		sum += idle
 	}
 	return sum
 }

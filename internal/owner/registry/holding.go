@@ -37,9 +37,9 @@ func count(n int64, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// Describe lists what an allocator holds by stack, the largest first.
+// Describe lists what an owner holds by stack, the largest first.
 func Describe(label string, holdings []Holding) string {
-	// Sites that differ only inside this module are one to the user.
+	// Merge sites whose stacks differ only inside this module: they print the same.
 	byStack := map[string]Holding{}
 	var total Holding
 	for _, h := range holdings {

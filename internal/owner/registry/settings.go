@@ -30,8 +30,8 @@ func (s Settings) ChecksAll() bool { return s.GuardEvery == 1 }
 // TracksAll reports whether every block has a record.
 func (s Settings) TracksAll() bool { return s.TrackLeaks || s.ChecksAll() }
 
-// DefaultProfileRate is the default of runtime.MemProfileRate. That variable will
-// not do, because the linker zeroes it in programs without a heap profile.
+// DefaultProfileRate is the default of runtime.MemProfileRate. That variable cannot
+// be read instead, because the linker zeroes it in programs without a heap profile.
 const DefaultProfileRate = 512 << 10
 
 const defaultGuardMemory = 32 << 20
@@ -74,15 +74,15 @@ func loadDefaults() *Settings {
 	return defaults.Load()
 }
 
-// SetDefaults lays the non-zero fields of s over the process's settings. An
-// allocator that is in use notices at its next sample.
+// SetDefaults replaces the process's settings with the non-zero fields of s. An
+// owner that is in use notices at its next sample.
 func SetDefaults(s Settings) {
 	s = s.WithDefaults()
 	defaults.Store(&s)
 }
 
 // parseSettings reads name=value pairs between commas, of which the last wins. It
-// keeps those that are right and names the others.
+// applies the valid ones, and its error names the others.
 func parseSettings(text string) (Settings, error) {
 	s := Settings{GuardMemory: defaultGuardMemory, ProfileRate: DefaultProfileRate}
 	var problems error

@@ -22,8 +22,8 @@ type Site struct {
 	totals atomic.Pointer[total]
 }
 
-// sites are tries and not chains, because a recursive program that is tracked in
-// full has a stack of its own for each of millions of blocks.
+// sites is a hash table whose buckets are tries. Lists would get too long, because a
+// recursive program with every block tracked can have millions of distinct stacks.
 var sites [4096]atomic.Pointer[Site]
 
 // Here returns the caller's site. The slow work of unwinding is done only the

@@ -20,7 +20,7 @@ func Read() (u Usage) {
 			u.PeakRSS <<= 10
 		}
 	}
-	// Without cgo, ps is the one way to the present figure that all of these share.
+	// Running ps is the one way to get the present RSS on all these systems without cgo.
 	out, _ := exec.Command("ps", "-o", "rss=", "-p", strconv.Itoa(os.Getpid())).Output()
 	kiB, _ := strconv.ParseInt(strings.TrimSpace(string(out)), 10, 64)
 	u.RSS = kiB << 10
