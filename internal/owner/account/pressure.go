@@ -12,13 +12,6 @@ import (
 // failed. A failed attempt must leave its owner as it was, or with more idle memory.
 func Retry(err error, attempt func() error) error { return budget.Retry(err, attempt) }
 
-// Reclaim has every owner give up its idle memory after the OS refused, and reports
-// that a second attempt could succeed. [Retry] does that and more.
-func Reclaim(error) bool {
-	budget.TrimAll()
-	return true
-}
-
 // NoteIdle says that Trim or Flush may now have something to free. It is called after
 // the memory became idle, under any lock but not while pinned. It costs one atomic load
 // unless it is the first call since a Trim.

@@ -30,6 +30,11 @@ import (
 var subjects = []subject{
 	of[memyard.Budget](nil),
 	of[memyard.GoHeap](nil),
+	of(func() *memyard.Current[*malloc.Heap] {
+		c := new(memyard.Current[*malloc.Heap])
+		check(c.Replace(malloc.NewHeap(malloc.Options{})))
+		return closed(c)
+	}),
 
 	of(closedHeap, malloc.New[int], malloc.TryNew[int], malloc.Delete[int], malloc.MakeSlice[int],
 		malloc.TryMakeSlice[int], malloc.Append[int], malloc.TryAppend[int], malloc.FreeSlice[int]),
@@ -92,6 +97,12 @@ var subjects = []subject{
 		check(s.Append(key))
 		return closed(s)
 	}),
+	of(func() *records.TypedSorter[string] {
+		byValue := func(key []byte, v string) []byte { return append(key, v...) }
+		s := must(records.NewTypedSorter(records.Options{}, records.TypedOrder[string]{Key: byValue}))
+		check(s.Append("value"))
+		return closed(s)
+	}),
 	of[records.PanicError](nil),
 	of[records.Stage](nil),
 
@@ -103,6 +114,11 @@ var subjects = []subject{
 	of(func() *offmap.Map[int, int] {
 		m := offmap.New[int, int](offmap.Options{})
 		check(m.Set(1, 1))
+		return closed(m)
+	}),
+	of(func() *offmap.Concurrent[string, string] {
+		m := offmap.NewConcurrent[string, string](offmap.Options{})
+		check(m.Set("name", "value"))
 		return closed(m)
 	}),
 	of(func() *offmap.Values[int] {
