@@ -9,6 +9,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/recsort"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 func (s *store) append(record []byte) error {
@@ -30,6 +31,9 @@ func (s *store) appendShort(record []byte) bool {
 	s.filled += 1 + n
 	s.count++
 	s.bytes += int64(n)
+	// Without this, Unlock waits for the stores below to miss the cache.
+	const fourCacheLines = 256
+	xunsafe.Prefetch(xunsafe.Address(room) + fourCacheLines)
 	room[0] = byte(n)
 	copy(room[1:], record)
 	return true
@@ -161,9 +165,13 @@ func (s *store) openStrip(size int) error {
 		}
 		isFull := m.inUse > 0 && wholePages(int64(max(size, m.chunk))) > m.limit-s.holder.setAside()-m.inUse
 		if !isFull {
+			s.holder.startBehind()
 			if err := s.openChunk(size); err == nil || m.inUse == 0 {
 				return err
 			}
+		}
+		if s.holder.finishBehind() {
+			continue
 		}
 		if err := s.spill(context.Background()); err != nil {
 			return err

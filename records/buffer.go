@@ -111,11 +111,13 @@ func (b *Buffer) emit(ctx context.Context, yield func([]byte, error) bool) error
 	return err
 }
 
-func (b *Buffer) keep(strip []byte) { b.strips.Add(strip) }
-func (b *Buffer) catchUp() error    { return nil }
-func (b *Buffer) setAside() int64   { return int64(b.store.memory.chunk) } // to read into
-func (b *Buffer) forget()           { b.spilled, b.strips = spill.Run{}, recsort.Strips{} }
-func (b *Buffer) freeScratch(int)   {}
+func (b *Buffer) keep(strip []byte)  { b.strips.Add(strip) }
+func (b *Buffer) startBehind()       {}
+func (b *Buffer) finishBehind() bool { return false }
+func (b *Buffer) catchUp() error     { return nil }
+func (b *Buffer) setAside() int64    { return int64(b.store.memory.chunk) } // to read into
+func (b *Buffer) forget()            { b.spilled, b.strips = spill.Run{}, recsort.Strips{} }
+func (b *Buffer) freeScratch(int)    {}
 
 func (b *Buffer) leastMemory(x, y int64) int64 { return wholePages(max(x, y)) }
 

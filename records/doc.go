@@ -13,7 +13,7 @@
 //
 // A Sorter sorts each chunk as it fills, while it is still in the processor's
 // cache and, with more than one worker, while appending goes on. When the chunks
-// reach the memory limit, they are merged into one run of the spill file and then
+// reach the memory limit, they are merged into runs of the spill file and then
 // reused. A Buffer writes them out as they are.
 //
 // Sorted merges the runs and the chunks as the caller reads, and writes nothing.
@@ -21,7 +21,9 @@
 // those come to a quarter of it, Append merges some runs into one.
 //
 // A TypedSorter is a Sorter whose records are a key and an encoded value. The key is
-// made once, in Append, so sorting compares only bytes and decodes nothing.
+// made once, in Append, so sorting compares only bytes and decodes nothing. Since its caller
+// is busy encoding and decoding, the other workers do more: they spill the older half of
+// memory while the newer half fills, do all of the last merge, and decode in their spare time.
 //
 // # Sharing a budget
 //

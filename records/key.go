@@ -46,10 +46,16 @@ func AppendUint[N ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr](key [
 // those bytes, all inverted by mask. Leading zeros would cost disk and radix passes.
 func appendMagnitude(key []byte, n, mask uint64) []byte {
 	size := (bits.Len64(n) + 7) / 8
-	var field [9]byte
-	field[0] = byte(0x80+size) ^ byte(mask)
-	binary.BigEndian.PutUint64(field[1:], n<<(64-8*size)^mask)
-	return append(key, field[:1+size]...)
+	key, n = append(key, byte(0x80+size)^byte(mask)), n^mask
+	if size < 4 {
+		for shift := 8 * (size - 1); shift >= 0; shift -= 8 {
+			key = append(key, byte(n>>shift))
+		}
+		return key
+	}
+	// The first four bytes and the last four, which may overlap them.
+	key = binary.BigEndian.AppendUint32(key, uint32(n>>(8*(size-4)&63)))
+	return binary.BigEndian.AppendUint32(key[:len(key)+size-8], uint32(n))
 }
 
 // AppendFloat appends a float to key in 8 bytes, so that keys compare bytewise as

@@ -2,6 +2,7 @@ package records
 
 import (
 	"math"
+	"slices"
 
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
@@ -53,12 +54,19 @@ func (m *memory) takeChunk(size int) ([]byte, error) {
 
 // recycle takes back every chunk.
 func (m *memory) recycle() {
-	for len(m.chunks) > 0 {
-		chunk := pop(&m.chunks)
+	m.recycleOldest(len(m.chunks))
+	invariant.Check(m.inUse == 0, "the chunks of a store add up")
+}
+
+// recycleOldest takes back the first n chunks.
+func (m *memory) recycleOldest(n int) {
+	oldest := slices.Clone(m.chunks[:n])
+	m.chunks = slices.Delete(m.chunks, 0, n)
+	for len(oldest) > 0 {
+		chunk := pop(&oldest)
 		m.inUse -= wholePages(int64(len(chunk)))
 		m.giveBack(chunk)
 	}
-	invariant.Check(m.inUse == 0, "the chunks of a store add up")
 }
 
 // borrow returns at least n bytes for giveBack: an idle chunk if that will do, and

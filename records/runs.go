@@ -12,7 +12,11 @@ import (
 // setAside keeps room to sort and to read every run, so that Sorted works on a
 // full disk.
 func (s *Sorter) setAside() int64 {
-	return s.scratchSize() + wholePages(s.bufferReserve())
+	size := s.scratchSize() + wholePages(s.bufferReserve())
+	if s.mayWriteBehind() {
+		size += int64(s.store.memory.chunk) + wholePages(int64(s.store.memory.frame)) // its frame, and its run's read buffer
+	}
+	return size
 }
 
 func (s *Sorter) scratchSize() int64 {
@@ -79,18 +83,56 @@ func (s *Sorter) writeOut(ctx context.Context) error {
 	if err != nil || len(sources) == 0 {
 		return err
 	}
-	run, err := s.writeRun(ctx, Spilling, sources)
+	runs, err := s.writeRuns(ctx, sources)
 	if err != nil {
 		return err
 	}
-	s.runs = append(s.runs, run)
+	s.runs = append(s.runs, runs...)
 	s.crew.forget()
 	return nil
 }
 
+// writeRuns spills sources. While runs are few, each worker's merge becomes a run of
+// its own, which saves passing every record through one more merge on one goroutine.
+// Later spills make one run each, which puts off merging on disk.
+func (s *Sorter) writeRuns(ctx context.Context, sources []recsort.Source) ([]*spill.Run, error) {
+	p := s.newPipeline(Spilling, sources)
+	defer p.close()
+	workers := p.hire(len(sources))
+	if workers < 2 || !s.mayAddRuns(workers) {
+		run, err := s.writeRun(ctx, Spilling, sources)
+		return []*spill.Run{run}, err
+	}
+	pipes := p.spread(sources, workers, nil)
+	runs := make([]*spill.Run, len(pipes))
+	for i := range runs {
+		runs[i] = new(spill.Run)
+	}
+	turn := 0
+	// This loop ends, since watched does not call it once every pipe is spent.
+	next := s.store.watched(ctx, Spilling, p.total, func() (strip []byte, err error) {
+		for len(strip) == 0 && err == nil {
+			turn = (turn + 1) % len(pipes)
+			strip, err = pipes[turn].Next()
+		}
+		return strip, err
+	})
+	return runs, s.store.file.AppendToEach(runs, func() (int, []byte, error) {
+		strip, err := next()
+		return turn, strip, err
+	})
+}
+
+// mayAddRuns reports whether runs are few and their frames small, so that n more of less
+// than a whole memory each bring no merge on disk much nearer.
+func (s *Sorter) mayAddRuns(n int) bool {
+	m := &s.store.memory
+	return s.store.largest[0] < m.frame && s.bufferReserve()+int64(n*m.frame) <= m.limit/8
+}
+
 func (s *Sorter) writeRun(ctx context.Context, stage Stage, sources []recsort.Source) (*spill.Run, error) {
 	run := new(spill.Run)
-	return run, s.merge(ctx, stage, sources, func(next stream) error { return s.store.file.Append(run, next) })
+	return run, s.merge(ctx, stage, sources, nil, func(next stream) error { return s.store.file.Append(run, next) })
 }
 
 // limitRuns merges runs until their buffers fit a quarter of the limit. It acts

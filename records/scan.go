@@ -64,7 +64,7 @@ func (s *store) emit(ctx context.Context, next stream, yield func([]byte, error)
 			return true, err
 		}
 		for at := 0; at < len(strip); {
-			if s.closing.Load() || cancelled != nil && isClosed(cancelled) {
+			if s.mustStop(cancelled) {
 				return true, s.interrupted(ctx)
 			}
 			start, end := recsort.Bounds(strip, at)
@@ -74,6 +74,11 @@ func (s *store) emit(ctx context.Context, next stream, yield func([]byte, error)
 			at = end
 		}
 	}
+}
+
+// mustStop reports whether interrupted has an error, in less time.
+func (s *store) mustStop(cancelled <-chan struct{}) bool {
+	return s.closing.Load() || cancelled != nil && isClosed(cancelled)
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -44,20 +44,25 @@ type Sorter struct {
 	combine func(soFar, next []byte) []byte
 	runs    []*spill.Run // oldest first
 	crew    crew         // has the records that come after runs
+	behind  *writeBehind // nil unless one has been started and not finished
+
+	// isTyped says that the caller encodes and decodes values, which is enough work for
+	// one processor, so the other workers take over all that they can.
+	isTyped bool
 }
 
 // NewSorter returns an empty sorter. It takes memory, and later a file, only as
 // records need them.
 func NewSorter(o Options, order Order) (*Sorter, error) {
-	return newSorterOfKind("records.Sorter", o, order)
+	return newSorterOfKind("records.Sorter", o, recsort.Order{Key: order.Key, Compare: order.Compare}, order.Combine)
 }
 
-func newSorterOfKind(kind string, o Options, order Order) (*Sorter, error) {
+func newSorterOfKind(kind string, o Options, order recsort.Order, combine func(soFar, next []byte) []byte) (*Sorter, error) {
 	store, err := newStore(o)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sorter{store: store, order: recsort.Order{Key: order.Key, Compare: order.Compare}, combine: order.Combine}
+	s := &Sorter{store: store, order: order, combine: combine}
 	s.crew.order, s.crew.memory = s.order, &store.memory
 	store.memory.economise = func() bool { return s.crew.dismiss(1) }
 	store.register(kind, o, s)
@@ -115,7 +120,7 @@ func (s *Sorter) made() *store {
 var errNoSorter = notMade("Sorter")
 
 func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error {
-	return s.mergeAll(ctx, func(next stream) error {
+	return s.mergeAll(ctx, nil, func(next stream) error {
 		if s.combine != nil {
 			return s.emitCombined(ctx, next, yield)
 		}
@@ -124,8 +129,9 @@ func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error
 	})
 }
 
-// mergeAll hands consume every record, in order.
-func (s *Sorter) mergeAll(ctx context.Context, consume func(stream) error) error {
+// mergeAll hands consume every record, in order. ahead is as for merge.
+func (s *Sorter) mergeAll(ctx context.Context, ahead readAhead, consume func(stream) error) error {
+	s.stopBehind()
 	buffers, err := s.prepareLastMerge(ctx)
 	if err != nil {
 		return err
@@ -135,7 +141,7 @@ func (s *Sorter) mergeAll(ctx context.Context, consume func(stream) error) error
 	if err != nil {
 		return err
 	}
-	return s.merge(ctx, Scanning, append(s.readers(s.runs, buffers), inMemory...), consume)
+	return s.merge(ctx, Scanning, append(s.readers(s.runs, buffers), inMemory...), ahead, consume)
 }
 
 func (s *Sorter) keep(strip []byte)    { s.crew.add(strip) }
@@ -149,6 +155,7 @@ func (s *Sorter) catchUp() error {
 }
 
 func (s *Sorter) forget() {
+	s.stopBehind()
 	s.crew.forget()
 	s.runs = nil
 }

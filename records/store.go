@@ -33,6 +33,10 @@ type holder interface {
 	setAside() int64
 	// writeOut moves every strip to disk, or none.
 	writeOut(ctx context.Context) error
+	// startBehind may start to spill in the background, and finishBehind waits for that
+	// and reports whether it has freed memory.
+	startBehind()
+	finishBehind() bool
 	// forget drops every strip and run.
 	forget()
 	// freeScratch frees the scratch of all but that many workers. It is called only

@@ -1,8 +1,6 @@
 package records
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -57,46 +55,51 @@ func NewTypedSorterWithCodec[T any](o Options, order TypedOrder[T], c memyard.Co
 	if err != nil {
 		return nil, named(err)
 	}
-	sorter, err := newSorterOfKind("records.TypedSorter", o, Order{Key: keyOfTyped})
+	sorter, err := newSorterOfKind("records.TypedSorter", o, recsort.Order{KeyFirst: true}, nil)
 	if err != nil {
 		return nil, err
 	}
+	sorter.isTyped = true
 	return &TypedSorter[T]{sorter: sorter, order: order, values: values}, nil
 }
 
-func keyOfTyped(record []byte) []byte {
-	start, end := recsort.Bounds(record, 0)
-	return record[start:end]
-}
-
-// An encoding is the Go memory in which Append builds a record, outside the sorter's
-// lock, so that several producers encode at once.
-type encoding struct{ key, record []byte }
+// recordBuffers holds the Go memory in which Append builds a record. That is done outside
+// the sorter's lock, so that several producers encode at once.
+var recordBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, 256)) }}
 
 // largestPooled keeps one large value from tying up Go memory in the pool.
 const largestPooled = 1 << 20
-
-var encodings = sync.Pool{New: func() any { return &encoding{key: make([]byte, 0, 128)} }}
 
 // Append adds a copy of v and of all that it points to. After an error, such as for a
 // cycle in v, it is not added, and all earlier values are still held.
 func (s *TypedSorter[T]) Append(v T) error {
 	store := s.made().store
-	e, _ := encodings.Get().(*encoding)
-	key := s.order.Key(e.key, v)
-	if len(key) > cap(e.key) {
-		e.key = make([]byte, 0, 2*len(key)) // key itself may be memory of the caller's
-	}
-	var err error
-	e.record = append(binary.AppendUvarint(e.record[:0], uint64(len(key))), key...)
-	if e.record, err = s.values.Append(e.record, &v); err != nil {
+	buffer, _ := recordBuffers.Get().(*[]byte)
+	record := withLength(*buffer, s.order.Key((*buffer)[1:1], v))
+	record, err := s.values.Append(record, &v)
+	if err != nil {
 		return fmt.Errorf("records: encoding a value: %w", err)
 	}
-	err = store.append(e.record)
-	if cap(e.record) <= largestPooled {
-		encodings.Put(e)
+	err = store.append(record)
+	if cap(record) > cap(*buffer) && cap(record) <= largestPooled {
+		*buffer = record
 	}
+	recordBuffers.Put(buffer)
 	return err
+}
+
+// withLength returns key after its length, in buffer if that has room. A short key that
+// was appended to buffer[1:1] need not move. It may also lie elsewhere in buffer, or in
+// memory of the caller's.
+func withLength(buffer, key []byte) []byte {
+	if n := len(key); n > 0 && n < 0x80 && &key[0] == &buffer[:2][1] {
+		buffer = buffer[:1+n]
+		buffer[0] = byte(n)
+		return buffer
+	}
+	record := append(buffer[:recsort.HeaderSize(len(key))], key...)
+	binary.PutUvarint(record, uint64(len(key)))
+	return record
 }
 
 // Sorted iterates over the values in the order of their keys, merging as it goes.
@@ -107,62 +110,15 @@ func (s *TypedSorter[T]) Append(v T) error {
 func (s *TypedSorter[T]) Sorted(ctx context.Context) iter.Seq2[T, error] {
 	store := s.made().store
 	return func(yield func(T, error) bool) {
-		emit := s.emitEach
-		if s.order.Combine != nil {
-			emit = s.emitCombined
-		}
+		scan := &typedScan[T]{store: store, ctx: ctx, values: s.values, combine: s.order.Combine, yield: yield}
 		err := store.lockAndScan(ctx, func() error {
-			return s.sorter.mergeAll(ctx, func(next stream) error { return emit(ctx, next, yield) })
+			return s.sorter.mergeAll(ctx, scan.decodeAhead, scan.consume)
 		})
 		if err != nil {
 			var zero T
 			yield(zero, named(err))
 		}
 	}
-}
-
-// decodeEach calls visit with the key and the value of each record. It reports whether
-// visit wants more.
-func (s *TypedSorter[T]) decodeEach(ctx context.Context, next stream, visit func(key []byte, v T) bool) (more bool, err error) {
-	var failure error
-	more, err = s.sorter.store.emit(ctx, next, func(record []byte, _ error) bool {
-		start, end := recsort.Bounds(record, 0)
-		v, err := s.values.Decode(record[end:])
-		if err != nil {
-			failure = fmt.Errorf("decoding a value: %w", err)
-			return false
-		}
-		return visit(record[start:end], v)
-	})
-	return more, cmp.Or(err, failure)
-}
-
-func (s *TypedSorter[T]) emitEach(ctx context.Context, next stream, yield func(T, error) bool) error {
-	_, err := s.decodeEach(ctx, next, func(_ []byte, v T) bool { return yield(v, nil) })
-	return err
-}
-
-func (s *TypedSorter[T]) emitCombined(ctx context.Context, next stream, yield func(T, error) bool) error {
-	var (
-		soFar    T
-		soFarKey []byte
-		started  bool
-	)
-	more, err := s.decodeEach(ctx, next, func(key []byte, v T) bool {
-		if started && bytes.Equal(key, soFarKey) {
-			soFar = s.order.Combine(soFar, v)
-			return true
-		}
-		if started && !yield(soFar, nil) {
-			return false
-		}
-		soFar, soFarKey, started = v, append(soFarKey[:0], key...), true
-		return true
-	})
-	if more && err == nil {
-		yield(soFar, nil)
-	}
-	return err
 }
 
 // Len returns the number of values appended, whether or not they combine.

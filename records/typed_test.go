@@ -166,7 +166,7 @@ func TestKeyMayBeTheCallersOwnMemory(t *testing.T) {
 		if isOwn {
 			return own
 		}
-		return append(key, 0)
+		return append(key, 2, 0)[1:]
 	}}, nil)
 	must(t, errors.Join(s.Append(true), s.Append(false)))
 	if wantValues(t, s, []bool{false, true}); !testkit.IsFilled(own, 1) {
@@ -257,5 +257,30 @@ func TestTypedAppendAllocatesNothing(t *testing.T) {
 	e := event{User: strings.Repeat("u", 300), At: time.Unix(1, 0), Tags: []string{"a"}}
 	if allocs := testing.AllocsPerRun(500, func() { _ = s.Append(e) }); allocs != 0 || s.Len() != 501 {
 		t.Errorf("%v allocations in each of %d appends", allocs, s.Len())
+	}
+}
+
+func TestValuesDecodedAheadComeInOrder(t *testing.T) {
+	for _, combine := range []func(soFar, next event) event{nil, func(soFar, _ event) event { return soFar }} {
+		s := newTyped(t, Options{MemoryLimit: 16 * leastLimit, Workers: 3}, TypedOrder[event]{Key: eventKey, Combine: combine}, nil)
+		rng := rand.New(rand.NewPCG(1, 8))
+		var want []event
+		for serial := range 8000 {
+			want = append(want, randomEvent(rng, serial))
+			must(t, s.Append(want[serial]))
+		}
+		if slices.SortStableFunc(want, compareEvents); combine != nil {
+			want = slices.CompactFunc(want, func(x, y event) bool { return compareEvents(x, y) == 0 })
+		}
+		var got []event
+		for e, err := range s.Sorted(t.Context()) {
+			if must(t, err); len(got)%100 == 0 {
+				time.Sleep(100 * time.Microsecond) // lets the merge get ahead
+			}
+			got = append(got, e)
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("%d values differ from the %d wanted", len(got), len(want))
+		}
 	}
 }

@@ -27,7 +27,6 @@ const (
 	extsortSide  = "extsort"
 )
 
-// Payments sort by account, then newest first.
 type payment struct {
 	ID      uint64
 	Account string
@@ -54,16 +53,31 @@ func payments() iter.Seq[payment] {
 	}
 }
 
-func paymentKey(key []byte, p payment) []byte {
-	key = records.AppendString(key, p.Account, records.Ascending)
-	return records.AppendTime(key, p.At, records.Descending)
+// A paymentOrder is one order, as a key and as a comparator.
+type paymentOrder struct {
+	key     func(key []byte, p payment) []byte
+	compare func(x, y payment) int
 }
 
-func comparePayments(x, y payment) int {
-	if order := cmp.Compare(x.Account, y.Account); order != 0 {
-		return order
-	}
-	return y.At.Compare(x.At)
+const byTime, byAccount = "by time", "by account, then newest first"
+
+var paymentOrders = map[string]paymentOrder{
+	byTime: {
+		key:     func(key []byte, p payment) []byte { return records.AppendTime(key, p.At, records.Ascending) },
+		compare: func(x, y payment) int { return x.At.Compare(y.At) },
+	},
+	byAccount: {
+		key: func(key []byte, p payment) []byte {
+			key = records.AppendString(key, p.Account, records.Ascending)
+			return records.AppendTime(key, p.At, records.Descending)
+		},
+		compare: func(x, y payment) int {
+			if order := cmp.Compare(x.Account, y.Account); order != 0 {
+				return order
+			}
+			return y.At.Compare(x.At)
+		},
+	},
 }
 
 const paymentHeader = 3 * 8
@@ -88,9 +102,9 @@ func decodePayment(b []byte) (payment, error) {
 	}, nil
 }
 
-func sortTyped(input iter.Seq[payment], out func(payment)) {
+func (o paymentOrder) sortTyped(input iter.Seq[payment], out func(payment)) {
 	sorter, err := records.NewTypedSorter(
-		records.Options{MemoryLimit: typedLimit, Workers: typedWorkers}, records.TypedOrder[payment]{Key: paymentKey})
+		records.Options{MemoryLimit: typedLimit, Workers: typedWorkers}, records.TypedOrder[payment]{Key: o.key})
 	measure.Must(err)
 	defer sorter.Close()
 	for p := range input {
@@ -106,7 +120,7 @@ func sortTyped(input iter.Seq[payment], out func(payment)) {
 // its queue, one for each worker and one while writing it.
 const extsortChunk = typedLimit / (typedWorkers + 3) / int(unsafe.Sizeof(payment{}))
 
-func sortWithExtsort(input iter.Seq[payment], out func(payment)) {
+func (o paymentOrder) sortWithExtsort(input iter.Seq[payment], out func(payment)) {
 	config := extsort.DefaultConfig()
 	config.ChunkSize, config.NumWorkers = extsortChunk, typedWorkers
 	in := make(chan payment, config.SortedChanBuffSize)
@@ -116,7 +130,7 @@ func sortWithExtsort(input iter.Seq[payment], out func(payment)) {
 			in <- p
 		}
 	}()
-	sorter, sorted, errs := extsort.Generic(in, decodePayment, encodePayment, comparePayments, config)
+	sorter, sorted, errs := extsort.Generic(in, decodePayment, encodePayment, o.compare, config)
 	sorter.Sort(context.Background())
 	for p := range sorted {
 		out(p)
@@ -127,7 +141,11 @@ func sortWithExtsort(input iter.Seq[payment], out func(payment)) {
 const digestValue = "digest"
 
 func typedChild(args []string) measure.Values {
-	sort := map[string]func(iter.Seq[payment], func(payment)){typedSide: sortTyped, extsortSide: sortWithExtsort}[args[0]]
+	order := paymentOrders[args[1]]
+	sort := order.sortTyped
+	if args[0] == extsortSide {
+		sort = order.sortWithExtsort
+	}
 	var (
 		previous payment
 		count    int
@@ -135,7 +153,7 @@ func typedChild(args []string) measure.Values {
 	)
 	input, start := payments(), time.Now()
 	sort(input, func(p payment) {
-		if comparePayments(previous, p) > 0 {
+		if order.compare(previous, p) > 0 {
 			panic("payment " + strconv.Itoa(count) + " is out of order")
 		}
 		previous, count = p, count+1
@@ -152,17 +170,19 @@ func typedChild(args []string) measure.Values {
 }
 
 func typed(r *measure.Report) {
-	r.Note("Sort 5,000,000 structs of two numbers, a string of 12 B and a `time.Time`, by the string and then newest first, "+
+	r.Note("Sort 5,000,000 structs of two numbers, a string of 12 B and a `time.Time`, "+
 		"within 32 MiB and with two workers, in a fresh process each time. The `TypedSorter` derives its codec. "+
 		"lanrat/extsort gets a codec and a comparator written by hand, and chunks of %d structs, so that the five it "+
 		"holds at once fit the limit. The times include making the structs and checking the result.", extsortChunk)
-	series := r.Interleave([]string{extsortSide, typedSide}, func(side string) measure.Values { return r.Child("typed", side) })
-	if digests := series.Figures(digestValue); digests.Of(typedSide).Best != digests.Of(extsortSide).Worst ||
-		digests.Of(typedSide).Worst != digests.Of(extsortSide).Best {
-		panic(fmt.Errorf("the sides gave different payments: %v", digests))
+	for _, order := range []string{byTime, byAccount} {
+		series := r.Interleave([]string{extsortSide, typedSide}, func(side string) measure.Values { return r.Child("typed", side, order) })
+		digests := series.Figures(digestValue)
+		if ours, theirs := digests.Of(typedSide), digests.Of(extsortSide); ours.Best != theirs.Worst || ours.Worst != theirs.Best {
+			panic(fmt.Errorf("the sides gave different payments: %v", digests))
+		}
+		times := series.Figures(measure.Millis)
+		r.Show("Time, "+order, millis, times)
+		r.Show("Peak RSS, "+order, "MiB", series.Figures(measure.PeakRSSMiB))
+		r.Faster(order, times.Of(typedSide), times.Of(extsortSide), 3)
 	}
-	times := series.Figures(measure.Millis)
-	r.Show("Time", millis, times)
-	r.Show("Peak RSS", "MiB", series.Figures(measure.PeakRSSMiB))
-	r.Faster(typedSide, times.Of(typedSide), times.Of(extsortSide), 3)
 }

@@ -80,7 +80,7 @@ func (d *decoder) allocateText() (ok bool) {
 	case size > uint64(len(src)):
 		return false
 	case size == 0:
-	case len(src)-int(size) <= 48+int(size)/4:
+	case len(src)-int(size) <= min(48+int(size)/4, int(size)):
 		// One copy of everything is faster than one for each string, and here the
 		// strings keep little else alive.
 		d.src, d.ownsSrc = clone(src, d.memory), true

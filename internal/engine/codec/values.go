@@ -118,6 +118,9 @@ func (c *Values[T]) DecodeIn(m Memory, src []byte) (v T, err error) {
 	return v, err
 }
 
+// DecodeTo is Decode into *v, which must be zero. It saves copying the value.
+func (c *Values[T]) DecodeTo(v *T, src []byte) error { return c.decodeTo(v, nil, src) }
+
 // decodeTo needs *v to be zero, and leaves it so on an error.
 func (c *Values[T]) decodeTo(v *T, m Memory, src []byte) (err error) {
 	switch c.form {

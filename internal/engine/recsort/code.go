@@ -1,6 +1,9 @@
 package recsort
 
-import "math"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // An offset-value code describes a key relative to a base key that does not sort
 // after it. Its high bits say where the two first differ, with a later position
@@ -23,6 +26,16 @@ const (
 func codeAt(key []byte, at int) uint64 {
 	position := int(uint(at) / codeDigit)
 	return uint64(maxCodedDigits+1-position)<<positionShift | digit(key, position*codeDigit, codeDigit)
+}
+
+// codeInLongKey is codeAt for a key of at least 8 bytes that has a byte at at. It has no
+// branch on whether the digit reaches the key's end, which cannot be predicted.
+func codeInLongKey(key []byte, at int) uint64 {
+	position := uint(at) / codeDigit
+	start := int(position * codeDigit)
+	from := min(start, len(key)-8)
+	bytes := binary.BigEndian.Uint64(key[from:]) << (8 * uint(start-from) & 63) >> (64 - 8*codeDigit)
+	return uint64(maxCodedDigits+1-position)<<positionShift | bytes<<countBits | uint64(min(len(key)-start, codeDigit))
 }
 
 // codeAgainst returns the code of key relative to base, which it first differs from

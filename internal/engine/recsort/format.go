@@ -29,6 +29,10 @@ type Order struct {
 	Key     func(record []byte) []byte // nil means the whole record
 	Compare func(x, y []byte) int      // of keys; nil means bytewise
 
+	// KeyFirst says that each record starts with its key, after a length like that of a
+	// record. It takes the place of Key and saves calling one. Compare must be nil.
+	KeyFirst bool
+
 	wide bool // lengths are 8 bytes, big-endian, not varints; needs Compare
 }
 
@@ -61,8 +65,17 @@ func (o *Order) bounds(data []byte, at int) (start, end int) {
 	return Bounds(data, at)
 }
 
+// LeadingKey returns the key of a record under [Order.KeyFirst].
+func LeadingKey(record []byte) []byte {
+	start, end := Bounds(record, 0)
+	return record[start:end]
+}
+
 // KeyOf returns the part of record that is compared.
 func (o *Order) KeyOf(record []byte) []byte {
+	if o.KeyFirst {
+		return LeadingKey(record)
+	}
 	if o.Key != nil {
 		return o.Key(record)
 	}
@@ -92,6 +105,12 @@ func copyShort(dst, src *[shortCopy]byte) {
 	*(*[16]byte)(dst[16:]) = *(*[16]byte)(src[16:])
 	*(*[16]byte)(dst[32:]) = *(*[16]byte)(src[32:])
 	*(*[16]byte)(dst[48:]) = *(*[16]byte)(src[48:])
+}
+
+// copyMedium copies between shortCopy and twice that many bytes, as two parts that overlap.
+func copyMedium(dst, src []byte) {
+	copyShort((*[shortCopy]byte)(dst), (*[shortCopy]byte)(src))
+	copyShort((*[shortCopy]byte)(dst[len(src)-shortCopy:]), (*[shortCopy]byte)(src[len(src)-shortCopy:]))
 }
 
 // negative returns all ones if n < 0, and otherwise 0. Choosing by such a mask

@@ -102,6 +102,8 @@ func (m *Merger) NextInto(out []byte) ([]byte, error) {
 		switch {
 		case size <= shortCopy && c.at+shortCopy <= len(c.strip) && filled+shortCopy <= len(out):
 			copyShort((*[shortCopy]byte)(out[filled:]), (*[shortCopy]byte)(c.strip[c.at:]))
+		case size <= 2*shortCopy && size > shortCopy && size <= len(out)-filled:
+			copyMedium(out[filled:filled+size], c.strip[c.at:c.end])
 		case size <= len(out)-filled:
 			copy(out[filled:], c.strip[c.at:c.end])
 		case filled > 0:
@@ -189,14 +191,21 @@ func (m *Merger) advance() error {
 	} else {
 		start, c.end = Bounds(c.strip, c.at)
 	}
-	key := m.order.KeyOf(c.strip[start:c.end:c.end])
+	key := c.strip[start:c.end:c.end] // KeyOf is too large to be inlined
+	if m.order.KeyFirst {
+		key = LeadingKey(key)
+	} else if m.order.Key != nil {
+		key = m.order.Key(key)
+	}
 	c.key = key
 
 	if m.order.Compare != nil {
 		m.replayKeys()
 	} else if len(key) >= 8 && len(previous) >= 8 && (binary.BigEndian.Uint64(key)^binary.BigEndian.Uint64(previous))>>(64-8*codeDigit) != 0 {
 		m.replayCodes((maxCodedDigits+1)<<positionShift | fullDigit(key, codeDigit))
-	} else if code := codeAgainst(key, previous, mismatch(key, previous, 0)); code != codeEqual {
+	} else if at := mismatch(key, previous, 0); at < min(len(key), maxCodedBytes) && len(key) >= 8 {
+		m.replayCodes(codeInLongKey(key, at))
+	} else if code := codeAgainst(key, previous, at); code != codeEqual {
 		m.replayCodes(code)
 	} // A key equal to the last winner's would win the same matches.
 	return nil

@@ -20,7 +20,9 @@ func (s *Sorter) indexDigits() []uint64 {
 			break
 		}
 		key := data[start:end:end]
-		if keyOf != nil {
+		if s.order.KeyFirst {
+			key = LeadingKey(key)
+		} else if keyOf != nil {
 			key = keyOf(key)
 		}
 		if len(key) >= 8 {
@@ -90,7 +92,9 @@ func (s *Sorter) loadDigits(index []uint64, depth int) {
 		at := entry & offsetMask
 		start, end := Bounds(data, int(at))
 		key := data[start:end:end]
-		if keyOf != nil {
+		if s.order.KeyFirst {
+			key = LeadingKey(key)
+		} else if keyOf != nil {
 			key = keyOf(key)
 		}
 		if depth+8 <= len(key) {

@@ -91,6 +91,22 @@ func TestSortAgreesWithStableSort(t *testing.T) {
 	}
 }
 
+func TestKeyFirstAndRecordsOfEverySize(t *testing.T) {
+	rng := rand.New(rand.NewPCG(4, 4))
+	records := make([][]byte, 3000)
+	for i := range records {
+		key := make([]byte, []int{rng.IntN(20), 120 + rng.IntN(16)}[i%10/9])
+		for j := max(len(key)-8, 0); j < len(key); j++ {
+			key[j] = byte(rng.IntN(2))
+		}
+		records[i] = encode([][]byte{key})
+		for range rng.IntN(130) {
+			records[i] = append(records[i], byte(rng.Uint32()))
+		}
+	}
+	checkSort(t, Order{KeyFirst: true}, records, 16<<10)
+}
+
 func TestRunsOfTheLargestSize(t *testing.T) {
 	records := randomRecords(rand.New(rand.NewPCG(3, 3)), 40000, 120)
 	// The first run is exactly full, and its last record is empty.

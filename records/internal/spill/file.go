@@ -61,38 +61,51 @@ func (r *Run) checksum(frame int64, strip []byte) uint32 {
 // Append adds strips to run until next gives an empty one. After an error or a
 // panic, run is as it was and the space is free again.
 func (f *File) Append(run *Run, next func() ([]byte, error)) error {
-	grown := *run
-	if grown.frames == 0 {
-		f.runs++
-		grown.serial = f.runs
+	return f.AppendToEach([]*Run{run}, func() (int, []byte, error) {
+		strip, err := next()
+		return 0, strip, err
+	})
+}
+
+// AppendToEach is Append for several runs at once. next says which run each strip is for.
+func (f *File) AppendToEach(runs []*Run, next func() (run int, strip []byte, err error)) error {
+	grown, taken := make([]Run, len(runs)), make([][]extent, len(runs))
+	for i, run := range runs {
+		if grown[i] = *run; run.frames == 0 {
+			f.runs++
+			grown[i].serial = f.runs
+		}
 	}
-	var taken []extent
-	defer func() { f.release(taken) }()
+	defer func() { f.release(slices.Concat(taken...)) }()
 	header := make([]byte, headerSize)
 	for {
-		strip, err := next()
+		i, strip, err := next()
 		if err != nil {
 			return err
 		}
 		if len(strip) == 0 {
 			break
 		}
+		run := &grown[i]
 		binary.LittleEndian.PutUint64(header, uint64(len(strip)))
-		binary.LittleEndian.PutUint32(header[8:], grown.checksum(grown.frames, strip))
-		if err = f.write(header, &taken); err == nil {
-			err = f.write(strip, &taken)
+		binary.LittleEndian.PutUint32(header[8:], run.checksum(run.frames, strip))
+		if err = f.write(header, &taken[i]); err == nil {
+			err = f.write(strip, &taken[i])
 		}
 		if err != nil {
 			return fmt.Errorf("spilling to disk: %w", err)
 		}
-		grown.frames++
-		grown.Size += int64(len(strip))
-		grown.Longest = max(grown.Longest, len(strip))
+		run.frames++
+		run.Size += int64(len(strip))
+		run.Longest = max(run.Longest, len(strip))
 	}
-	for _, e := range taken {
-		grown.extents = join(grown.extents, e)
+	for i, run := range runs {
+		*run = grown[i]
+		for _, e := range taken[i] {
+			run.extents = join(run.extents, e)
+		}
 	}
-	*run, taken = grown, nil
+	taken = nil
 	return nil
 }
 
