@@ -40,7 +40,7 @@ func blocksOf(blocks ...string) func(*Writer) error {
 
 func fileOf(h Header, blocks ...string) []byte {
 	var file bytes.Buffer
-	check(writeEnvelope(&file, h, blocksOf(blocks...)))
+	check(WriteEnvelope(&file, h, blocksOf(blocks...)))
 	return file.Bytes()
 }
 
@@ -191,7 +191,7 @@ func (d *smallDisk) Write(b []byte) (int, error) {
 func TestFullDiskIsReportedWhereverItHappens(t *testing.T) {
 	blocks := []string{strings.Repeat("x", 100_000), "tail"}
 	for _, room := range []int{0, 50_000, len(fileOf(testHeader, blocks...)) - 1} {
-		wantError(t, writeEnvelope(&smallDisk{room}, testHeader, blocksOf(blocks...)), errDiskFull, "")
+		wantError(t, WriteEnvelope(&smallDisk{room}, testHeader, blocksOf(blocks...)), errDiskFull, "")
 	}
 }
 

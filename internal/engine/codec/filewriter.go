@@ -20,14 +20,15 @@ type Writer struct {
 // returns nil, the new file is on the disk. If fill fails or panics, the disk fills
 // or the process dies, the old file stays whole.
 func WriteFile(path string, h Header, fill func(*Writer) error) error {
-	err := replaceFile(path, func(out io.Writer) error { return writeEnvelope(out, h, fill) })
+	err := replaceFile(path, func(out io.Writer) error { return WriteEnvelope(out, h, fill) })
 	if err != nil {
 		return fmt.Errorf("saving %s: %w", path, err)
 	}
 	return nil
 }
 
-func writeEnvelope(out io.Writer, h Header, fill func(*Writer) error) error {
+// WriteEnvelope writes the bytes of a file to out. [WriteFile] adds atomicity and durability.
+func WriteEnvelope(out io.Writer, h Header, fill func(*Writer) error) error {
 	header := h.encode()
 	w := &Writer{out: bufio.NewWriterSize(out, 32<<10), chain: checksum(0, header)}
 	w.write(header)

@@ -1,0 +1,339 @@
+package frozen
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/testkit"
+)
+
+// A sample has every kind of thing that the format can hold.
+type sample struct {
+	Flag    bool
+	Int     int
+	Uint    uint
+	Fixed   [2]int16
+	Complex complex64
+	Text    string
+	Nil     []string
+	Empty   []string
+	Hollow  []struct{}
+	When    time.Time
+	Addr    netip.Addr
+	Items   []sampleItem
+	Code    *uint16
+	ByName  map[string]*sampleItem
+	Same    map[string]*sampleItem
+	ByAny   map[any]float32
+	Shapes  []shaper
+	JSON    any
+	Chain   *sampleLink
+	Self    *sample
+	Unsaved func() `memyard:"drop"`
+	NilHook func()
+	Long    []byte
+	Cut     string
+	Boxes   [2]any
+}
+
+type (
+	sampleItem struct {
+		Name  string
+		Codes [3]uint16
+	}
+	sampleLink struct{ Next *sampleLink }
+)
+
+func newSample() *sample {
+	text, box := strings.Repeat("long text ", 60), any(wide{names: [5]string{"box"}})
+	s := &sample{
+		Flag: true, Int: -70000, Uint: 1 << 31, Fixed: [2]int16{-2, 300}, Complex: 1 - 2i, Text: text, Empty: []string{},
+		Hollow: make([]struct{}, 3), When: time.Unix(1e9, 5).UTC(), Addr: netip.MustParseAddr("2001:db8::1"),
+		Items: []sampleItem{{"a", [3]uint16{1, 2, 3}}, {"b", [3]uint16{4, 5, 6}}}, ByName: map[string]*sampleItem{},
+		ByAny: map[any]float32{"k": 1.5, 2: 2.5}, Shapes: []shaper{&square{2}, circle{new(3.0)}, nil},
+		JSON: map[string]any{"a": []any{1.5, "s", true, nil}}, Long: []byte(text), Cut: text[5:9], Boxes: [2]any{box, box},
+	}
+	for i := range 10 {
+		s.ByName[fmt.Sprint("name", i)] = &s.Items[i%2]
+	}
+	for range 2 * mostDepth {
+		s.Chain = &sampleLink{s.Chain}
+	}
+	s.Code, s.Same, s.Self = &s.Items[1].Codes[2], s.ByName, s
+	return s
+}
+
+var writeGolden = flag.Bool("write-golden", false, "write the golden file of a new format version")
+
+// Every later release must open these files, on every CPU. They are never rewritten.
+func TestGoldenFiles(t *testing.T) {
+	if path := fmt.Sprintf("testdata/version%d.frozen", formatVersion); *writeGolden {
+		if _, err := os.Stat(path); err == nil {
+			t.Fatal(path, "exists")
+		} else if err := Save(path, newSample()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for version := 1; version <= formatVersion; version++ {
+		for _, o := range []Options{{}, checked} {
+			s, err := Load[*sample](fmt.Sprintf("testdata/version%d.frozen", version), o)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if !reflect.DeepEqual(s, newSample()) || s.Self != s || s.Code != &s.Items[1].Codes[2] || s.Same["name3"] != &s.Items[1] {
+				t.Errorf("version %d gave %+v", version, s)
+			}
+		}
+	}
+}
+
+func TestJSONTreesNeedNoRegistering(t *testing.T) {
+	staysEqual(t, func() (trees [2]any) {
+		const text = `{"a": [1, 2.5, "s", true, null, {}, []], "b": {"c": {"d": ""}}}`
+		numbers := json.NewDecoder(strings.NewReader(text))
+		numbers.UseNumber()
+		if err := errors.Join(json.Unmarshal([]byte(text), &trees[0]), numbers.Decode(&trees[1])); err != nil {
+			t.Fatal(err)
+		}
+		return trees
+	})
+}
+
+func TestManySections(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	type value struct {
+		Catalogue *catalogue
+		Numbers   []float64
+		Text      string
+	}
+	v := value{newCatalogue(35_000), make([]float64, 100_000), strings.Repeat("abc", 300_000)}
+	for i := range v.Numbers {
+		v.Numbers[i] = float64(i)
+	}
+	if !reflect.DeepEqual(reloaded(t, mustCopy(t, v, Options{}), Options{}), v) {
+		t.Error("the value differs")
+	}
+}
+
+func TestWhatCannotBeSaved(t *testing.T) {
+	type unregistered struct{ A int }
+	type item struct {
+		Hook    func()
+		Channel chan int
+		Any     any
+		Err     error
+		Kept    *brand `memyard:"keep"`
+		File    *os.File
+		Dropped int `memyard:"drop"`
+	}
+	type value struct {
+		Items   []item
+		Pointer *int
+	}
+	path := mustSave(t, value{})
+	before, _ := os.ReadFile(path)
+	for want, spoil := range map[string]func(v *value){
+		".Items[0].Hook is a func()":                       func(v *value) { v.Items[0].Hook = func() {} },
+		".Items[0].Channel is a chan int":                  func(v *value) { v.Items[0].Channel = make(chan int) },
+		".Items[0].Any holds a frozen.unregistered, which": func(v *value) { v.Items[0].Any = unregistered{} },
+		".Items[0].Err holds a *errors.errorString":        func(v *value) { v.Items[0].Err = io.EOF },
+		".Items[0].Kept is tagged":                         func(v *value) { v.Items[0].Kept = new(brand) },
+		".Items[0].File is a os.File":                      func(v *value) { v.Items[0].File = os.Stdin },
+		".Pointer points into a field that is not saved":   func(v *value) { v.Pointer = &v.Items[0].Dropped },
+	} {
+		v := value{Items: make([]item, 1)}
+		spoil(&v)
+		if err := Save(path, v); !errors.Is(err, memyard.ErrInvalidArgument) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got error %v, want %q in it", err, want)
+		}
+	}
+	after, _ := os.ReadFile(path)
+	if files, _ := os.ReadDir(filepath.Dir(path)); !bytes.Equal(before, after) || len(files) != 1 {
+		t.Errorf("a failed Save changed the file, or left another: %v", files)
+	}
+}
+
+func TestChangedTypes(t *testing.T) {
+	type renamed struct {
+		Products []struct {
+			SKU, Title string
+			Price      int64
+			Scratch    [100]int `memyard:"drop"`
+			Tags       []string
+			Attributes map[string]string
+			Brand      *struct{ Name string }
+			Added      time.Time
+		}
+	}
+	type changed struct {
+		Products []struct {
+			SKU, Title string
+			Price      float64
+		}
+	}
+	path := mustSave(t, struct{ Products []product }{newCatalogue(5).Products})
+	if v, err := Load[renamed](path, checked); err != nil || v.Products[4].Brand.Name != "brand 4" {
+		t.Errorf("got %v, %v", v, err)
+	}
+	if _, err := Load[changed](path, Options{}); !errors.Is(err, memyard.ErrTypeChanged) || !strings.Contains(err.Error(), ".Products[0].Price") {
+		t.Errorf("got error %v", err)
+	}
+}
+
+func TestChangedTypesInInterfaces(t *testing.T) {
+	type (
+		before struct{ A, B int }
+		after  struct{ A, C int }
+		moved  struct{ A, B int }
+	)
+	const name = "a changing type"
+	RegisterName[before](name)
+	path := mustSave(t, []any{before{1, 2}})
+	load := func(now reflect.Type) ([]any, error) {
+		registered().types[name] = now
+		return Load[[]any](path, checked)
+	}
+	if v, err := load(reflect.TypeFor[moved]()); err != nil || v[0] != (moved{1, 2}) {
+		t.Errorf("got %v, %v", v, err)
+	}
+	if _, err := load(reflect.TypeFor[after]()); !errors.Is(err, memyard.ErrTypeChanged) || !strings.Contains(err.Error(), ".B") {
+		t.Errorf("got error %v", err)
+	}
+	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { RegisterName[before](name) })
+	testkit.PanicsWith(t, memyard.ErrInvalidArgument, Register[shaper])
+	if _, err := load(nil); !errors.Is(err, memyard.ErrTypeChanged) || !strings.Contains(err.Error(), "frozen.Register") {
+		t.Errorf("got error %v", err)
+	}
+	if _, err := Load[[]shaper](mustSave(t, []any{1}), checked); !errors.Is(err, memyard.ErrTypeChanged) {
+		t.Errorf("got error %v", err)
+	}
+}
+
+func TestBadFiles(t *testing.T) {
+	path := mustSave(t, newSample())
+	sound, _ := os.ReadFile(path)
+	expectBad := func(what string) {
+		if v, err := Load[*sample](path, Options{}); !errors.Is(err, memyard.ErrBadFile) || v != nil {
+			t.Fatalf("%s gave %v and the error %v", what, v, err)
+		}
+	}
+	write := func(contents []byte) {
+		if err := os.WriteFile(path, contents, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for at := 0; at < len(sound); at += 1 + at/16 {
+		write(sound[:at])
+		expectBad(fmt.Sprint("a cut at ", at))
+		flipped := bytes.Clone(sound)
+		flipped[at] ^= 0x10
+		write(flipped)
+		expectBad(fmt.Sprint("a flipped bit at ", at))
+	}
+	write([]byte(`{"a file": "of JSON"}`))
+	expectBad("a foreign file")
+	for what, header := range map[string]codec.Header{
+		"a newer file":   {Kind: codec.FrozenFile, Version: formatVersion + 1},
+		"a cache's file": {Kind: codec.CacheFile, Version: 1},
+	} {
+		header.Type = codec.Describe(reflect.TypeFor[*sample]())
+		if err := codec.WriteFile(path, header, func(*codec.Writer) error { return nil }); err != nil {
+			t.Fatal(err)
+		}
+		expectBad(what)
+	}
+	if _, err := Load[int](path+".missing", Options{}); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got error %v", err)
+	}
+}
+
+// sampleBlocks returns the section of values, the section of text and the index.
+func sampleBlocks(t testing.TB) (blocks [3][]byte) {
+	file, err := codec.OpenFile("testdata/version1.frozen", fileHeader(reflect.TypeFor[*sample]()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	for i := range blocks {
+		if blocks[i], err = file.Read(file.Blocks[i], nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return blocks
+}
+
+// loadForged loads blocks that have the right checksums, and reads all of the result.
+func loadForged(t testing.TB, path string, blocks [3][]byte) (accepted bool) {
+	out, err := os.Create(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = codec.WriteEnvelope(out, fileHeader(reflect.TypeFor[*sample]()), func(w *codec.Writer) error {
+		return errors.Join(w.Block(blocks[0]), w.Block(blocks[1]), w.Block(blocks[2]))
+	})
+	if err := errors.Join(err, out.Close()); err != nil {
+		t.Fatal(err)
+	}
+	var loaded [2]*sample
+	for i, o := range []Options{{}, checked} {
+		o.Budget = memyard.NewBudget(int64(4096*(len(blocks[0])+len(blocks[1])+len(blocks[2])) + 1<<20))
+		loaded[i], err = Load[*sample](path, o)
+		if errors.Is(err, memyard.ErrBadFile) || errors.Is(err, memyard.ErrTypeChanged) || err != nil && strings.Contains(err.Error(), "address space") {
+			return false
+		} else if err != nil {
+			t.Fatal(err)
+		}
+	}
+	reflect.DeepEqual(Thaw(loaded[1]), loaded[0]) //nolint:staticcheck // a NaN may make them differ; they must only be readable
+	return true
+}
+
+func TestForgedFiles(t *testing.T) {
+	path, sound := filepath.Join(t.TempDir(), "forged"), sampleBlocks(t)
+	random := rand.New(rand.NewPCG(1, 3))
+	const attempts = 1500
+	accepted := 0
+	for range attempts {
+		blocks := sound
+		which := 2 * random.IntN(2)
+		block := bytes.Clone(blocks[which])
+		switch at := random.IntN(len(block)); random.IntN(4) {
+		case 0:
+			block[at] = byte(random.IntN(256))
+		case 1:
+			block = slices.Insert(block, at, 0xff, 0xff, 0xff, 0xff)
+		default:
+			block[at] += byte(random.IntN(5) - 2)
+		}
+		if blocks[which] = block; loadForged(t, path, blocks) {
+			accepted++
+		}
+	}
+	if accepted == 0 || accepted == attempts {
+		t.Errorf("%d of %d were accepted, so one of the two paths was never taken", accepted, attempts)
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	blocks := sampleBlocks(f)
+	f.Add(blocks[0], blocks[1], blocks[2])
+	path := filepath.Join(f.TempDir(), "forged")
+	f.Fuzz(func(t *testing.T, values, text, index []byte) { loadForged(t, path, [3][]byte{values, text, index}) })
+}

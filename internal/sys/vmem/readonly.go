@@ -1,0 +1,20 @@
+package vmem
+
+// The calls in the readonly files work on whole OS pages of the Go heap, where the
+// others work on mappings of our own.
+
+// CanMakeReadOnly reports whether the OS can protect pages.
+const CanMakeReadOnly = osHasMappings
+
+// MakeReadOnly makes any store into pages fault. They keep their bytes. If it fails,
+// some of them may be read-only even so.
+func MakeReadOnly(pages []byte) error {
+	checkRange(pages)
+	return osSetWritable(pages, false)
+}
+
+// MakeWritable undoes MakeReadOnly. It must succeed before Go reuses the memory.
+func MakeWritable(pages []byte) error {
+	checkRange(pages)
+	return osSetWritable(pages, true)
+}

@@ -1,0 +1,166 @@
+package xunsafe
+
+import (
+	"iter"
+	"math/bits"
+	"reflect"
+	"runtime"
+	"sync"
+	"unsafe"
+)
+
+// A built-in map is a header, a directory indexed by the top bits of the hash, and
+// tables of groups. A group is a control word and eight slots; each byte of the word
+// is 7 bits of its slot's hash, or has its top bit set if the slot is not in use. A
+// map of up to eight entries may be one group with no directory. Reading a map
+// writes nothing, so one may lie in read-only memory.
+type (
+	mapHeader struct {
+		used                     uint64
+		seed                     uintptr
+		directory                uintptr // or the one group, if tables is 0
+		tables                   int
+		globalDepth, globalShift uint8
+		_                        [2]uint8 // being written; may have tombstones
+		_                        uint64   // times cleared
+	}
+	mapTable struct {
+		used, capacity, growthLeft uint16
+		localDepth                 uint8
+		index                      int // its first place in the directory
+		groups                     uintptr
+		groupMask                  uint64
+	}
+	// mapDescriptor is the start of abi.MapType, which is the same in both releases.
+	mapDescriptor struct {
+		_          [2]uintptr
+		_          [2]uint32
+		_          [2]uintptr
+		_          [2]int32
+		_, _       unsafe.Pointer // the types of key and element
+		group      unsafe.Pointer
+		hash       func(key unsafe.Pointer, seed uintptr) uintptr
+		groupBytes uintptr
+	}
+)
+
+const (
+	// GroupSlots is the most entries of a map that needs no table.
+	GroupSlots = 8
+
+	mostTableSlots = 1024
+	unusedSlots    = 0x8080808080808080
+)
+
+// A MapLayout reads and builds the built-in maps of one type.
+type MapLayout struct {
+	Key, Elem Column
+	groupSize uintptr
+	hash      func(key unsafe.Pointer, seed uintptr) uintptr
+}
+
+// A Column says where the keys, or the elements, lie in a group.
+type Column struct {
+	Offset, Stride uintptr
+	IsIndirect     bool // a slot holds the address of a value too large for it
+	size           uintptr
+}
+
+// KnowsMaps reports whether this release's maps are laid out as described here.
+func KnowsMaps() bool { return mapLayoutWasRead && mapsPassTheirCheck() }
+
+var mapsPassTheirCheck = sync.OnceValue(checkMapLayout)
+
+// MapLayoutOf returns the layout of a map type. It needs [KnowsMaps]. The offsets
+// come from the runtime's own type for a group, since GOEXPERIMENT can change them.
+func MapLayoutOf(t reflect.Type) *MapLayout {
+	descriptor := (*mapDescriptor)((*Interface)(unsafe.Pointer(&t)).Data)
+	var aGroup any
+	(*Interface)(unsafe.Pointer(&aGroup)).Type = descriptor.group
+	group := reflect.TypeOf(aGroup)
+
+	column := func(offset, stride uintptr, stored, declared reflect.Type) Column {
+		return Column{offset, stride, stored.Size() != declared.Size(), stored.Size()}
+	}
+	l := &MapLayout{groupSize: descriptor.groupBytes, hash: descriptor.hash}
+	if first := group.Field(1); group.NumField() == 2 { // slots of a key and an element
+		slot := first.Type.Elem()
+		l.Key = column(first.Offset, slot.Size(), slot.Field(0).Type, t.Key())
+		l.Elem = column(first.Offset+slot.Field(1).Offset, slot.Size(), slot.Field(1).Type, t.Elem())
+	} else { // all keys, then all elements
+		key, elem := first.Type.Elem(), group.Field(2).Type.Elem()
+		l.Key = column(first.Offset, key.Size(), key, t.Key())
+		l.Elem = column(group.Field(2).Offset, elem.Size(), elem, t.Elem())
+	}
+	return l
+}
+
+// MapLen returns the length of the map m, which is not nil.
+func MapLen(m unsafe.Pointer) int { return int((*mapHeader)(m).used) }
+
+// MapParts returns the number of parts of m, which can be read independently.
+func MapParts(m unsafe.Pointer) int { return max((*mapHeader)(m).tables, 1) }
+
+// MapPartLen returns the number of entries in one part of m.
+func MapPartLen(m unsafe.Pointer, part int) int {
+	_, _, used := (*mapHeader)(m).part(part)
+	return used
+}
+
+// PrefetchSmallMap asks for the group of a map that has no more than one.
+func PrefetchSmallMap(m unsafe.Pointer) {
+	group := (*mapHeader)(m).directory
+	Prefetch(group)
+}
+
+func (h *mapHeader) part(part int) (groups uintptr, count, used int) {
+	if h.used == 0 {
+		return 0, 0, 0
+	}
+	if h.tables == 0 {
+		return h.directory, 1, int(h.used)
+	}
+	if t := h.table(uintptr(part)); t.index == part {
+		return t.groups, int(t.groupMask) + 1, int(t.used)
+	}
+	return 0, 0, 0 // an earlier place in the directory has the same table
+}
+
+func (h *mapHeader) table(index uintptr) *mapTable {
+	return *(**mapTable)(Pointer(h.directory + index*WordSize))
+}
+
+// Entries yields the address of each key and element in one part of m.
+func (l *MapLayout) Entries(m unsafe.Pointer, part int) iter.Seq2[unsafe.Pointer, unsafe.Pointer] {
+	return func(yield func(key, elem unsafe.Pointer) bool) {
+		group, count, _ := (*mapHeader)(m).part(part)
+		for ; count > 0; count, group = count-1, group+l.groupSize {
+			for used := ^*control(group) & unusedSlots; used != 0; used &= used - 1 {
+				slot := firstSlot(used)
+				if !yield(l.Key.value(group, slot), l.Elem.value(group, slot)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func control(group uintptr) *uint64 { return (*uint64)(Pointer(group)) }
+
+func firstSlot(topBits uint64) uintptr { return uintptr(bits.TrailingZeros64(topBits)) / 8 }
+
+func (c *Column) value(group, slot uintptr) unsafe.Pointer {
+	p := Pointer(group + c.Offset + slot*c.Stride)
+	if c.IsIndirect {
+		return *(*unsafe.Pointer)(p)
+	}
+	return p
+}
+
+// hashBits is the width of the runtime's hashes.
+func hashBits() uint8 {
+	if runtime.GOARCH == "wasm" {
+		return 32
+	}
+	return uint8(8 * WordSize)
+}

@@ -1,0 +1,51 @@
+package xunsafe
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// The linker keeps a program's variables within 2 GiB of each other, so none lies
+// outside a window of 4 GiB around this one. It has two bits for each 4 KiB of the
+// window: whether the answer is known, and the answer. Neither ever changes.
+var staticPages [1 << 32 >> staticPageBits / 16]atomic.Uint32
+
+const staticPageBits = 12
+
+// IsPackageVariable reports whether p points into a package-level variable, or into
+// a composite literal that the compiler placed beside those. It does not know the
+// variables of plugins.
+func IsPackageVariable(p unsafe.Pointer) bool {
+	const pageMask = 1<<staticPageBits - 1
+	offset := uintptr(p) - uintptr(unsafe.Pointer(&staticPages))&^pageMask + 1<<31
+	return uint64(offset) < 1<<32 && isStaticPage(p, offset>>staticPageBits)
+}
+
+func isStaticPage(p unsafe.Pointer, page uintptr) bool {
+	const isKnown, isStatic = 1, 2
+	word, shift := &staticPages[page/16], page%16*2
+	answer := word.Load() >> shift
+	if answer&isKnown == 0 {
+		if answer = isKnown; canProbe() && needsNoCleanup(p) {
+			answer |= isStatic
+		}
+		word.Or(answer << shift)
+	}
+	return answer&isStatic != 0
+}
+
+var canProbe = sync.OnceValue(func() bool {
+	return needsNoCleanup(unsafe.Pointer(&staticPages)) && !needsNoCleanup(unsafe.Pointer(Escaped([4]*int{})))
+})
+
+// needsNoCleanup uses the one public call that tells memory apart. runtime.AddCleanup
+// returns the zero Cleanup for a package's variable, another for the heap, and
+// panics for anything else.
+func needsNoCleanup(p unsafe.Pointer) (isStatic bool) {
+	defer func() { _ = recover() }()
+	cleanup := runtime.AddCleanup((*byte)(p), func(struct{}) {}, struct{}{})
+	cleanup.Stop()
+	return cleanup == runtime.Cleanup{}
+}
