@@ -18,6 +18,7 @@ import (
 	"strconv"
 
 	"github.com/memyard/memyard/bench/measure"
+	"github.com/memyard/memyard/internal/tools/workload/catalogue"
 )
 
 var (
@@ -30,6 +31,10 @@ var (
 func main() {
 	if len(os.Args) > 1 && os.Args[1] == measure.ChildFlag {
 		measure.ServeChild(suites(), os.Args[2:])
+		return
+	}
+	if len(os.Args) > 1 && os.Args[1] == catalogue.ClientCommand {
+		measure.Must(catalogue.RunClient(os.Args[2:], os.Stdout))
 		return
 	}
 	flag.Parse()

@@ -5,6 +5,7 @@ import (
 	"github.com/memyard/memyard/bench/bytechainbench"
 	"github.com/memyard/memyard/bench/bytepoolbench"
 	"github.com/memyard/memyard/bench/extentbench"
+	"github.com/memyard/memyard/bench/frozenbench"
 	"github.com/memyard/memyard/bench/mallocbench"
 	"github.com/memyard/memyard/bench/measure"
 	"github.com/memyard/memyard/bench/offcachebench"
@@ -15,6 +16,7 @@ import (
 
 func suites() []measure.Suite {
 	return []measure.Suite{
+		frozenbench.Suite(),
 		mallocbench.Suite(),
 		arenabench.Suite(),
 		bytechainbench.Suite(),

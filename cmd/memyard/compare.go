@@ -25,7 +25,7 @@ func compare(ctx context.Context, r request, stdout, stderr io.Writer) error {
 			}
 		}
 	}
-	all := []workload.Outcome{}
+	finished := []workload.Outcome{}
 	var err error
 	for i, w := range r.workloads {
 		var outcomes []workload.Outcome
@@ -36,12 +36,12 @@ func compare(ctx context.Context, r request, stdout, stderr io.Writer) error {
 		if err != nil {
 			break
 		}
-		all = append(all, outcomes...)
+		finished = append(finished, outcomes...)
 	}
 	if r.json {
 		encoder := json.NewEncoder(stdout)
 		encoder.SetIndent("", "  ")
-		err = errors.Join(err, encoder.Encode(all))
+		err = errors.Join(err, encoder.Encode(finished))
 	}
 	return err
 }

@@ -17,7 +17,8 @@ import (
 	"syscall"
 
 	"github.com/memyard/memyard/internal/tools/workload"
-	"github.com/memyard/memyard/internal/tools/workload/catalog"
+	"github.com/memyard/memyard/internal/tools/workload/all"
+	"github.com/memyard/memyard/internal/tools/workload/catalogue"
 )
 
 // Exit codes.
@@ -27,12 +28,14 @@ const (
 	exitInterrupted = 130
 )
 
-func main() { os.Exit(run(catalog.All(), os.Args[1:], os.Stdout, os.Stderr)) }
+func main() { os.Exit(run(all.Workloads(), os.Args[1:], os.Stdout, os.Stderr)) }
 
 func run(workloads []workload.Workload, args []string, stdout, stderr io.Writer) int {
 	var err error
 	if len(args) == 2 && args[0] == childCommand {
 		err = serveChild(workloads, args[1], stdout)
+	} else if len(args) > 0 && args[0] == catalogue.ClientCommand {
+		err = catalogue.RunClient(args[1:], stdout)
 	} else {
 		var req request
 		if req, err = parseArgs(workloads, args); errors.Is(err, flag.ErrHelp) {

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard/internal/tools/workload"
-	"github.com/memyard/memyard/internal/tools/workload/catalog"
+	"github.com/memyard/memyard/internal/tools/workload/all"
 )
 
 func giving(answer int64) func(*workload.Run) error {
@@ -29,7 +29,7 @@ func withMemyardVariant(name string, run func(*workload.Run) error) workload.Wor
 	return workload.Workload{Name: name, Variants: []workload.Variant{{Name: "go", Run: giving(1)}, {Name: "memyard", Run: run}}}
 }
 
-var testWorkloads = append(catalog.All(),
+var testWorkloads = append(all.Workloads(),
 	withMemyardVariant("agree", giving(1)),
 	withMemyardVariant("disagree", giving(2)),
 	withMemyardVariant("fail", func(*workload.Run) error { return errors.New("disk on fire") }),
