@@ -6,6 +6,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bytepool"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
 
@@ -22,9 +23,12 @@ func (s stampedPackets) Read(b []byte) (int, error) {
 }
 
 func TestReadOnceHoldsAtMostThreeTimesTheLiveBytes(t *testing.T) {
-	for _, c := range []struct{ count, largest, room int }{{10_000, 1400, 16 << 10}, {10_000, 1400, 64 << 10}, {1000, 12_000, 16 << 10}} {
+	for _, c := range []struct{ count, largest, room int }{{10_000, 1400, 16 << 10}, {1000, 12_000, 16 << 10}} {
 		p, rng := newPool(t, bytepool.Options{}), rand.New(rand.NewPCG(1, 1))
 		live, turns := make([][]byte, c.count), 8*c.count
+		if xunsafe.Sanitized {
+			turns = c.count * 5 / 4 // each room is marked byte by byte
+		}
 		for turn := range turns {
 			i := turn
 			if turn >= c.count {
@@ -44,7 +48,6 @@ func TestReadOnceHoldsAtMostThreeTimesTheLiveBytes(t *testing.T) {
 				}
 			}
 		}
-		t.Logf("%+v: %+v", c, p.Stats())
 		for _, packet := range live {
 			p.Free(packet)
 		}

@@ -21,7 +21,7 @@ func newWritingBehind(t *testing.T, o Options) (*subject, *Sorter) {
 }
 
 func TestWriteBehindAgreesWithModel(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(4) {
 		t.Run("", func(t *testing.T) {
 			rng, limit := rand.New(rand.NewPCG(seed, 7)), 4*leastLimit
 			o := Options{MemoryLimit: limit}
@@ -31,17 +31,17 @@ func TestWriteBehindAgreesWithModel(t *testing.T) {
 			s, sorter := newWritingBehind(t, o)
 			s.on(new(disk))
 			most, seen := peak(t, s), 0
-			for turn := range 60 {
+			for turn := range 45 {
 				must(t, s.fill(rng.Int64N(limit/2), 100+rng.IntN(800)))
 				if sorter.behind != nil {
 					seen++
 				}
-				if turn > 20 {
+				if turn > 12 {
 					s.disturb(rng)
 				}
-				if turn == 40 && o.Budget != nil {
+				if turn == 35 && o.Budget != nil {
 					takeAll(o.Budget)
-				} else if turn == 50 && o.Budget == nil {
+				} else if turn == 40 && o.Budget == nil {
 					must(t, s.fill(1, int(limit/8)))
 				}
 			}

@@ -282,3 +282,36 @@ func TestSpareWorkersGiveWayUnderASpentBudget(t *testing.T) {
 		s.check()
 	}
 }
+
+// Under a budget, a refusal may change the plan, which frees the scratch too.
+func TestMappingsFailInBurstsUnderABudget(t *testing.T) {
+	forBoth(t, func(t *testing.T, open func(Options) *subject) {
+		for seed := range uint64(6) {
+			rng, budget := rand.New(rand.NewPCG(seed, 9)), memyard.NewBudget(16*leastLimit)
+			s := open(Options{Budget: budget, Workers: 2}).on(new(disk))
+			isFailing := false
+			restore := vmem.FailWhen(func() bool { return isFailing && rng.IntN(8) > 0 })
+			for range 40 {
+				var err error
+				switch isFailing = rng.IntN(3) > 0; rng.IntN(4) {
+				case 0:
+					err = s.fill(leastLimit/2, 2000)
+				case 1:
+					err = s.fill(1, int(leastLimit))
+				case 2:
+					s.Trim()
+				default:
+					err = s.scanError()
+				}
+				if err != nil {
+					wantError(t, err, memyard.ErrOutOfMemory)
+				}
+			}
+			restore()
+			s.check()
+			if must(t, s.Close()); budget.Used() != 0 {
+				t.Errorf("seed %d: %d bytes are still charged", seed, budget.Used())
+			}
+		}
+	})
+}

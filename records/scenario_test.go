@@ -11,6 +11,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
 
@@ -39,7 +40,7 @@ func holdSeemingIdle(t *testing.T, budget *memyard.Budget, n int64) {
 
 func TestDefaultOptionsFitWhatIsLeftOfABudget(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
-		for i, left := range []int64{5 << 20, 1 << 20, 1 << 20, leastLimit / 2} {
+		for i, left := range []int64{5 << 20, max(1<<20, 2*leastLimit), 1 << 20, leastLimit / 2} {
 			budget := memyard.NewBudget(1 << 30)
 			s := open(Options{Budget: budget})
 			if i == 2 {
@@ -165,7 +166,10 @@ func TestChunksGrowWhenTheBudgetFreesUp(t *testing.T) {
 }
 
 func TestAppendAndReadTheFirstIsAboutLinear(t *testing.T) {
-	const turns = 10_000
+	turns := int64(10_000)
+	if xunsafe.Sanitized {
+		turns /= 4
+	}
 	for _, limit := range []int64{0, 16 * leastLimit} { // one chunk, and several with a merge on workers
 		var calls atomic.Int64
 		s := newSorter(t, Options{MemoryLimit: limit, Workers: 2}, Order{Key: func(r []byte) []byte { calls.Add(1); return r[:2] }})

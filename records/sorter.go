@@ -132,6 +132,10 @@ func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error
 // mergeAll hands consume every record, in order. ahead is as for merge.
 func (s *Sorter) mergeAll(ctx context.Context, ahead readAhead, consume func(stream) error) error {
 	s.stopBehind()
+	// An append that changed the plan and then failed has left no worker.
+	if err := s.crew.hire(1); err != nil {
+		return err
+	}
 	buffers, err := s.prepareLastMerge(ctx)
 	if err != nil {
 		return err
