@@ -231,6 +231,27 @@ func TestABusyCacheKeepsAFloor(t *testing.T) {
 	}
 }
 
+// A heap keeps freeing and taking 1 MiB, and the cache asks for more in between.
+func TestACacheStopsTakingAHeapsWorkingMemory(t *testing.T) {
+	b := memyard.NewBudget(64 * mib)
+	cache, heap := newModel(t, b, true).mustTake(t, 32*mib), newModel(t, b, false).mustTake(t, 32*mib)
+	for rounds, untouched := 0, 0; untouched < 100; rounds++ {
+		heap.free(mib)
+		_ = cache.take(mib)
+		if untouched++; heap.idle.Swap(0) == 0 {
+			heap.mustTake(t, mib)
+			untouched = 0
+		}
+		if rounds == 10_000 {
+			t.Fatal("the cache still trims the heap")
+		}
+	}
+	heap.free(mib) // which an entry that the cache has no room for still gets
+	if err := errors.Join(cache.Admit(cache.Committed()+mib), cache.take(mib)); err != nil || cache.Committed() < 22*mib {
+		t.Errorf("%v, with %d bytes in the cache", err, cache.Committed())
+	}
+}
+
 func TestAnAskerThatHoldsTheCachesLockIsRefused(t *testing.T) {
 	b := memyard.NewBudget(mib)
 	cache := newModel(t, b, true).mustTake(t, mib)

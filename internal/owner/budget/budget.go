@@ -20,7 +20,8 @@ type Node struct {
 	reserved atomic.Int64 // the part of used that came from Reserve
 	claimed  atomic.Int64 // bytes that only the holders of claims may charge
 
-	caches atomic.Pointer[[]*Member] // replaced under mu, never changed
+	caches     atomic.Pointer[[]*Member] // replaced under mu, never changed
+	contention contention
 
 	mu     invariant.Mutex[invariant.BudgetMembers]
 	idle   *seat    // the members that may have idle memory
@@ -40,7 +41,7 @@ func (l *Node) Limit() int64 { return l.limit }
 
 // Reserve charges n bytes that belong to no member, taking memory back if it must.
 func (l *Node) Reserve(n int64) error {
-	if spent := l.charge(n, nil, false); spent != nil {
+	if spent := l.charge(n, nil, nil); spent != nil {
 		spent.asker = &Member{node: l}
 		if err := Retry(spent, func() error { return spent.asker.Charge(n, nil) }); err != nil {
 			return err
@@ -78,17 +79,17 @@ func (l *Node) Release(n int64) (reserved int64, ok bool) {
 // ancestors, which are charged for these bytes by another route.
 //
 //go:norace
-func (l *Node) charge(n int64, paid *Node, mayUseClaimed bool) *spentError {
+func (l *Node) charge(n int64, paid *Node, by *Member) *spentError {
 	// Looking first keeps a charge that an ancestor will refuse from filling a child
 	// for a moment, which would make a smaller charge fail.
 	for at := l; at.counts(paid); at = at.parent {
-		if used := at.used.Load(); !at.hasRoom(n, used, mayUseClaimed) {
+		if used := at.used.Load(); !at.hasRoom(n, used, by) {
 			return &spentError{node: at, paid: paid, asked: n, used: used}
 		}
 	}
 	for at := l; at.counts(paid); {
 		used := at.used.Load()
-		if !at.hasRoom(n, used, mayUseClaimed) {
+		if !at.hasRoom(n, used, by) {
 			l.Refund(n, at)
 			return &spentError{node: at, paid: paid, asked: n, used: used}
 		}
@@ -99,10 +100,18 @@ func (l *Node) charge(n int64, paid *Node, mayUseClaimed bool) *spentError {
 	return nil
 }
 
+// hasRoom reports whether by, which is nil for Reserve, may charge n bytes.
+//
 //go:norace
-func (l *Node) hasRoom(n, used int64, mayUseClaimed bool) bool {
-	free := l.limit - used
-	return n <= free && (n == 0 || mayUseClaimed || l.claimed.Load() <= free-n)
+func (l *Node) hasRoom(n, used int64, by *Member) bool {
+	switch free := l.limit - used; {
+	case n > free:
+		return false
+	case n == 0 || by != nil && by.attempting.Load() > 0:
+		return true
+	default:
+		return l.claimed.Load()+by.leavesFree(l) <= free-n
+	}
 }
 
 // Refund takes n from l and its ancestors, leaving out paid and its ancestors.
@@ -137,7 +146,7 @@ func (l *Node) root() *Node {
 // HasRoomAgain reports whether err came from a node that would now take the charge.
 func HasRoomAgain(err error) bool {
 	spent, ok := errors.AsType[*spentError](err)
-	return ok && spent.node.hasRoom(spent.asked, spent.node.Used(), false)
+	return ok && spent.node.hasRoom(spent.asked, spent.node.Used(), spent.asker)
 }
 
 // A spentError is a charge that failed.

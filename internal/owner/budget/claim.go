@@ -54,7 +54,11 @@ func Retry(err error, attempt func() error) error {
 			break
 		}
 		hasRoom := c.makeRoom(spent)
-		err = c.attempt(attempt, hasRoom)
+		if err = c.attempt(attempt, hasRoom); err == nil {
+			c.withdraw()
+			c.restoreHeadroom()
+			break
+		}
 		// Even without room, an attempt may find memory in its own owner, or ask for less.
 		if again, ok := errors.AsType[*spentError](err); ok && !hasRoom && again.asked >= spent.asked {
 			break
@@ -69,12 +73,13 @@ type claim struct {
 	request
 	root *Node // nil unless the claim is placed
 
-	lastAsked  int64
-	trimmed    *Node // where another pass is pointless for now
-	trimPasses int
-	hasFlushed bool
-	overlap    []trims // other askers' trims, which may yet free something
-	pauses     int
+	lastAsked   int64
+	trimmed     *Node // where another pass is pointless for now
+	lastTrimmed *Node
+	trimPasses  int
+	hasFlushed  bool
+	overlap     []trims // other askers' trims, which may yet free something
+	pauses      int
 }
 
 // makeRoom takes memory back until the failed charge would fit, and reports whether
@@ -180,7 +185,7 @@ func (c *claim) shortfall() shortfall {
 	s := shortfall{evictionWillDo: true}
 	for l := c.asker.node; l.counts(c.paid); l = l.parent {
 		older := c.olderAt(l)
-		missing := c.need - (l.limit - l.Used()) + older
+		missing := c.need - (l.limit - l.Used()) + older + c.asker.leavesFree(l)
 		if missing <= 0 {
 			continue
 		}
@@ -209,7 +214,7 @@ func (c *claim) olderAt(l *Node) (sum int64) {
 
 // trim makes one pass over the idle members of l, unless that is pointless.
 func (c *claim) trim(l *Node) (ran bool) {
-	if c.trimmed == l || c.trimPasses == mostTrimPasses {
+	if c.trimmed == l || c.trimPasses == mostTrimPasses || c.asker.leavesFree(l) > 0 {
 		return false
 	}
 	before, isOldest := l.Used(), c.olderAt(l) == 0
@@ -221,6 +226,9 @@ func (c *claim) trim(l *Node) (ran bool) {
 	pass.run()
 	c.hasFlushed = c.hasFlushed || pass.flushed
 	c.overlap = append(c.overlap, pass.overlap...)
+	if c.lastTrimmed = l; l.Used() < before && len(pass.asked) > 0 {
+		l.contention.noteTrim()
+	}
 	if l.Used() == before || !isOldest {
 		c.trimmed = l
 	} else {

@@ -22,7 +22,8 @@
 // of a node keep a thirty-second of its limit between them. A cache takes only from
 // caches that stay larger than itself, so caches converge on equal shares. An owner
 // that can spill holds at most half of what it could get, so n of them settle at
-// 1/(n+1) each and a latecomer always finds room.
+// 1/(n+1) each and a latecomer always finds room. Where owners are trimmed again
+// and again, the caches leave them some headroom; see contention.go.
 //
 // # Why it cannot deadlock
 //

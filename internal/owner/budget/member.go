@@ -37,8 +37,9 @@ type giver struct {
 
 	trimsBegun, trimsEnded atomic.Int64
 
-	hasYielded atomic.Bool  // whether it has ever evicted for another
-	askedAt    atomic.Int64 // when it last tried to charge, once it has yielded
+	hasYielded    atomic.Bool  // whether it has ever evicted for another
+	askedAt       atomic.Int64 // when it last tried to charge, once it has yielded
+	admittedUntil atomic.Int64 // see admittedFor
 }
 
 // A seat is a member's link in one node's idle list. It is guarded by node.mu, which
@@ -76,7 +77,7 @@ func (m *Member) Charge(n int64, paid *Node) error {
 	if m.isCache() && m.hasYielded.Load() {
 		m.askedAt.Store(now())
 	}
-	spent := m.node.charge(n, paid, m.attempting.Load() > 0)
+	spent := m.node.charge(n, paid, m)
 	if spent == nil {
 		return nil
 	}

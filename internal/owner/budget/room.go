@@ -53,6 +53,9 @@ func (m *Member) Admit(n int64) error {
 	r := request{asker: m, need: n}
 	if m.isCache() {
 		r.need -= m.Evictable()
+		if n > m.Evictable()/2 { // its own evictions may not be enough
+			m.admittedUntil.Store(now() + int64(admittedFor))
+		}
 	}
 	if r.need <= 0 {
 		return nil
