@@ -15,6 +15,7 @@ import (
 	"github.com/memyard/memyard/compat/gomem"
 	"github.com/memyard/memyard/compat/z"
 	"github.com/memyard/memyard/extent"
+	"github.com/memyard/memyard/frozen"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/memlimit"
 	"github.com/memyard/memyard/memprof"
@@ -142,6 +143,7 @@ var subjects = []subject{
 		return l
 	}),
 	of[memprof.Var](nil),
+	of[frozen.Report](nil),
 
 	of(func() *arrowmem.Allocator { return arrowmem.New(closedHeap()) }),
 	of(func() *grpcmem.Pool { return grpcmem.New(closedHeap(), grpcmem.Options{}) }),
