@@ -64,7 +64,7 @@ func TestReaderFollowsSegmentsThatMove(t *testing.T) {
 type wrapper struct{ net.Conn }
 
 func TestWriteToSendsOneDatagramOrFails(t *testing.T) {
-	dir, err := os.MkdirTemp("", "") // t.TempDir is too long for a socket's name
+	dir, err := os.MkdirTemp("", "") //nolint:usetesting // t.TempDir is too long for a socket's name
 	if err != nil {
 		t.Fatal(err)
 	}

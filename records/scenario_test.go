@@ -15,16 +15,13 @@ import (
 	"github.com/memyard/memyard/internal/testkit"
 )
 
-// takeAll reserves all that the budget will give, and returns how much that is.
-func takeAll(budget *memyard.Budget) (taken int64) {
+// takeAll reserves all that the budget will give.
+func takeAll(budget *memyard.Budget) {
 	for n := budget.Limit(); n > 0; {
-		if budget.TryReserve(n) == nil {
-			taken += n
-		} else {
+		if budget.TryReserve(n) != nil {
 			n /= 2
 		}
 	}
-	return taken
 }
 
 // holdSeemingIdle charges n bytes to an owner that could have them idle, but has not.

@@ -97,9 +97,9 @@ func withLength(buffer, key []byte) []byte {
 		buffer[0] = byte(n)
 		return buffer
 	}
-	record := append(buffer[:recsort.HeaderSize(len(key))], key...)
-	binary.PutUvarint(record, uint64(len(key)))
-	return record
+	buffer = append(buffer[:recsort.HeaderSize(len(key))], key...)
+	binary.PutUvarint(buffer, uint64(len(key))) // last, since key may have been there
+	return buffer
 }
 
 // Sorted iterates over the values in the order of their keys, merging as it goes.

@@ -52,8 +52,8 @@ func (w *walker) finds(v reflect.Value) bool {
 	case reflect.Interface:
 		return w.finds(v.Elem())
 	case reflect.Struct:
-		for i := range v.NumField() {
-			if w.finds(v.Field(i)) {
+		for _, field := range v.Fields() {
+			if w.finds(field) {
 				return true
 			}
 		}

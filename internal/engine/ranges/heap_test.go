@@ -75,7 +75,7 @@ func TestHeapsAgreeWithAModel(t *testing.T) {
 					b.Free(end, end+1)
 				}
 				sizes[i]++
-			case rng.IntN(4) == 0:
+			case step%4 == 0:
 				b.TakeAt(at, at+sizes[i])
 				sizes[i] = 0
 			}

@@ -14,7 +14,7 @@ func dirInMemory(t *testing.T) string {
 	if mounts, _ := os.ReadFile("/proc/self/mounts"); !strings.Contains(string(mounts), " /dev/shm tmpfs ") {
 		t.Skip("/dev/shm is not a tmpfs")
 	}
-	dir, err := os.MkdirTemp("/dev/shm", "")
+	dir, err := os.MkdirTemp("/dev/shm", "") //nolint:usetesting // t.TempDir cannot choose the file system
 	if err != nil {
 		t.Skip(err)
 	}
