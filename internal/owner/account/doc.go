@@ -17,7 +17,7 @@
 //
 // The hooks in [Options] are called from any goroutine, several at once, also during
 // and after Close, and perhaps from inside the owner's own request. So a hook:
-//   - takes an outer lock only with TryLock, and may wait for an inner one;
+//   - uses TryLock on any lock that is ever held while memory is asked for;
 //   - asks for no memory, except by Charge;
 //   - runs no callback of the user's, who may be the asker and hold any lock.
 //

@@ -27,7 +27,7 @@
 //
 // # Why it cannot deadlock
 //
-// An asker may hold its own outer locks, so no hook waits for an outer lock, and no
+// An asker may hold its own outer locks, so no hook waits for one of those, and no
 // lock of this package is held while a hook runs. An asker that is in the way of a
 // hook, or behind an older claim, is waited for by polling, and only for a bounded
 // time. After that the request is refused.
