@@ -257,7 +257,7 @@ func (m *Concurrent[K, V]) All() iter.Seq2[K, V] {
 // Clear removes every entry and gives all memory back to the OS.
 func (m *Concurrent[K, V]) Clear() {
 	if m.wasMade() {
-		m.set.reset(false)
+		m.set.clear()
 		runtime.KeepAlive(m)
 	}
 }

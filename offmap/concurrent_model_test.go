@@ -250,8 +250,8 @@ func TestCrowdWithBudgetsPanicsAndClose(t *testing.T) {
 
 // Clear unmaps everything, so a reader that it failed to wait for would fault.
 func TestReadersAndWritersSurviveClear(t *testing.T) {
-	m := NewConcurrent[int, record](Options{})
-	defer m.Close()
+	budget := memyard.NewBudget(1 << 30)
+	m := NewConcurrent[int, record](Options{Budget: budget})
 	var done atomic.Bool
 	var wg sync.WaitGroup
 	for id := range 3 {
@@ -272,6 +272,10 @@ func TestReadersAndWritersSurviveClear(t *testing.T) {
 		m.Clear()
 		runtime.Gosched()
 	}
+	wg.Go(m.Clear)
+	must(t, m.Close())
 	done.Store(true)
-	wg.Wait()
+	if wg.Wait(); budget.Used() != 0 {
+		t.Errorf("%d bytes stay charged", budget.Used())
+	}
 }

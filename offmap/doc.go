@@ -31,8 +31,8 @@
 //
 // A Concurrent encodes keys and values as bytes, and spreads them over shards by their
 // hash. A shard is a store with a lock, and all shards take their pages from one pool.
-// Off-heap memory is touched only under a shard's lock, and Close takes every lock before
-// it unmaps, so no call can fault.
+// Off-heap memory is touched only under a shard's lock, and Close empties every shard under
+// its lock before it unmaps, so no call can fault.
 //
 // No code of the caller's runs under a lock. Update copies the value out and leaves a claim
 // on the key, which holds off that key's other writers while the function runs, and then

@@ -9,8 +9,7 @@ import (
 )
 
 // largeBlocks supplies the memory of entries that are too large for a cell, from a
-// heap that it makes on first use. Any goroutine may call it, but reset needs it to
-// itself.
+// heap that it makes on first use. Any goroutine may call it.
 type largeBlocks struct {
 	heap    atomic.Pointer[malloc.Heap]
 	options Options
@@ -44,11 +43,5 @@ func (l *largeBlocks) stats() memyard.Stats {
 func (l *largeBlocks) trim() {
 	if h := l.heap.Load(); h != nil {
 		h.Trim()
-	}
-}
-
-func (l *largeBlocks) reset() {
-	if h := l.heap.Swap(nil); h != nil {
-		_ = h.Close()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
+	"github.com/memyard/memyard/malloc"
 )
 
 // Options configure a map. The zero value is the default.
@@ -67,9 +68,23 @@ func (m *memory) trim() {
 }
 
 // reset gives everything back. The tables and stores in it must be reset first.
-func (m *memory) reset() {
-	m.pool.Reset()
-	m.large.reset()
+func (m *memory) reset() { m.release(m.detach()) }
+
+// detached is memory that the map has stopped using, and has yet to give back.
+type detached struct {
+	pages pages.Detached
+	heap  *malloc.Heap // or nil
+}
+
+// detach is the quick half of reset, and needs the memory to itself.
+func (m *memory) detach() detached { return detached{m.pool.Detach(), m.large.heap.Swap(nil)} }
+
+// release is the slow half, beside which the memory may be used again.
+func (m *memory) release(d detached) {
+	m.pool.Unmap(d.pages)
+	if d.heap != nil {
+		_ = d.heap.Close() // only the default heap refuses
+	}
 }
 
 // A tally counts entries, and the bytes of their keys and values.

@@ -8,6 +8,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 const (
@@ -24,6 +25,8 @@ type shardSet struct {
 	hasher hashtable.Hasher
 	shards []shard // a power of two
 	memory memory
+
+	resetting invariant.Mutex[invariant.MapReset] // keeps Close from ending the account under a Clear
 }
 
 func newShardSet(o Options) *shardSet {
@@ -109,20 +112,28 @@ func (set *shardSet) trim() {
 	set.memory.trim()
 }
 
-func (set *shardSet) close() {
-	if wasOpen := set.reset(true); wasOpen {
-		set.memory.pool.Account().Close() // which reads the figures, so no shard may be locked
+func (set *shardSet) clear() { set.reset(false) }
+func (set *shardSet) close() { set.reset(true) }
+
+// reset unmaps after it has released the shards, since that takes time in proportion to
+// the map. No call can fault: they have all left, and the shards no longer lead there.
+func (set *shardSet) reset(closing bool) {
+	set.resetting.Lock()
+	defer set.resetting.Unlock()
+	if set.isClosed() {
+		return
+	}
+	set.memory.release(set.empty(closing))
+	if closing {
+		set.memory.pool.Account().Close()
 	}
 }
 
-// reset holds every lock while it unmaps, which is why no call can fault.
-func (set *shardSet) reset(closing bool) (wasOpen bool) {
+// empty holds every shard's lock at once, because the shards share their memory.
+func (set *shardSet) empty(closing bool) detached {
 	for i := range set.shards {
 		set.shards[i].lock.Lock()
 		defer set.shards[i].lock.Unlock()
-	}
-	if set.shards[0].isClosed {
-		return false
 	}
 	for i := range set.shards {
 		s := &set.shards[i]
@@ -134,6 +145,5 @@ func (set *shardSet) reset(closing bool) (wasOpen bool) {
 			c.wakeWaiters() // after Close, they have nothing to wait for
 		}
 	}
-	set.memory.reset()
-	return true
+	return set.memory.detach()
 }

@@ -22,6 +22,7 @@ type (
 	Compat      struct{} // an allocator or pool of a compatible package
 	RecordStore struct{} // the segments of a records.Buffer or Sorter
 	CacheDraft  struct{} // the right to collect pages for an entry of a cache
+	MapReset    struct{} // a concurrent map that is being cleared or closed
 	MapShard    struct{} // one shard of a concurrent map
 	ArenaGrowth struct{} // a concurrent arena that moves to another chunk
 	Supply      struct{} // the chunks of an arena or slot map
@@ -57,6 +58,7 @@ type (
 func (Compat) place() place        { return place{10, "Compat", false} }
 func (RecordStore) place() place   { return place{20, "RecordStore", false} }
 func (CacheDraft) place() place    { return place{30, "CacheDraft", true} }
+func (MapReset) place() place      { return place{44, "MapReset", false} }
 func (MapShard) place() place      { return place{45, "MapShard", true} }
 func (ArenaGrowth) place() place   { return place{50, "ArenaGrowth", false} }
 func (Supply) place() place        { return place{60, "Supply", false} }
