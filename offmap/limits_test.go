@@ -54,9 +54,9 @@ func firstKeys(m intMap, n int) (keys []int) {
 }
 
 func TestSteadySizeKeepsASteadyFootprint(t *testing.T) {
-	size, turnovers := 9000, 5
+	size, turnovers := 18_000, 3
 	if xunsafe.RaceEnabled {
-		turnovers = 2
+		turnovers = 1
 	}
 	for name, leavers := range map[string]func(m intMap, oldest int) []int{
 		"the first":      func(m intMap, _ int) []int { return firstKeys(m, 1) },
@@ -81,8 +81,8 @@ func TestSteadySizeKeepsASteadyFootprint(t *testing.T) {
 						next++
 					}
 				}
-				// A bucket may be half empty, where at first it was nearly three quarters full.
-				if now := m.stats().Committed; now > full*7/4+int64(vmem.PageSize()) {
+				// Buckets are now less evenly filled, and memory is committed some OS pages at a time.
+				if now := m.stats().Committed; now > full*8/5+4*int64(vmem.PageSize()) {
 					t.Errorf("the footprint grew from %d to %d bytes", full, now)
 				}
 			})
