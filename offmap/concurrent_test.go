@@ -65,15 +65,8 @@ func startWaiter(t *testing.T, m *Concurrent[int, int], write func() error) <-ch
 
 func TestASlowUpdateDelaysOnlyWritersOfItsKey(t *testing.T) {
 	m := newOneShard(t)
-	for key := 3000; key > 0; key-- {
-		must(t, m.Set(key, key))
-	}
+	must(t, m.Set(1, 1))
 	finish := pauseUpdate(m, 1)
-	for key := 2; key < 3000; key++ { // moves the entry's slot and its cell
-		if key%500 != 0 {
-			m.Delete(key)
-		}
-	}
 	m.Trim()
 	if value, _ := m.Get(1); value != 1 || m.Set(2, 2) != nil {
 		t.Errorf("a reader sees %d", value)
@@ -82,6 +75,28 @@ func TestASlowUpdateDelaysOnlyWritersOfItsKey(t *testing.T) {
 	must(t, errors.Join(finish(), <-waiter))
 	if value, _ := m.Get(1); value != 22 {
 		t.Errorf("the two updates gave %d", value)
+	}
+}
+
+func TestAnUpdateFollowsAnEntryThatMoves(t *testing.T) {
+	const count, spacing = 3000, 100
+	m, finishers := newOneShard(t), map[int]func() error{}
+	for key := range count {
+		must(t, m.Set(key, key))
+	}
+	for key := 0; key < count; key += spacing {
+		finishers[key] = pauseUpdate(m, key)
+	}
+	for key := range count {
+		if finishers[key] == nil {
+			m.Delete(key)
+		}
+	}
+	for key, finish := range finishers {
+		must(t, finish())
+		if value, _ := m.Get(key); value != key+10 {
+			t.Errorf("key %d has %d", key, value)
+		}
 	}
 }
 
