@@ -1,8 +1,12 @@
 package arrowmem
 
 import (
+	"errors"
 	"math"
 	"math/rand/v2"
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/memyard/memyard"
@@ -127,4 +131,61 @@ func TestNilMeansTheDefaultHeap(t *testing.T) {
 	if New(nil).heap != malloc.Default() {
 		t.Error("the allocator is on another heap")
 	}
+}
+
+func TestFreeMayOverlapClose(t *testing.T) {
+	for round := range 200 {
+		a := New(malloc.NewHeap(malloc.Options{}))
+		buffers := make([][]byte, 200)
+		for i := range buffers {
+			buffers[i] = a.Allocate(1 + i*i)
+		}
+		var freed atomic.Int64
+		var finalizer sync.WaitGroup
+		finalizer.Go(func() {
+			for _, b := range buffers {
+				a.Free(b)
+				freed.Add(1)
+			}
+		})
+		for freed.Load() < int64(round/2) {
+			runtime.Gosched()
+		}
+		a.heap.Close()
+		if finalizer.Wait(); a.heap.Stats().Committed != 0 {
+			t.Fatalf("got %+v", a.heap.Stats())
+		}
+	}
+}
+
+func TestFallbackServesWhatTheHeapRefuses(t *testing.T) {
+	budget, refusals := memyard.NewBudget(1<<20), 0
+	a := newAllocator(t, budget).WithFallback(func(err error) {
+		if refusals++; !errors.Is(err, memyard.ErrOutOfMemory) {
+			t.Error(err)
+		}
+	})
+	rng := rand.New(rand.NewPCG(1, 2))
+	buffers := make([][]byte, 16)
+	for range 400 {
+		i := rng.IntN(len(buffers))
+		buffers[i] = resize(t, a, buffers[i], rng.IntN(1<<(14+rng.IntN(8))), byte(i+1))
+	}
+	for _, b := range buffers {
+		a.Free(b)
+	}
+	if refusals == 0 || a.fallback.count.Load() != 0 {
+		t.Errorf("%d refusals, and %d buffers are still held", refusals, a.fallback.count.Load())
+	}
+	b := a.Allocate(2 << 20)
+	a.Free(b)
+	testkit.PanicsWith(t, memyard.ErrInvalidFree, func() { a.Free(b) })
+	testkit.PanicsWith(t, memyard.ErrOutOfMemory, func() { a.Allocate(math.MaxInt) })
+	a.heap.Close()
+	testkit.PanicsWith(t, memyard.ErrClosed, func() { a.Allocate(1) })
+}
+
+func TestTheZeroAllocatorWorks(t *testing.T) {
+	var a Allocator
+	resize(t, &a, resize(t, &a, nil, 100, 7), 0, 7)
 }
