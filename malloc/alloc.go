@@ -62,20 +62,20 @@ func (h *Heap) TryAllocAligned(n, align int) ([]byte, error) { return h.allocSlo
 
 // alloc is the fast path. Instruction count dominates it and free, so both spell out
 // helpers such as cacheOf: an inlined function that returns nil costs two more
-// branches. They test h for nil because a panic while pinned cannot be recovered.
+// branches. For the same reason they fold some pairs of tests into one branch. They
+// test h for nil because a panic while pinned cannot be recovered.
 //
 //go:norace
 //go:nosplit
 func (h *Heap) alloc(n int, m mode) ([]byte, error) {
 	xunsafe.HideSync()
 	processor := xunsafe.Pin()
-	if h != nil && uint(processor) < maxProcessors && uint(n-1) < maxSmall {
-		if c := h.slots.active[processor].Load(); c != nil && n < c.until.Bytes && c.until.Blocks > 0 {
-			class := classOf(n)
-			if block := c.peek(class); block.addr != 0 {
+	if h != nil && uint(processor)/maxProcessors|uint(n-1)/maxSmall == 0 { // both are in range
+		if c := h.slots.active[uint(processor)%maxProcessors].Load(); c != nil {
+			class, bytes, blocks := classOf(n), c.until.Bytes-n, c.until.Blocks-1
+			if block := c.peek(class); block.addr != 0 && (bytes-1)|blocks >= 0 { // and no count runs out
 				c.pop(class, block, n)
-				c.until.Bytes -= n
-				c.until.Blocks--
+				c.until.Bytes, c.until.Blocks = bytes, blocks
 				xunsafe.Unpin(processor)
 				xunsafe.ShowSync()
 				return handOut(block.addr, n, m), nil
@@ -172,7 +172,7 @@ func (h *Heap) allocSmall(n, class int, m mode) (smallBlock, error) {
 	if block.addr != 0 {
 		return block, nil
 	}
-	own := h.shardFor(processor)
+	own := h.shardFor(processor, class)
 	var one [1]smallBlock
 	if _, err := h.takeBlocks(own, class, one[:]); err != nil {
 		return smallBlock{}, err

@@ -18,7 +18,7 @@ const (
 
 	// The bins of all a heap's caches together have room for leastAllowance bytes,
 	// plus 1/allowanceShare of what the heap has committed.
-	leastAllowance = 16 << 20
+	leastAllowance = 8 << 20
 	allowanceShare = 16
 )
 
@@ -153,7 +153,7 @@ func (h *Heap) refill(class int) bool {
 		return false
 	}
 	var batch [maxBatch]smallBlock
-	got, _ := h.takeBlocks(h.shardFor(processor), class, batch[:(room+1)/2]) // the caller's own attempt reports a failure
+	got, _ := h.takeBlocks(h.shardFor(processor, class), class, batch[:(room+1)/2]) // the caller's own attempt reports a failure
 	h.stash(class, batch[:got])
 	return got > 0
 }

@@ -23,7 +23,7 @@
 //	         states lie in a second mapping, which is handed out in units of 64.
 //	shard    a lock, and for each class a list of the spans that have free blocks.
 //	         A processor has a shard of its own, so two processors seldom write to
-//	         one cache line.
+//	         one cache line. Classes above 4 KiB keep to eight shards, to save memory.
 //	cache    the free blocks of one processor: a stack, or bin, for each class.
 //
 // Blocks come in three kinds:
@@ -60,7 +60,8 @@
 //  1. The goroutine pins itself, finds the segment, the page word and from that the
 //     state, clears the state with a compare-and-swap, and pushes the block.
 //  2. If the bin is full and may not grow, its older half goes back to the spans.
-//  3. A span whose blocks are all free turns into free pages.
+//  3. A span whose blocks are all free turns into free pages. A shard's last span
+//     of a class waits for a sweep to do that.
 //  4. Pages that stay free go back to the OS, as described below.
 //
 // # Why the fast paths are safe

@@ -6,6 +6,8 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -35,11 +37,13 @@ func startOf(b []byte) uintptr {
 func (h *Heap) free(addr uintptr, m mode) error {
 	xunsafe.HideSync()
 	processor := xunsafe.Pin()
-	if leaf := leafOf(addr).Load(); leaf != nil && h != nil && uint(processor) < maxProcessors {
+	if leaf := leafOf(addr).Load(); h != nil && leaf != nil && uint(processor) < maxProcessors {
 		c, seg := h.slots.active[processor].Load(), leaf.entry(addr).Load()
-		if c != nil && seg != nil && seg.owner == c.owner && (addr-seg.base)&notInSegment == 0 {
+		if c != nil && seg != nil && differ(seg.owner, c.owner)|(addr-seg.base)&notInSegment == 0 {
 			w := seg.pageAt(addr)
-			passGap(afterPageRead)
+			if invariant.Enabled {
+				passGap(afterPageRead)
+			}
 			if bin := uint8(w); c.top[bin] != c.full[bin] {
 				block, entry := seg.blockAt(w, addr), entryAt(c.top[bin]+entrySize)
 				state := block.state().Load()
@@ -71,6 +75,11 @@ func (h *Heap) free(addr uintptr, m mode) error {
 	xunsafe.Unpin(processor)
 	xunsafe.ShowSync()
 	return h.freeSlow(addr, m)
+}
+
+// differ returns 0 if x == y, in a form that can share a branch with another test.
+func differ(x, y *account.Account) uintptr {
+	return uintptr(unsafe.Pointer(x)) ^ uintptr(unsafe.Pointer(y))
 }
 
 // notInSegment masks the bits that no block's offset in a segment has.

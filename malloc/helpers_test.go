@@ -106,11 +106,11 @@ func recountSpan(seg *segment, w pageWord) (live int, ok bool) {
 		free += bits.OnesCount64(*seg.freeBits(w.firstUnit() + i))
 	}
 	for i := range c.blocks {
-		isFree := *seg.freeBits(w.firstUnit() + i/unitBlocks)>>(i%unitBlocks)&1 != 0
+		isFree := *seg.freeBits(w.firstUnit() + i<<c.spread/unitBlocks)>>(i<<c.spread%unitBlocks)&1 != 0
 		state := seg.blockAt(w, seg.pageAddr(w.firstPage())+uintptr(i*c.size)).state().Load()
 		if isFree != (state == 0) {
 			return 0, false
 		}
 	}
-	return c.blocks - free, free == int(seg.spans[w.firstPage()].freeBlocks) && free < c.blocks
+	return c.blocks - free, free == int(seg.spans[w.firstPage()].freeBlocks) && (free < c.blocks || seg.unswept.Load()>>w.firstPage()&1 != 0)
 }

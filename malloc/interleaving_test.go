@@ -171,7 +171,7 @@ func replaceSpanDuring(t *testing.T, at gap, late func(h *Heap, b []byte)) *Heap
 	for !isHeld.Load() {
 		runtime.Gosched()
 	}
-	// The block goes straight back to its span, which is then empty.
+	// The block goes straight back to its span, which is then empty and is retired.
 	xunsafe.HideSync()
 	held, err := h.lockBlock(startOf(b))
 	if err == nil {
@@ -180,6 +180,7 @@ func replaceSpanDuring(t *testing.T, at gap, late func(h *Heap, b []byte)) *Heap
 		held.tally.countFree(oldSize)
 		held.unlock()
 		h.putBlocks([]smallBlock{block})
+		h.sweepNow()
 	}
 	xunsafe.ShowSync()
 	if again := h.Alloc(newSize); &again[0] != &b[0] {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/sys/meminfo"
@@ -163,22 +164,54 @@ func TestCachesAreCappedInTotal(t *testing.T) {
 		runtime.GOMAXPROCS(processors)
 		h := newTestHeap(t, Options{})
 		var peak atomic.Int64
+		var stop atomic.Bool
 		var group sync.WaitGroup
 		for seed := range uint64(processors) {
 			group.Go(func() {
 				random := rand.New(rand.NewPCG(seed, 5))
-				for i := range 20_000 {
-					h.Free(h.AllocUninit(1 + random.IntN(maxSmall>>(i%2*random.IntN(10)))))
+				for !stop.Load() {
+					h.Free(h.AllocUninit(1 + random.IntN(maxSmall)))
 					if now := h.account.Committed(); now > peak.Load() {
 						peak.Store(now)
 					}
 				}
 			})
 		}
+		time.Sleep(5 * tickInterval / 2) // for every processor to run, and the caches to be emptied and refilled
+		stop.Store(true)
 		group.Wait()
 		t.Logf("%d caches, and at most %d KiB committed", h.caches.count.Load(), peak.Load()>>10)
 		if peak.Load() > 48<<20 {
 			t.Error("that is more than 48 MiB")
+		}
+	})
+}
+
+// Here every processor is sure to have a cache, and to ask for all the room it can get.
+func TestBinsShareOneAllowance(t *testing.T) {
+	withoutStops(t, func() {
+		h := newTestHeap(t, Options{})
+		xunsafe.HideSync()
+		defer xunsafe.ShowSync()
+		for round, isFair := range []bool{false, true} { // the first caches are there before the others
+			var sum int64
+			for processor := range 64 {
+				h.activate(processor, nil)
+				c := h.cacheOf(processor)
+				for class := 1; class < classCount; class++ {
+					for h.widen(c, class) { //nolint:revive // widen is the work
+					}
+				}
+				if sum += c.granted; isFair && c.granted < leastAllowance/64/2 {
+					t.Errorf("processor %d has room for only %d bytes", processor, c.granted)
+				}
+			}
+			if sum > leastAllowance+h.account.Committed()/allowanceShare {
+				t.Errorf("in round %d the bins have room for %d bytes", round, sum)
+			}
+			for processor := range 64 {
+				h.drain(h.cacheOf(processor))
+			}
 		}
 	})
 }

@@ -227,7 +227,7 @@ func TestShardsLendTheirSurplus(t *testing.T) {
 	xunsafe.HideSync()
 	for range 64 * classes[class].blocks {
 		var one [1]smallBlock
-		_, _ = h.takeBlocks(h.shardFor(0), class, one[:])
+		_, _ = h.takeBlocks(h.shardFor(0, class), class, one[:])
 		blocks = append(blocks, one[0])
 	}
 	for i := 0; i < len(blocks); i += 2 {
@@ -235,7 +235,7 @@ func TestShardsLendTheirSurplus(t *testing.T) {
 	}
 	before := h.account.Committed()
 	for range len(blocks) / 4 {
-		_, _ = h.takeBlocks(h.shardFor(1), class, make([]smallBlock, 1))
+		_, _ = h.takeBlocks(h.shardFor(1, class), class, make([]smallBlock, 1))
 	}
 	grown := h.account.Committed() - before
 	xunsafe.ShowSync()

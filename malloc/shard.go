@@ -6,7 +6,10 @@ import (
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-const maxShards = 64 // one bit each of a uint64
+const (
+	maxShards    = 64 // one bit each of a uint64
+	sharedShards = 8  // hold the spans of blocks above leastShared
+)
 
 // A shard owns spans. Its lock comes before Heap.mu, and no two are held at once.
 type shard struct {
@@ -17,9 +20,14 @@ type shard struct {
 	free    [classCount]int     // blocks in those spans
 }
 
+// shardFor returns the shard from which a processor takes blocks of a class.
+//
 //go:norace
-func (h *Heap) shardFor(processor int) *shard {
+func (h *Heap) shardFor(processor, class int) *shard {
 	index := processor % maxShards
+	if classes[class].size > leastShared {
+		index %= sharedShards
+	}
 	if h.shards[index].Load() == nil {
 		h.shards[index].CompareAndSwap(nil, &shard{index: index})
 	}

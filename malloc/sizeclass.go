@@ -12,6 +12,12 @@ const (
 
 	// maxBatch is the most blocks that move between a cache and a shard at once.
 	maxBatch = 128
+
+	// Spans of blocks above leastShared bytes are shared by several processors, because
+	// a set for each would keep too much memory committed. So that those processors do
+	// not write to one cache line, such a block uses only every 16th state.
+	leastShared  = 4 << 10
+	sharedSpread = 4
 )
 
 // A sizeClass describes the spans for one size of small block.
@@ -22,11 +28,12 @@ type sizeClass struct {
 	units      int    // of states that a span needs
 	batch      int    // half of the most that a bin holds
 	sentinel   int    // the index in cache.blocks below the bin
-	reciprocal uint16 // turns an offset in a span into a block's index
+	spread     uint8  // a block's index in its span, shifted left by this, is that of its state
+	reciprocal uint16 // turns an offset in a span into the index of a state
 }
 
-// A reciprocal is 1<<reciprocalShift over the size. It divides the offset of any
-// block exactly, in spans of up to that many bytes.
+// A reciprocal has reciprocalShift bits after the point. It divides the offset of any
+// block exactly, in spans of up to 1<<reciprocalShift bytes.
 const reciprocalShift = 19
 
 var (
@@ -53,7 +60,11 @@ func newSizeClass(size int) sizeClass {
 	for pages*pageSize/size < 8 || pages*pageSize%size > pages*pageSize/32 {
 		pages++
 	}
-	reciprocal := (1<<reciprocalShift-1)/uint64(size) + 1
+	var spread uint8
+	if size > leastShared {
+		spread = sharedSpread
+	}
+	reciprocal := (uint64(1)<<(reciprocalShift+spread)-1)/uint64(size) + 1
 	// A bad pointer into the span's unused tail must lead to one of its states too.
 	lastIndex := int(uint64(pages*pageSize-1) * reciprocal >> reciprocalShift)
 	return sizeClass{
@@ -62,12 +73,23 @@ func newSizeClass(size int) sizeClass {
 		blocks:     pages * pageSize / size,
 		units:      lastIndex/unitBlocks + 1,
 		batch:      min(max(32<<10/size, 2), maxBatch),
+		spread:     spread,
 		reciprocal: uint16(reciprocal),
 	}
 }
 
+// blocksInUnit returns a bit for each state of a span's unit that belongs to a block.
+func (c *sizeClass) blocksInUnit(unit int) uint64 {
+	const everySixteenth = 0x0001_0001_0001_0001
+	mask := runMask(0, min(max(c.blocks<<c.spread-unit*unitBlocks, 0), unitBlocks))
+	if c.spread != 0 {
+		mask &= everySixteenth
+	}
+	return mask
+}
+
 // classOf returns the class for a size from 1 to maxSmall.
-func classOf(n int) int { return int(classBySize[uint(n-1)/minAlign]) }
+func classOf(n int) int { return int(classBySize[uint(n-1)%maxSmall/minAlign]) }
 
 // alignedClassOf returns the smallest class whose blocks hold n bytes and all
 // start on a multiple of align, or 0 if a large block is needed.

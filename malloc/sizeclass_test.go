@@ -20,7 +20,7 @@ func TestClassesFitTheirFields(t *testing.T) {
 		start := uintptr(w.firstPage() * pageSize)
 		for offset := 0; offset < c.pages*pageSize; offset += minAlign {
 			index := int(w.stateIndex(start+uintptr(offset))) - w.firstUnit()*unitBlocks
-			if index >= c.units*unitBlocks || offset%c.size == 0 && index != offset/c.size {
+			if index >= c.units*unitBlocks || offset%c.size == 0 && index != offset/c.size<<c.spread {
 				t.Fatalf("class %d: offset %d has index %d", class, offset, index)
 			}
 		}

@@ -35,7 +35,7 @@ func (h *Heap) newSpan(sh *shard, class int) error {
 		return err
 	}
 	for i := range c.units {
-		*seg.freeBits(unit + i) = runMask(0, min(max(c.blocks-i*unitBlocks, 0), unitBlocks))
+		*seg.freeBits(unit + i) = c.blocksInUnit(i)
 	}
 	seg.spans[first] = span{freeBlocks: uint16(c.blocks)}
 	seg.setPages(first, c.pages, spanWord(class, first, sh.index, unit))
@@ -95,14 +95,14 @@ func (h *Heap) takeFromUnit(seg *segment, w pageWord, out []smallBlock) (int, er
 		sp.firstFree++
 	}
 	unit := w.firstUnit() + int(sp.firstFree)
-	size := uintptr(classes[w.class()].size)
-	firstBlock := seg.pageAddr(w.firstPage()) + uintptr(sp.firstFree)*unitBlocks*size
+	size, spread := uintptr(classes[w.class()].size), classes[w.class()].spread%8
+	firstBlock := seg.pageAddr(w.firstPage()) + uintptr(sp.firstFree)*unitBlocks>>spread*size
 	firstState := seg.states + uintptr(unit)*unitStateSize
 
 	n, free := 0, *seg.freeBits(unit)
 	for ; n < len(out) && free != 0; n++ {
 		i := uintptr(bits.TrailingZeros64(free))
-		out[n] = smallBlock{firstBlock + i*size, firstState + i*4}
+		out[n] = smallBlock{firstBlock + i>>spread*size, firstState + i*4}
 		free &= free - 1
 	}
 	memory := h.memoryOf(seg)
@@ -135,7 +135,10 @@ func (h *Heap) putInSpan(sh *shard, seg *segment, w pageWord, blocks []smallBloc
 	}
 	sp.freeBlocks += uint16(n)
 	h.countFree(sh, w.class(), n)
-	if int(sp.freeBlocks) == c.blocks {
+	// A shard keeps its last span of a class until a sweep finds it empty. Otherwise a
+	// class with one block in use would take h.mu at every call, and would keep moving
+	// to pages on which another class has left far more committed than it needs.
+	if isLast := sp.next == 0 && sp.prev == 0; int(sp.freeBlocks) == c.blocks && !isLast {
 		h.retireSpan(sh, seg, w)
 	} else {
 		h.markUnswept(seg, w.firstPage())
@@ -143,7 +146,8 @@ func (h *Heap) putInSpan(sh *shard, seg *segment, w pageWord, blocks []smallBloc
 	return n
 }
 
-// sweepSpan gives back the OS pages that lie wholly in free blocks or in the tail.
+// sweepSpan gives back the OS pages that lie wholly in free blocks or in the tail,
+// and retires the span if it is empty.
 //
 //go:norace
 func (h *Heap) sweepSpan(seg *segment, w pageWord) {
@@ -153,14 +157,17 @@ func (h *Heap) sweepSpan(seg *segment, w pageWord) {
 	c, memory := &classes[w.class()], h.memoryOf(seg)
 	spanStart := w.firstPage() * pageSize
 	idleStart := spanStart
-	for block := 0; block < c.blocks; block += unitBlocks {
-		taken := ^*seg.freeBits(w.firstUnit() + block/unitBlocks) & runMask(0, min(c.blocks-block, unitBlocks))
-		for taken != 0 {
+	for unit := range c.units {
+		for taken := c.blocksInUnit(unit) &^ *seg.freeBits(w.firstUnit() + unit); taken != 0; {
 			first, count := lowestRun(taken)
 			taken &^= runMask(first, count)
-			memory.release(idleStart, spanStart+(block+first)*c.size, vmem.Decommit)
-			idleStart = spanStart + (block+first+count)*c.size
+			block := (unit*unitBlocks + first) >> c.spread
+			memory.release(idleStart, spanStart+block*c.size, vmem.Decommit)
+			idleStart = spanStart + (block+count)*c.size
 		}
 	}
 	memory.release(idleStart, spanStart+c.pages*pageSize, vmem.Decommit)
+	if int(seg.spans[w.firstPage()].freeBlocks) == c.blocks {
+		h.retireSpan(h.shards[w.shard()].Load(), seg, w)
+	}
 }

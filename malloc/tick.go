@@ -125,8 +125,10 @@ func (h *Heap) tick() {
 	if h.closed.Load() {
 		return
 	}
-	moreCaches := h.tickCaches()
-	if morePages := h.sweep(false); morePages || moreCaches {
+	// Parking comes last, or the sweep would take the blocks that busy processors
+	// put back and are about to take again.
+	morePages := h.sweep(false)
+	if moreCaches := h.tickCaches(); morePages || moreCaches {
 		h.scheduleTick()
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // A segment with small blocks has a second mapping, which its spans share out in
-// units. A unit serves 64 blocks. It is their states, in the first part of the
+// units. A unit serves up to 64 blocks. It is 64 states, in the first part of the
 // mapping, and one word in the second part with a bit for each block that is free in
 // its span. Units are taken lowest first, so only as much of the mapping is resident
 // as the blocks need. They form 64 rows of 64. A span needs one row at most and a

@@ -46,16 +46,16 @@ func (s *segment) verify() {
 func (s *segment) verifySpan(w pageWord) {
 	c, free := &classes[w.class()], 0
 	for unit := range c.units {
-		for left := *s.freeBits(w.firstUnit() + unit); left != 0; left &= left - 1 {
-			index := unit*unitBlocks + bits.TrailingZeros64(left)
-			invariant.Check(index < c.blocks, "a span's free blocks lie inside it")
+		left := *s.freeBits(w.firstUnit() + unit)
+		invariant.Check(left&^c.blocksInUnit(unit) == 0, "a span's free bits stand for its blocks")
+		for ; left != 0; left &= left - 1 {
+			index := (unit*unitBlocks + bits.TrailingZeros64(left)) >> c.spread
 			block := s.blockAt(w, s.pageAddr(w.firstPage())+uintptr(index*c.size))
 			invariant.Check(block.state().Load() == 0, "a block that is free in its span is not live")
 			free++
 		}
 	}
-	invariant.Check(free == int(s.spans[w.firstPage()].freeBlocks) && free < c.blocks,
-		"a span counts its free blocks, and is not empty")
+	invariant.Check(free == int(s.spans[w.firstPage()].freeBlocks), "a span counts its free blocks")
 }
 
 // verify needs the shard's lock.
