@@ -11,6 +11,7 @@ require (
 	github.com/dgraph-io/ristretto/v2 v2.4.2
 	github.com/google/pprof v0.0.0-20261118010117-084b33a85f63
 	github.com/klauspost/cpuid/v2 v2.4.2
+	github.com/maypok86/otter/v2 v2.4.0
 	github.com/lanrat/extsort v1.5.0
 	github.com/puzpuzpuz/xsync/v4 v4.5.1
 	github.com/memyard/memyard v0.0.0

@@ -58,11 +58,19 @@ func (s *shard) listHashes(hashes []uint64, round *hashtable.Round) (_ []uint64,
 // copyEntries adds the unexpired entries that have this hash.
 func (s *shard) copyEntries(copies *notices, hash uint64) {
 	s.lockOpen()
-	s.table.Find(hash, func(l *hashtable.Link) bool {
-		if e := s.at(l.Ref()); l.MayBe(hash) && s.hashOf(e) == hash && !s.isExpired(e) {
+	s.eachWithHash(hash, func(e *entry) {
+		if !s.isExpired(e) {
 			copies.add(s, e, 0)
+		}
+	})
+	s.mu.Unlock()
+}
+
+func (s *shard) eachWithHash(hash uint64, visit func(*entry)) {
+	s.table.Find(hash, func(l *hashtable.Link) bool {
+		if e := s.at(l.Ref()); l.MayBe(hash) && s.hashOf(e) == hash {
+			visit(e)
 		}
 		return false
 	})
-	s.mu.Unlock()
 }

@@ -1,6 +1,7 @@
 package offcache_test
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -26,4 +27,29 @@ func Example() {
 	// Output:
 	// abc true
 	// token deleted
+}
+
+func ExampleTyped() {
+	type user struct {
+		Name   string
+		Visits int
+	}
+	users, err := offcache.NewTyped[int, user](offcache.Options{MaxBytes: 64 << 20, DefaultTTL: time.Hour})
+	if err != nil {
+		panic(err)
+	}
+	defer users.Close()
+
+	fmt.Println(users.GetOrLoad(context.Background(), 7, func(context.Context, int) (user, time.Duration, error) {
+		return user{Name: "Ann"}, 0, nil
+	}))
+	fmt.Println(users.Update(7, func(u *user, found bool) bool {
+		u.Visits++
+		return found
+	}))
+	fmt.Println(users.Get(7))
+	// Output:
+	// {Ann 0} <nil>
+	// <nil>
+	// {Ann 1} true
 }

@@ -112,6 +112,8 @@ func (s *shard) permit(w *write) outcome {
 		return closed
 	case w.claim != nil && !w.claim.isHeld:
 		return skipped
+	case w.isRestored && s.claimOf(w.key) != nil: // a newer value is on its way
+		return skipped
 	case w.claim == nil && s.claimCount > 0 && s.claimOf(w.key).isUpdate():
 		return claimed
 	}

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/memyard/memyard/bench/entries"
 	"github.com/memyard/memyard/bench/measure"
@@ -21,9 +22,12 @@ func Suite() measure.Suite {
 			{Name: "collector", Run: collector},
 			{Name: "limit", Run: limit},
 			{Name: "hit-ratio", Run: hitRatio},
+			{Name: "logins", Run: func(r *measure.Report) { logins(r, 0) }},
+			{Name: "logins-with-lifetimes", Run: func(r *measure.Report) { logins(r, time.Hour) }},
 		},
 		Children: map[string]func([]string) measure.Values{
 			"entries": entriesChild, "collector": collectorChild, "limit": limitChild, "trace": traceChild,
+			"logins": loginsChild, "restore-logins": restoreLoginsChild,
 		},
 	}
 }

@@ -1,0 +1,127 @@
+package offcache
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/codec"
+)
+
+var errCacheFull = errors.New("the cache is full")
+
+// Restore adds the entries of a file that [Cache.Save] wrote. Each keeps its deadline, by
+// the wall clock, and those that have expired meanwhile are left out. It takes the hottest
+// first and stops when the cache is full, so it evicts nothing. A key that the cache
+// already has keeps its value. Other calls may go on meanwhile.
+//
+// It checks the whole file before it adds anything. The errors are [io/fs.ErrNotExist],
+// [memyard.ErrBadFile], [memyard.ErrTypeChanged] and those of reading a file.
+func (c *Cache) Restore(path string) error { return c.restore(path, bytesFormat()) }
+
+func (c *Cache) restore(path string, format fileFormat) error {
+	c.mustBeMade()
+	if c.lifetime.Err() != nil {
+		return errClosed
+	}
+	file, err := codec.OpenFile(path, format.header())
+	if err == nil {
+		defer file.Close()
+		err = (&restorer{cache: c, format: format, file: file}).run()
+	}
+	if err != nil && !errors.Is(err, errCacheFull) {
+		return fmt.Errorf("offcache: cannot restore: %w", err)
+	}
+	return nil
+}
+
+type restorer struct {
+	cache       *Cache
+	format      fileFormat
+	file        *codec.Reader
+	data, value []byte // buffers
+}
+
+func (r *restorer) run() error {
+	var byHeat [heats][]codec.Block
+	for _, block := range r.file.Blocks {
+		if err := r.read(block); err != nil {
+			return err
+		}
+		if err := eachSaved(r.data, r.check); err != nil {
+			return r.file.Damaged(err)
+		}
+		byHeat[r.data[0]] = append(byHeat[r.data[0]], block)
+	}
+	for heat := heats - 1; heat >= 0; heat-- {
+		for _, block := range byHeat[heat] {
+			if err := r.read(block); err != nil {
+				return err
+			}
+			wall := time.Now()
+			if err := eachSaved(r.data, func(e *savedEntry) error { return r.add(e, uint8(heat), wall) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *restorer) read(block codec.Block) (err error) {
+	if block.Size > cap(r.data) {
+		r.data = make([]byte, max(block.Size, 2*blockBytes))
+	}
+	r.data, err = r.file.Read(block, r.data)
+	return err
+}
+
+func (r *restorer) check(e *savedEntry) error {
+	if err := r.format.checkKey(e.key); err != nil {
+		return err
+	}
+	_, err := r.storedValue(e)
+	return err
+}
+
+func (r *restorer) storedValue(e *savedEntry) ([]byte, error) {
+	stored, err := r.format.fromFile(r.value[:0], e.value)
+	if !r.format.isPortable {
+		r.value = stored
+	}
+	return stored, err
+}
+
+// add stores an entry behind all those that came before it, which were at least as hot.
+func (r *restorer) add(e *savedEntry, heat uint8, wall time.Time) (err error) {
+	c := r.cache
+	w := write{
+		hash: c.hasher.Bytes(e.key), key: e.key, value: e.value, expiry: never,
+		ifAbsent: true, isRestored: true, uses: e.state & stateUses, savedAge: (heats - 1 - heat) / 2,
+	}
+	if e.state&stateInMain != 0 {
+		w.queue = inMain
+	}
+	if e.state&stateHasDeadline != 0 {
+		left, now := time.Unix(0, e.deadline).Sub(wall), wall.Sub(c.made)
+		if left <= 0 {
+			return nil
+		}
+		w.expiry = now + min(left, never-now)
+	}
+	if !r.format.isPortable {
+		if w.value, err = r.storedValue(e); err != nil {
+			return r.file.Damaged(err)
+		}
+	}
+	var job errand
+	_, err = c.store(&w, &job)
+	c.deliver(&job.notices)
+	switch {
+	case err == nil || errors.Is(err, memyard.ErrClosed):
+		return err
+	case w.bodyLen() < pageRoom:
+		return errCacheFull
+	}
+	return nil // smaller entries may still fit
+}

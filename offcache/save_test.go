@@ -1,0 +1,192 @@
+package offcache
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/sys/invariant"
+	"github.com/memyard/memyard/internal/sys/vmem"
+)
+
+var rewriteGolden = flag.Bool("rewrite-golden", false, "write the golden file, which a released format must never need")
+
+func tempPath(t *testing.T) string { return filepath.Join(t.TempDir(), "cache") }
+
+// The bubble's clock starts at a fixed time and each entry has its own heat, so the file's
+// bytes are always the same.
+func TestGoldenFile(t *testing.T) {
+	const golden = "testdata/logins-v1.cache"
+	synctest.Test(t, func(t *testing.T) {
+		c, path := openTyped[string, login](t, Options{MaxBytes: 1 << 20}), tempPath(t)
+		lifetimes := []time.Duration{Forever, time.Hour, time.Second}
+		for uses, ttl := range lifetimes {
+			must(t, c.SetWithTTL(ttl.String(), someLogin(), ttl))
+			for range uses {
+				c.Get(ttl.String())
+			}
+		}
+		if must(t, c.Save(path)); *rewriteGolden {
+			must(t, c.Save(golden))
+		}
+		got, _ := os.ReadFile(path)
+		if want, err := os.ReadFile(golden); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("the file has changed, or: %v", err)
+		}
+
+		time.Sleep(time.Minute)
+		restored := openTyped[string, login](t, Options{MaxBytes: 1 << 20, DefaultTTL: time.Second})
+		must(t, restored.Restore(golden))
+		for i, want := range []time.Duration{Forever, 59 * time.Minute} {
+			value, _ := restored.Get(lifetimes[i].String())
+			if left, _ := restored.TTL(lifetimes[i].String()); left != want || restored.Len() != 2 || !reflect.DeepEqual(value, someLogin()) {
+				t.Errorf("%+v has %v left, among %d entries", value, left, restored.Len())
+			}
+		}
+	})
+}
+
+func TestSmallerCacheGetsTheHottest(t *testing.T) {
+	eachPolicy(t, func(t *testing.T, policy Policy) {
+		c, path := open(t, Options{MaxBytes: 16 << 20, Policy: policy}), tempPath(t)
+		setRange(t, c, 0, 20_000, 500)
+		setRange(t, c, 20_000, 20_020, 100_000)
+		hitsInRange(c, 3000, 5000)
+		hitsInRange(c, 20_000, 20_004)
+		must(t, c.Save(path))
+		for _, o := range []Options{{MaxBytes: 3 << 20}, {MaxBytes: 16 << 20, Budget: memyard.NewBudget(3 << 20)}} {
+			o.Policy = policy
+			small := open(t, o)
+			must(t, small.Restore(path))
+			if s := small.Stats(); s.Committed > 3<<20 || s.Live < 5<<19 || small.Counts().Evictions > 0 {
+				t.Errorf("%+v, %+v", s, small.Counts())
+			}
+			setRange(t, small, 30_000, 30_500, 500) // evicts the coldest
+			if hits := hitsInRange(small, 3000, 5000) + hitsInRange(small, 20_000, 20_004); hits != 2004 {
+				t.Errorf("%d of 2004 hot entries are there", hits)
+			}
+			must(t, small.Close())
+		}
+	})
+}
+
+func TestRestoreAddsToWhatIsThere(t *testing.T) {
+	type padded struct { // whose bytes in memory are not those of a file
+		A uint8
+		B int
+	}
+	c, path := openTyped[int, padded](t, Options{MaxBytes: 1 << 20}), tempPath(t)
+	must(t, errors.Join(c.Set(1, padded{1, -1}), c.Set(2, padded{2, -2}), c.Save(path)))
+	c.Clear()
+	must(t, errors.Join(c.Set(2, padded{B: 20}), c.Set(3, padded{B: 30}), c.Restore(path)))
+	if got := maps.Collect(c.All()); !maps.Equal(got, map[int]padded{1: {1, -1}, 2: {B: 20}, 3: {B: 30}}) {
+		t.Error(got)
+	}
+}
+
+func TestBadFileChangesNothing(t *testing.T) {
+	c, path := open(t, Options{MaxBytes: 1 << 20}), tempPath(t)
+	expect := func(want, err error) {
+		t.Helper()
+		if !errors.Is(err, want) || c.Len() != 0 {
+			t.Fatalf("got %v with %d entries, want %v", err, c.Len(), want)
+		}
+	}
+	expect(fs.ErrNotExist, c.Restore(path))
+	setRange(t, c, 0, 4, 10)
+	hitsInRange(c, 0, 2)
+	must(t, c.Save(path))
+	c.Clear()
+	expect(memyard.ErrTypeChanged, openTyped[string, login](t, Options{MaxBytes: 1 << 20}).Restore(path))
+
+	whole, _ := os.ReadFile(path)
+	for i := 0; i < len(whole); i += 3 {
+		flipped := bytes.Clone(whole)
+		flipped[i] ^= 4
+		for _, damaged := range [][]byte{flipped, whole[:i]} {
+			must(t, os.WriteFile(path, damaged, 0o600))
+			expect(memyard.ErrBadFile, c.Restore(path))
+		}
+	}
+	format := bytesFormat()
+	for _, block := range []string{"", "\x40", "\x00\x10\x00\x00", "\x00\x08\x01", "\x00\x00\x01", "\x00\x00\x01\x01k", "\x00\x00\x01\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01k"} {
+		must(t, codec.WriteFile(path, format.header(), func(w *codec.Writer) error {
+			return errors.Join(w.Block([]byte("\x3f\x00\x01\x01kv")), w.Block([]byte(block)))
+		}))
+		expect(memyard.ErrBadFile, c.Restore(path))
+	}
+
+	must(t, os.WriteFile(path, whole, 0o600))
+	must(t, c.Close())
+	expect(memyard.ErrClosed, c.Save(path))
+	expect(memyard.ErrClosed, c.Restore(path))
+	if now, _ := os.ReadFile(path); !bytes.Equal(now, whole) {
+		t.Error("a failed Save changed the file")
+	}
+}
+
+func TestSaveBesideTrafficHasEverySteadyKey(t *testing.T) {
+	const steady = 2000
+	c, path := open(t, Options{MaxBytes: 64 << 20}), tempPath(t)
+	buffer := make([]byte, 10_000)
+	rewrite := func(step int) error {
+		key := keyOf(step % steady)
+		return c.Set(key, stamp(buffer, key, []int{20, 500, 10_000}[step%3], byte(step)))
+	}
+	for step := range steady {
+		must(t, rewrite(step))
+	}
+	var wg sync.WaitGroup
+	var stop atomic.Bool
+	wg.Go(func() {
+		for step := steady; !stop.Load(); step++ {
+			if err := errors.Join(rewrite(step), c.Set(keyOf(step), stamp(buffer, keyOf(step), 13, 0))); err != nil {
+				t.Error(err)
+			}
+			c.Delete(keyOf(max(step-20_000, steady)))
+		}
+	})
+	err := c.Save(path)
+	stop.Store(true)
+	wg.Wait()
+	c.Clear()
+	must(t, errors.Join(err, c.Restore(path)))
+	for key, value := range c.All() {
+		if !isWhole(key, value) {
+			t.Fatalf("key %v has a torn or foreign value", key)
+		}
+	}
+	if hits := hitsInRange(c, 0, steady); hits != steady {
+		t.Errorf("%d of %d keys were saved", hits, steady)
+	}
+}
+
+func TestSaveAndRestoreTakeLittleGoMemory(t *testing.T) {
+	if !vmem.IsMapped || invariant.Enabled {
+		t.Skip("the cache itself, or the checks, take Go memory")
+	}
+	c, path := open(t, Options{MaxBytes: 32 << 20}), tempPath(t)
+	setRange(t, c, 0, 50_000, 200)
+	setRange(t, c, 50_000, 50_200, 100_000)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	must(t, c.Save(path))
+	c.Clear()
+	must(t, c.Restore(path))
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 8<<20 || c.Stats().Live < 28<<20 {
+		t.Errorf("%d bytes were allocated for %+v", after.TotalAlloc-before.TotalAlloc, c.Stats())
+	}
+}

@@ -1,0 +1,308 @@
+package offcache
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/arena"
+	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/engine/bump"
+	"github.com/memyard/memyard/internal/engine/codec"
+)
+
+// keyRoom is the size of the buffer on the stack in which a key is encoded.
+const keyRoom = 128
+
+var errNilArena = fmt.Errorf("offcache: %w: the arena is nil; pass one, or use Get", memyard.ErrInvalidArgument)
+
+// A Typed is a [Cache] of ordinary Go values, which it keeps encoded outside the Go heap.
+// Make one with [NewTyped]. The methods that both have behave alike.
+//
+// Keys match when they are ==. Set keeps a deep copy of its value, and each read returns
+// a new deep copy that is the caller's own. Any goroutine may call any method.
+type Typed[K comparable, V any] struct {
+	cache       *Cache
+	keys        *codec.Keys[K]
+	values      *codec.Values[V]
+	spareValues sync.Pool // of *V, for Update
+}
+
+// NewTyped returns an empty cache that derives its encoding from K and V. It refuses a
+// type that cannot be stored, such as one with an interface, function or channel in it,
+// with [memyard.ErrInvalidArgument] and the path of the field.
+func NewTyped[K comparable, V any](o Options) (*Typed[K, V], error) {
+	return NewTypedWithCodec[K, V](o, nil)
+}
+
+// NewTypedWithCodec is [NewTyped] with the user's own encoding of values, unless that is
+// nil. If it fails to decode a value, a read drops the entry, reports the error to
+// the hook of [memyard.SetReportHook] and finds nothing.
+func NewTypedWithCodec[K comparable, V any](o Options, values memyard.Codec[V]) (*Typed[K, V], error) {
+	c := &Typed[K, V]{spareValues: sync.Pool{New: func() any { return new(V) }}}
+	var err error
+	if c.keys, err = codec.NewKeys[K](); err == nil {
+		c.values, err = codec.NewValues(values)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("offcache: %w", err)
+	}
+	if c.cache, err = newCache("offcache.Typed", o); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// bytes returns the cache that holds the encoded entries.
+func (c *Typed[K, V]) bytes() *Cache {
+	if c == nil || c.cache == nil {
+		panic(errNotMade)
+	}
+	return c.cache
+}
+
+func (c *Typed[K, V]) encodeKey(room *[keyRoom]byte, key *K) ([]byte, error) {
+	c.bytes()
+	encoded, err := c.keys.Encode(room[:0], key)
+	if err != nil {
+		return nil, fmt.Errorf("offcache: %w", err)
+	}
+	return encoded, nil
+}
+
+func (c *Typed[K, V]) encodeValue(dst []byte, value *V) ([]byte, error) {
+	dst, err := c.values.Append(dst, value)
+	if err != nil {
+		err = fmt.Errorf("offcache: cannot encode the value: %w", err)
+	}
+	return dst, err
+}
+
+func (c *Typed[K, V]) decodeValue(memory codec.Memory, encoded []byte) (V, error) {
+	value, err := c.values.DecodeIn(memory, encoded)
+	if err != nil {
+		return *new(V), fmt.Errorf("offcache: cannot decode a value: %w", err)
+	}
+	return value, nil
+}
+
+// report is for an error that its call cannot return.
+func (c *Typed[K, V]) report(err error) { sampler.Of(c.cache.pool.Account()).Report(err) }
+
+// A buffer holds an encoded value, so that coding happens with no lock held.
+type buffer struct{ bytes []byte }
+
+var spareBuffers = sync.Pool{New: func() any { return new(buffer) }}
+
+func takeBuffer() *buffer {
+	b, _ := spareBuffers.Get().(*buffer)
+	return b
+}
+
+func (b *buffer) release() {
+	if cap(b.bytes) <= mostPooledBytes {
+		spareBuffers.Put(b)
+	}
+}
+
+// Get returns a copy of the value of key, and reports whether there is one.
+func (c *Typed[K, V]) Get(key K) (V, bool) { return c.get(nil, &key) }
+
+// GetIn is [Typed.Get] that puts the value's strings, slices and pointers' targets in an
+// arena, so it allocates no Go memory, except for maps, a few standard types and a codec
+// of the user's. The value is good until the arena is reset or closed. It panics if the
+// arena does.
+func (c *Typed[K, V]) GetIn(a *arena.Arena, key K) (V, bool) {
+	if a == nil {
+		panic(errNilArena)
+	}
+	return c.get(bump.Of(a), &key)
+}
+
+func (c *Typed[K, V]) get(memory codec.Memory, key *K) (value V, found bool) {
+	var room [keyRoom]byte
+	encodedKey, err := c.encodeKey(&room, key)
+	if err != nil {
+		return value, false
+	}
+	b := takeBuffer()
+	if b.bytes, found = c.cache.Get(b.bytes[:0], encodedKey); found {
+		value, err = c.values.DecodeIn(memory, b.bytes)
+	}
+	b.release()
+	if err != nil {
+		c.cache.Delete(encodedKey)
+		c.report(fmt.Errorf("offcache: dropped a value that cannot be decoded: %w", err))
+		return *new(V), false
+	}
+	return value, found
+}
+
+// Set is [Cache.Set]. It also returns [memyard.ErrInvalidArgument] for a value with a
+// cycle or a key that equals no key, such as NaN, and any error from the user's codec.
+func (c *Typed[K, V]) Set(key K, value V) error {
+	_, err := c.set(&key, &value, 0, false)
+	return err
+}
+
+// SetWithTTL is [Typed.Set] for an entry that expires after ttl, as in [Cache.SetWithTTL].
+func (c *Typed[K, V]) SetWithTTL(key K, value V, ttl time.Duration) error {
+	_, err := c.set(&key, &value, ttl, false)
+	return err
+}
+
+// SetIfAbsent is [Typed.SetWithTTL] that leaves an entry alone if the key has one which
+// has not expired. It reports whether it stored the value.
+func (c *Typed[K, V]) SetIfAbsent(key K, value V, ttl time.Duration) (bool, error) {
+	return c.set(&key, &value, ttl, true)
+}
+
+func (c *Typed[K, V]) set(key *K, value *V, ttl time.Duration, ifAbsent bool) (bool, error) {
+	var room [keyRoom]byte
+	encodedKey, err := c.encodeKey(&room, key)
+	if err != nil {
+		return false, err
+	}
+	b := takeBuffer()
+	defer b.release()
+	if b.bytes, err = c.encodeValue(b.bytes[:0], value); err != nil {
+		return false, err
+	}
+	return c.cache.set(encodedKey, b.bytes, ttl, ifAbsent)
+}
+
+// Update is [Cache.Update]. change gets a copy of the value, or the zero value if found is
+// false, and alters it in place. It must not keep the pointer.
+func (c *Typed[K, V]) Update(key K, change func(value *V, found bool) (keep bool)) error {
+	if change == nil {
+		panic(errNilFunc)
+	}
+	var room [keyRoom]byte
+	encodedKey, err := c.encodeKey(&room, &key)
+	if err != nil {
+		return err
+	}
+	u, err := c.cache.beginUpdate(encodedKey)
+	if err != nil {
+		return err
+	}
+	defer u.end()
+	value, _ := c.spareValues.Get().(*V)
+	if u.found {
+		if *value, err = c.decodeValue(nil, u.value); err != nil {
+			return err
+		}
+	}
+	keep := change(value, u.found)
+	if keep {
+		u.value, err = c.encodeValue(u.value[:0], value)
+	}
+	*value = *new(V)
+	c.spareValues.Put(value)
+	if err != nil {
+		return err
+	}
+	return u.commit(u.value, keep)
+}
+
+// GetOrLoad returns the value of key, and on a miss loads and stores it, with the promises
+// of [Cache.GetOrLoad]. Each caller gets its own copy.
+func (c *Typed[K, V]) GetOrLoad(ctx context.Context, key K,
+	load func(context.Context, K) (value V, ttl time.Duration, err error),
+) (V, error) {
+	if value, found := c.get(nil, &key); found {
+		return value, nil
+	}
+	return c.load(ctx, key, load)
+}
+
+// load is apart from GetOrLoad so that only a miss moves its arguments to the heap.
+func (c *Typed[K, V]) load(ctx context.Context, key K, load func(context.Context, K) (V, time.Duration, error)) (none V, _ error) {
+	if load == nil {
+		panic(errNilFunc)
+	}
+	var room [keyRoom]byte
+	encodedKey, err := c.encodeKey(&room, &key)
+	if err != nil {
+		return none, err
+	}
+	encoded, err := c.cache.load(ctx, encodedKey, func(ctx context.Context) ([]byte, time.Duration, error) {
+		value, ttl, err := load(ctx, key)
+		if err != nil {
+			return nil, 0, err
+		}
+		encoded, err := c.encodeValue(nil, &value)
+		return encoded, ttl, err
+	})
+	if err != nil {
+		return none, err
+	}
+	return c.decodeValue(nil, encoded)
+}
+
+// Delete is [Cache.Delete].
+func (c *Typed[K, V]) Delete(key K) bool {
+	var room [keyRoom]byte
+	encodedKey, err := c.encodeKey(&room, &key)
+	return err == nil && c.cache.Delete(encodedKey)
+}
+
+// TTL is [Cache.TTL].
+func (c *Typed[K, V]) TTL(key K) (time.Duration, bool) {
+	var room [keyRoom]byte
+	encodedKey, err := c.encodeKey(&room, &key)
+	if err != nil {
+		return 0, false
+	}
+	return c.cache.TTL(encodedKey)
+}
+
+// Renew is [Cache.Renew].
+func (c *Typed[K, V]) Renew(key K, ttl time.Duration) (bool, error) {
+	var room [keyRoom]byte
+	encodedKey, err := c.encodeKey(&room, &key)
+	if err != nil {
+		return false, err
+	}
+	return c.cache.Renew(encodedKey, ttl)
+}
+
+// All is [Cache.All]. Its keys and values are the caller's own.
+func (c *Typed[K, V]) All() iter.Seq2[K, V] {
+	all := c.bytes().All()
+	return func(yield func(K, V) bool) {
+		for encodedKey, encodedValue := range all {
+			if key, value, ok := c.decodeEntry(encodedKey, encodedValue); ok && !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// OnEvict sets the function that [Options.OnEvict] describes, in place of any other, and
+// gives it decoded keys and values that it may keep. A nil one turns that off.
+func (c *Typed[K, V]) OnEvict(onEvict func(key K, value V, why Reason)) {
+	if onEvict == nil {
+		c.bytes().onEvict.Store(nil)
+		return
+	}
+	c.bytes().onEvict.Store(new(func(encodedKey, encodedValue []byte, why Reason) {
+		if key, value, ok := c.decodeEntry(encodedKey, encodedValue); ok {
+			onEvict(key, value, why)
+		}
+	}))
+}
+
+func (c *Typed[K, V]) decodeEntry(encodedKey, encodedValue []byte) (key K, value V, ok bool) {
+	key, err := c.keys.Decode(encodedKey)
+	if err == nil {
+		value, err = c.decodeValue(nil, encodedValue)
+	}
+	if err != nil {
+		c.report(err)
+	}
+	return key, value, err == nil
+}
