@@ -103,7 +103,7 @@ func requestsChild(args []string) measure.Values {
 	handler := requests.OnGoHeap
 	switch side {
 	case inArena:
-		handler = requests.InPooledArenas()
+		handler = requests.InPooledArenas(requests.InArena)
 	case pooled:
 		handler = withPools
 	case pooledViews:

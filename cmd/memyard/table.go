@@ -1,25 +1,30 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/memyard/memyard/internal/tools/workload"
 )
 
-// printTable gives each variant a column. Every cost is followed by its ratio to
-// the first variant's.
+// printTable gives each variant a column. Every figure but a change is followed by its
+// ratio to the first variant's.
 func printTable(out io.Writer, w workload.Workload, outcomes []workload.Outcome) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(table, "%s: %s\n ", w.Name, w.Summary)
 	var columns [][]workload.Figure
 	var rows []workload.Figure
+	uses := "\n  uses"
 	for _, o := range outcomes {
 		fmt.Fprint(table, "\t", o.Variant)
+		uses += "\t" + cmp.Or(o.Packages, "plain Go")
 		columns = append(columns, figuresOf(o))
 		for _, f := range figuresOf(o) {
 			if _, listed := valueOf(rows, f.Name); !listed {
@@ -27,22 +32,53 @@ func printTable(out io.Writer, w workload.Workload, outcomes []workload.Outcome)
 			}
 		}
 	}
+	fmt.Fprint(table, uses)
 	for _, row := range rows {
 		fmt.Fprint(table, "\n  ", row.Name)
 		base, _ := valueOf(columns[0], row.Name)
 		for i, column := range columns {
 			value, ok := valueOf(column, row.Name)
-			cell := strings.TrimSpace(workload.FormatNumber(value) + " " + row.Unit)
+			cell := formatAmount(value, row.Unit)
 			if !ok {
 				cell = "-"
-			} else if i > 0 && base != 0 {
-				cell += fmt.Sprintf(" (%.2fx)", value/base)
+			} else if i > 0 && base > 0 && !row.IsChange {
+				cell += " (" + formatRatio(value/base) + "x)"
 			}
 			fmt.Fprint(table, "\t", cell)
 		}
 	}
-	fmt.Fprintf(table, "\n  results agree: %s\n\n", formatResult(outcomes[0].Result))
+	fmt.Fprintf(table, "\n  results agree: %s\n", formatResult(outcomes[0].Result))
+	for _, note := range outcomes[0].Notes {
+		fmt.Fprintf(table, "  %s\n", note)
+	}
+	fmt.Fprintln(table)
 	return table.Flush()
+}
+
+// timeUnits are each a thousand times the one before.
+var timeUnits = []string{"ns", "µs", "ms", "s"}
+
+// formatAmount gives a time in the unit that leaves it one to three digits before the point.
+func formatAmount(value float64, unit string) string {
+	if i := slices.Index(timeUnits, unit); i >= 0 && value != 0 {
+		for ; math.Abs(value) < 1 && i > 0; i-- {
+			value *= 1000
+		}
+		for ; math.Abs(value) >= 999.5 && i < len(timeUnits)-1; i++ {
+			value /= 1000
+		}
+		unit = timeUnits[i]
+	}
+	return strings.TrimSpace(workload.FormatNumber(value) + " " + unit)
+}
+
+// formatRatio keeps a small ratio from reading as zero.
+func formatRatio(ratio float64) string {
+	decimals := 2
+	if ratio > 0 && ratio < 0.01 {
+		decimals = 1 - int(math.Floor(math.Log10(ratio)))
+	}
+	return strconv.FormatFloat(ratio, 'f', decimals, 64)
 }
 
 func figuresOf(o workload.Outcome) []workload.Figure {

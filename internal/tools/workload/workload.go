@@ -25,9 +25,14 @@ type Workload struct {
 
 // A Variant is one way to do a workload's job. It has a process to itself.
 type Variant struct {
-	Name string
-	Run  func(*Run) error
+	Name     string
+	Packages string // those of memyard that it uses, with ", " between them; none in plain Go
+	Run      func(*Run) error
 }
+
+// CarefulGo names the variant in plain Go that is written with care for the collector,
+// where "go" is the obvious code.
+const CarefulGo = "go-careful"
 
 // Config is what the user chose.
 type Config struct {
@@ -47,6 +52,7 @@ func (c Config) Size(quick, full int) int {
 type Outcome struct {
 	Workload      string           `json:"workload"`
 	Variant       string           `json:"variant"`
+	Packages      string           `json:"packages,omitempty"`
 	Seconds       float64          `json:"seconds"`
 	GCCycles      uint64           `json:"gc_cycles"`
 	GCCPUSeconds  float64          `json:"gc_cpu_seconds"`
@@ -54,6 +60,7 @@ type Outcome struct {
 	FinalRSSBytes int64            `json:"final_rss_bytes"`
 	Result        map[string]int64 `json:"result"`
 	Figures       []Figure         `json:"figures,omitempty"`
+	Notes         []string         `json:"notes,omitempty"`
 }
 
 // A Figure is a measurement that only some workloads have.
@@ -61,6 +68,9 @@ type Figure struct {
 	Name  string  `json:"name"`
 	Value float64 `json:"value"`
 	Unit  string  `json:"unit"`
+
+	// IsChange marks a difference, which may be negative, so that a ratio would mean nothing.
+	IsChange bool `json:"is_change,omitempty"`
 }
 
 // A Run is a variant's link to whoever measures it. The clock runs from the
@@ -76,7 +86,7 @@ type Run struct {
 // share of the work is done.
 func (w Workload) Measure(v Variant, c Config, progress func(done float64)) (Outcome, error) {
 	r := &Run{Config: c, progress: progress}
-	r.outcome = Outcome{Workload: w.Name, Variant: v.Name, Result: map[string]int64{}}
+	r.outcome = Outcome{Workload: w.Name, Variant: v.Name, Packages: v.Packages, Result: map[string]int64{}}
 	r.Resume()
 	if err := v.Run(r); err != nil {
 		return Outcome{}, fmt.Errorf("%s on %s: %w", w.Name, v.Name, err)
@@ -123,7 +133,17 @@ func (r *Run) Result(name string, value int64) { r.outcome.Result[name] = value 
 
 // Figure records a measurement that may differ between variants.
 func (r *Run) Figure(name string, value float64, unit string) {
-	r.outcome.Figures = append(r.outcome.Figures, Figure{name, value, unit})
+	r.outcome.Figures = append(r.outcome.Figures, Figure{Name: name, Value: value, Unit: unit})
+}
+
+// Change is Figure for a difference, which may be negative.
+func (r *Run) Change(name string, value float64, unit string) {
+	r.outcome.Figures = append(r.outcome.Figures, Figure{Name: name, Value: value, Unit: unit, IsChange: true})
+}
+
+// Note records something that the user should know about the input.
+func (r *Run) Note(format string, args ...any) {
+	r.outcome.Notes = append(r.outcome.Notes, fmt.Sprintf(format, args...))
 }
 
 type reading struct {

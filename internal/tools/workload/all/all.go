@@ -6,6 +6,7 @@ import (
 	"github.com/memyard/memyard/internal/tools/workload/cache"
 	"github.com/memyard/memyard/internal/tools/workload/catalogue"
 	"github.com/memyard/memyard/internal/tools/workload/cycle"
+	"github.com/memyard/memyard/internal/tools/workload/entries"
 	"github.com/memyard/memyard/internal/tools/workload/index"
 	"github.com/memyard/memyard/internal/tools/workload/list"
 	"github.com/memyard/memyard/internal/tools/workload/relay"
@@ -22,6 +23,7 @@ func Workloads() []workload.Workload {
 		catalogue.ServeWorkload(),
 		syntax.Workload(),
 		index.Workload(),
+		entries.Workload(),
 		list.Workload(),
 		sort.Workload(),
 		cache.Workload(),

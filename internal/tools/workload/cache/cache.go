@@ -45,7 +45,7 @@ func ofSize(sizeFor func(workload.Config) size) workload.Workload {
 				s := sizeFor(r.Config)
 				return run(r, s, newGoCache(s.maxBytes))
 			}},
-			{Name: "memyard", Run: func(r *workload.Run) error {
+			{Name: "memyard", Packages: "offcache", Run: func(r *workload.Run) error {
 				s := sizeFor(r.Config)
 				c, err := offcache.New(offcache.Options{Name: "cache", MaxBytes: int64(s.maxBytes)})
 				if err != nil {

@@ -22,13 +22,13 @@ const (
 func Workload() workload.Workload { return holding(300_000, 1_000_000) }
 
 func holding(quick, full int) workload.Workload {
-	variant := func(name string) workload.Variant {
-		return workload.Variant{Name: name, Run: func(r *workload.Run) error { return hold(r, name, r.Size(quick, full)) }}
+	variant := func(name, packages string) workload.Variant {
+		return workload.Variant{Name: name, Packages: packages, Run: func(r *workload.Run) error { return hold(r, name, r.Size(quick, full)) }}
 	}
 	return workload.Workload{
 		Name:     "catalogue",
 		Summary:  "hold a map of products and look into it: as it is, and after frozen.Copy",
-		Variants: []workload.Variant{variant(Plain), variant(Careful), variant(Frozen)},
+		Variants: []workload.Variant{variant(Plain, ""), variant(Careful, ""), variant(Frozen, "frozen")},
 	}
 }
 

@@ -28,15 +28,15 @@ func ServeWorkload() workload.Workload {
 }
 
 func serving(products, requests [2]int) workload.Workload {
-	variant := func(name string) workload.Variant {
-		return workload.Variant{Name: name, Run: func(r *workload.Run) error {
+	variant := func(name, packages string) workload.Variant {
+		return workload.Variant{Name: name, Packages: packages, Run: func(r *workload.Run) error {
 			return serve(r, name, r.Size(products[0], products[1]), r.Size(requests[0], requests[1]))
 		}}
 	}
 	return workload.Workload{
 		Name:     "serve",
 		Summary:  "answer JSON requests for products through net/http: as they are, and after frozen.Copy",
-		Variants: []workload.Variant{variant(Plain), variant(Frozen)},
+		Variants: []workload.Variant{variant(Plain, ""), variant(Frozen, "frozen")},
 	}
 }
 

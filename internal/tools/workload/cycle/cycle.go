@@ -5,6 +5,7 @@ package cycle
 
 import (
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/memyard/memyard"
@@ -63,7 +64,8 @@ func planFor(sizes Sizes) func(workload.Config) Plan {
 func New(name, summary string, plan func(workload.Config) Plan) workload.Workload {
 	return workload.Workload{Name: name, Summary: summary, Variants: []workload.Variant{
 		{Name: "go", Run: func(r *workload.Run) error { return Run(r, plan(r.Config), plainMake{}) }},
-		{Name: "memyard", Run: func(r *workload.Run) error {
+		{Name: workload.CarefulGo, Run: func(r *workload.Run) error { return Run(r, plan(r.Config), carefulMake{}) }},
+		{Name: "memyard", Packages: "malloc", Run: func(r *workload.Run) error {
 			h := malloc.NewHeap(malloc.Options{Name: name})
 			defer h.Close()
 			return Run(r, plan(r.Config), h)
@@ -75,6 +77,10 @@ type plainMake struct{}
 
 func (plainMake) TryAlloc(n int) ([]byte, error) { return make([]byte, n), nil }
 func (plainMake) Free([]byte)                    {}
+
+// carefulMake is plain Go in a program that knows when its load has fallen, and then has
+// the runtime collect and give memory back.
+type carefulMake struct{ plainMake }
 
 // Run follows p on any allocator, and leaves the last blocks live.
 func Run(r *workload.Run, p Plan, a memyard.Allocator) error {
@@ -101,10 +107,15 @@ func Run(r *workload.Run, p Plan, a memyard.Allocator) error {
 			live -= int64(len(b))
 			a.Free(b)
 		}
+		rest := p.RestTime
+		if _, isCareful := a.(carefulMake); isCareful {
+			debug.FreeOSMemory()
+			rest = 0 // nothing is left to wait for
+		}
 		r.Progress(2*cycle, 2*p.Cycles)
 		if cycle > p.Cycles-p.Rests {
 			r.Pause()
-			time.Sleep(p.RestTime)
+			time.Sleep(rest)
 			r.Figure(FallFigure(cycle), float64(meminfo.Read().RSS)/(1<<20), "MiB")
 			r.Resume()
 		}

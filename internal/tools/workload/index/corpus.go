@@ -2,72 +2,71 @@ package index
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"unicode/utf8"
+
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 // A corpus is the text files under a directory, in the order of their names.
 type corpus struct {
-	paths  []string
-	binary int // files that were skipped
+	paths                       []string
+	binary, notUTF8, unreadable workload.Skipped
 }
 
-// findCorpus lists up to most text files. A file is binary if it holds a NUL
-// byte. Links below dir are not followed.
+// findCorpus lists up to most text files. Links below dir are not followed.
 func findCorpus(dir string, most int) (c corpus, err error) {
-	if info, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		return c, fmt.Errorf("directory %q does not exist", dir)
-	} else if err != nil {
-		return c, err
-	} else if !info.IsDir() {
-		return c, fmt.Errorf("%q is not a directory", dir)
-	}
-	root, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return c, err
-	}
 	buffer := make([]byte, chunkSize)
-	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
-		}
-		binary, err := holdsNUL(path, buffer)
-		if binary {
-			c.binary++
-		} else if c.paths = append(c.paths, path); err == nil && len(c.paths) == most {
+	unreadable, err := workload.WalkFiles(dir, func(path string) error {
+		if len(c.paths) == most {
 			return fs.SkipAll
 		}
-		return err
+		return c.classify(path, buffer)
 	})
+	c.unreadable = unreadable
 	switch {
 	case err != nil || len(c.paths) > 0:
 		return c, err
-	case c.binary > 0:
-		return c, fmt.Errorf("directory %q has no text files, only %d binary ones (they hold NUL bytes, as UTF-16 does too)", dir, c.binary)
+	case c.binary.Count+c.notUTF8.Count+c.unreadable.Count > 0:
+		return c, fmt.Errorf("directory %q has no text files, only %d binary ones (they hold NUL bytes, as UTF-16 does too), "+
+			"%d that are not UTF-8, and %d files or folders that cannot be read", dir, c.binary.Count, c.notUTF8.Count, c.unreadable.Count)
 	default:
 		return c, fmt.Errorf("directory %q is empty: it has no text files (links are not followed)", dir)
 	}
 }
 
-func holdsNUL(path string, buffer []byte) (bool, error) {
+// classify lists the file or counts it as skipped, unless it cannot be read. A NUL byte
+// anywhere makes it binary.
+func (c *corpus) classify(path string, buffer []byte) error {
 	f, err := os.Open(path)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer f.Close()
-	for {
-		n, err := f.Read(buffer)
-		switch {
-		case bytes.IndexByte(buffer[:n], 0) >= 0:
-			return true, nil
-		case errors.Is(err, io.EOF):
-			return false, nil
-		case err != nil:
-			return false, err
+	pieces, isUTF8 := newScanner(f, buffer), true
+	for pieces.Scan() {
+		if bytes.IndexByte(pieces.Bytes(), 0) >= 0 {
+			c.binary.Add(path)
+			return nil
 		}
+		isUTF8 = isUTF8 && utf8.Valid(pieces.Bytes())
 	}
+	switch {
+	case pieces.Err() != nil:
+		return pieces.Err()
+	case isUTF8:
+		c.paths = append(c.paths, path)
+	default:
+		c.notUTF8.Add(path)
+	}
+	return nil
+}
+
+func (c *corpus) report(r *workload.Run) {
+	r.Result("files", int64(len(c.paths)))
+	r.Skipped("binary_files_skipped", "files with NUL bytes (binary, or UTF-16)", c.binary)
+	r.Skipped("non_utf8_files_skipped", "files that are not UTF-8", c.notUTF8)
+	r.Unreadable(c.unreadable)
 }

@@ -22,7 +22,7 @@ func Workload() workload.Workload {
 		},
 		Variants: []workload.Variant{
 			{Name: "go", Run: func(r *workload.Run) error { return run(r, goIndex{}) }},
-			{Name: "memyard", Run: func(r *workload.Run) error {
+			{Name: "memyard", Packages: "offmap, malloc", Run: func(r *workload.Run) error {
 				x := newOffHeapIndex()
 				defer x.close()
 				return run(r, x)
@@ -72,8 +72,7 @@ func run(r *workload.Run, x invertedIndex) error {
 	}
 	r.Finish()
 
-	r.Result("files", int64(len(c.paths)))
-	r.Result("binary_files_skipped", int64(c.binary))
+	c.report(r)
 	summarize(r, x)
 	return nil
 }

@@ -47,7 +47,7 @@ func TestCounts(t *testing.T) {
 	_ = os.Symlink(".", filepath.Join(dir, "loop"))
 	got := resultFor(t, dir)
 	delete(got, "checksum")
-	if want := map[string]int64{"words": 8, "postings": 11, "files": 4, "binary_files_skipped": 1}; !maps.Equal(got, want) {
+	if want := map[string]int64{"words": 8, "postings": 11, "files": 4, "binary_files_skipped": 1, "non_utf8_files_skipped": 0, "unreadable_skipped": 0}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -66,8 +66,8 @@ func TestWaysOfSavingGiveOneResult(t *testing.T) {
 }
 
 func TestWordsDoNotDependOnReadSizes(t *testing.T) {
-	pieces := []string{"a", "_", "7", "é", "語", "𝒜", " ", "—", "\n", "\r\n", "\r", "\xff", "\xe8\xaa", "\ufffd"}
-	lineEnd, word := regexp.MustCompile("\r\n|\r|\n"), regexp.MustCompile(`[\pL\p{Nd}_]+`)
+	pieces := []string{"a", "_", "7", "é", "語", "𝒜", " ", "—", "\n", "\r\n", "\r", "\xff", "\xe8\xaa", "\ufffd", "\u0301", "\u093f", "\u20e3"}
+	lineEnd, word := regexp.MustCompile("\r\n|\r|\n"), regexp.MustCompile(`[\pL\p{Nd}_][\pL\p{Nd}_\pM]*`)
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 300 {
 		var text strings.Builder
@@ -94,11 +94,38 @@ func TestUselessDirectories(t *testing.T) {
 	for dir, want := range map[string]string{
 		t.TempDir():                           "is empty",
 		filepath.Join(t.TempDir(), "missing"): "does not exist",
-		binaries:                              "only 1 binary",
-		filepath.Join(binaries, "utf16"):      "not a directory",
+		writeFiles(t, map[string]string{"latin1": "caf\xe9"}): "1 that are not UTF-8",
+		binaries:                         "only 1 binary",
+		filepath.Join(binaries, "utf16"): "not a directory",
 	} {
 		if err := Workload().Check(workload.Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a message with %q", err, want)
 		}
+	}
+}
+
+func TestMarksBelongToTheirWord(t *testing.T) {
+	for text, want := range map[string]int64{"हिन्दी भाषा किताब": 3, "re\u0301sume\u0301": 1, "I \u2764\ufe0f Go": 2} {
+		if got := resultFor(t, writeFiles(t, map[string]string{"f": text}))["postings"]; got != want {
+			t.Errorf("%q has %d words, want %d", text, got, want)
+		}
+	}
+}
+
+func TestOtherEncodingsAreSkipped(t *testing.T) {
+	long := strings.Repeat("語 ", chunkSize) // some read ends inside a rune
+	got := resultFor(t, writeFiles(t, map[string]string{
+		"good": long, "latin1": "caf\xe9 noir", "late": long + "\xff", "cut": "a \xe8\xaa", "both": "\xff" + long + "\x00",
+	}))
+	if got["files"] != 1 || got["words"] != 1 || got["non_utf8_files_skipped"] != 3 || got["binary_files_skipped"] != 1 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestUnreadableFilesAndFoldersAreSkipped(t *testing.T) {
+	dir := writeFiles(t, map[string]string{"a": "one", "z": "two"})
+	workloadtest.AddUnreadable(t, dir, "txt")
+	if got := resultFor(t, dir); got["files"] != 2 || got["unreadable_skipped"] != 2 {
+		t.Errorf("got %v", got)
 	}
 }

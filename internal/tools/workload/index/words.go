@@ -17,14 +17,13 @@ var asciiInWord = func() (table [utf8.RuneSelf]bool) {
 	return table
 }()
 
+// inWord leaves out combining marks, which continue a word but do not start one.
 func inWord(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
 
 // scanWords calls visit for each word of r, which is valid during that call. A
 // line ends with LF, CRLF or CR. Memory grows with the longest word, not the file.
 func scanWords(r io.Reader, buffer []byte, visit func(word []byte, line uint32)) error {
-	scanner := bufio.NewScanner(r)
-	scanner.Buffer(buffer, math.MaxInt)
-	scanner.Split(splitBetweenWords)
+	scanner := newScanner(r, buffer)
 	line, afterCR := uint32(1), false
 	for scanner.Scan() {
 		text, start := scanner.Bytes(), 0
@@ -36,7 +35,7 @@ func scanWords(r io.Reader, buffer []byte, visit func(word []byte, line uint32))
 			} else {
 				var r rune
 				r, size = utf8.DecodeRune(text[i:])
-				isWord = inWord(r)
+				isWord = inWord(r) || start < i && unicode.IsMark(r)
 			}
 			if !isWord {
 				if start < i {
@@ -56,6 +55,14 @@ func scanWords(r io.Reader, buffer []byte, visit func(word []byte, line uint32))
 	return scanner.Err()
 }
 
+// newScanner reads r in large pieces that cut no word and no rune.
+func newScanner(r io.Reader, buffer []byte) *bufio.Scanner {
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(buffer, math.MaxInt)
+	scanner.Split(splitBetweenWords)
+	return scanner
+}
+
 // splitBetweenWords is a bufio.SplitFunc that gives as much text as it can
 // without cutting a word or a rune.
 func splitBetweenWords(data []byte, atEOF bool) (advance int, token []byte, err error) {
@@ -63,7 +70,7 @@ func splitBetweenWords(data []byte, atEOF bool) (advance int, token []byte, err 
 	for !atEOF && end > 0 {
 		r, size := utf8.DecodeLastRune(data[:end])
 		mayBeCutRune := r == utf8.RuneError && end > len(data)-utf8.UTFMax
-		if !inWord(r) && !mayBeCutRune {
+		if !inWord(r) && !unicode.IsMark(r) && !mayBeCutRune {
 			break
 		}
 		end -= size

@@ -27,19 +27,19 @@ func ofLength(nodes int) workload.Workload {
 		Summary: "build, walk and free a linked list of small nodes",
 		Variants: []workload.Variant{
 			{Name: "go", Run: func(r *workload.Run) error { return run(r, nodes, goRound) }},
-			{Name: "memyard", Run: func(r *workload.Run) error {
+			{Name: "memyard", Packages: "slotmap, malloc", Run: func(r *workload.Run) error {
 				h := malloc.NewHeap(malloc.Options{Name: "list"})
 				defer h.Close()
 				m := slotmap.NewMap[slotNode](slotmap.Options{Backing: h})
 				defer m.Close()
 				return run(r, nodes, func(nodes int, built func()) int64 { return slotRound(m, nodes, built) })
 			}},
-			{Name: "arena", Run: func(r *workload.Run) error {
+			{Name: "arena", Packages: "arena", Run: func(r *workload.Run) error {
 				a := arena.NewArena(arena.Options{MaxRetained: math.MaxInt})
 				defer a.Close()
 				return run(r, nodes, func(nodes int, built func()) int64 { return arenaRound(a, nodes, built) })
 			}},
-			{Name: "malloc", Run: func(r *workload.Run) error {
+			{Name: "malloc", Packages: "malloc", Run: func(r *workload.Run) error {
 				h := malloc.NewHeap(malloc.Options{Name: "list"})
 				defer h.Close()
 				return run(r, nodes, func(nodes int, built func()) int64 { return mallocRound(h, nodes, built) })

@@ -41,16 +41,16 @@ type audience struct{ streams, viewersPerStream int }
 func Workload() workload.Workload { return audience{streams: 50, viewersPerStream: 20}.workload() }
 
 func (a audience) workload() workload.Workload {
-	variant := func(name string, newStore func() store) workload.Variant {
-		return workload.Variant{Name: name, Run: func(r *workload.Run) error { return a.run(r, newStore) }}
+	variant := func(name, packages string, newStore func() store) workload.Variant {
+		return workload.Variant{Name: name, Packages: packages, Run: func(r *workload.Run) error { return a.run(r, newStore) }}
 	}
 	return workload.Workload{
 		Name:    "relay",
 		Summary: "send 50 media streams to 20 viewers each over loopback; one viewer stalls",
 		Variants: []workload.Variant{
-			variant("go", newMadeStore),
-			variant("sync.Pool", newPooledStore),
-			variant("memyard", newChainStore),
+			variant("go", "", newMadeStore),
+			variant("sync.Pool", "", newPooledStore),
+			variant("memyard", "bytechain, bytepool", newChainStore),
 		},
 	}
 }
@@ -125,7 +125,7 @@ func (a audience) play(r *workload.Run, listener *net.TCPListener, streams []*st
 	}
 	deliveries := (rounds/2 - 1) * packetsPerRound * a.streams * a.viewersPerStream
 	r.Figure(Allocations, float64(steady.Mallocs-warm.Mallocs)/float64(deliveries)*1000, "in 1000")
-	r.Figure(RSSChange, float64(meminfo.Read().RSS-steadyRSS)/(1<<20), "MiB")
+	r.Change(RSSChange, float64(meminfo.Read().RSS-steadyRSS)/(1<<20), "MiB")
 	return nil
 }
 

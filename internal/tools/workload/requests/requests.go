@@ -18,8 +18,9 @@ import (
 
 // Names of the variants and of the figures.
 const (
-	GoHeap = "go"
-	Arena  = "memyard"
+	GoHeap       = "go"
+	Arena        = "memyard"
+	CarefulArena = "memyard-careful"
 
 	Throughput = "throughput"
 	P50        = "p50 latency"
@@ -41,14 +42,17 @@ func FullSize() Size { return Size{Requests: 1_000_000, LiveObjects: 5_000_000} 
 // A Handler writes the summary of one request. Many goroutines call it.
 type Handler func(body []byte, out io.Writer) error
 
+// An ArenaHandler is a Handler that is lent an arena.
+type ArenaHandler func(a *arena.Arena, body []byte, out io.Writer) error
+
 // Workload returns the job.
 func Workload() workload.Workload {
 	return withSizes(Size{Requests: 500_000, LiveObjects: 2_500_000}, FullSize())
 }
 
 func withSizes(quick, full Size) workload.Workload {
-	variant := func(name string, h Handler) workload.Variant {
-		return workload.Variant{Name: name, Run: func(r *workload.Run) error {
+	variant := func(name, packages string, h Handler) workload.Variant {
+		return workload.Variant{Name: name, Packages: packages, Run: func(r *workload.Run) error {
 			if r.Full {
 				return Drive(r, full, h)
 			}
@@ -56,9 +60,12 @@ func withSizes(quick, full Size) workload.Workload {
 		}}
 	}
 	return workload.Workload{
-		Name:     "requests",
-		Summary:  "parse log lines on 100 workers beside a large live heap, with an arena for each request",
-		Variants: []workload.Variant{variant(GoHeap, OnGoHeap), variant(Arena, InPooledArenas())},
+		Name:    "requests",
+		Summary: "parse log lines on 100 workers beside a large live heap, with an arena for each request",
+		Variants: []workload.Variant{
+			variant(GoHeap, "", OnGoHeap), variant(workload.CarefulGo, "", CarefulOnGoHeap),
+			variant(Arena, "arena", InPooledArenas(InArena)), variant(CarefulArena, "arena", InPooledArenas(CarefulInArena)),
+		},
 	}
 }
 
@@ -81,12 +88,12 @@ func OnGoHeap(body []byte, out io.Writer) error {
 }
 
 // InPooledArenas returns the Handler that takes an arena for each request.
-func InPooledArenas() Handler {
+func InPooledArenas(handle ArenaHandler) Handler {
 	var pool arena.Pool
 	return func(body []byte, out io.Writer) error {
 		a := pool.Get()
 		defer pool.Put(a)
-		return InArena(a, body, out)
+		return handle(a, body, out)
 	}
 }
 

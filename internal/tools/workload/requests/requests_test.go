@@ -26,3 +26,11 @@ func TestRequestsHaveTheirDefinedSizes(t *testing.T) {
 		}
 	}
 }
+
+// A yardstick that allocated more than it must would flatter the arena.
+func TestCarefulParsingAllocatesNothing(t *testing.T) {
+	text, summary := string(makeBodies()[0]), make([]byte, 0, SummaryRoom)
+	if n := testing.AllocsPerRun(10, func() { AppendSummaryOfText(summary, text) }); n != 0 {
+		t.Errorf("it made %v allocations", n)
+	}
+}

@@ -31,25 +31,31 @@ func sized(quick, full int) workload.Workload {
 		Summary: "append, sort and scan millions of small records",
 		Variants: []workload.Variant{
 			{Name: "go", Run: func(r *workload.Run) error {
-				withSlices(r, r.Size(quick, full))
+				n := r.Size(quick, full)
+				scan(r, slices.Values(WithSlices(n, input(r, n))))
 				return nil
 			}},
-			{Name: "memyard", Run: sorter(records.Options{})},
-			{Name: "memyard-1core", Run: sorter(records.Options{Workers: 1})},
-			{Name: "memyard-16MiB", Run: sorter(records.Options{MemoryLimit: 16 << 20})},
+			{Name: workload.CarefulGo, Run: func(r *workload.Run) error {
+				n := r.Size(quick, full)
+				scan(r, WithPrefixIndex(n, input(r, n)))
+				return nil
+			}},
+			{Name: "memyard", Packages: "records", Run: sorter(records.Options{})},
+			{Name: "memyard-1core", Packages: "records", Run: sorter(records.Options{Workers: 1})},
+			{Name: "memyard-16MiB", Packages: "records", Run: sorter(records.Options{MemoryLimit: 16 << 20})},
 		},
 	}
 }
 
-func withSlices(r *workload.Run, n int) {
+func scan(r *workload.Run, sorted iter.Seq[[]byte]) {
 	var digest Digest
-	for _, record := range WithSlices(n, input(r, n)) {
+	for record := range sorted {
 		digest.Add(record)
 	}
 	report(r, digest)
 }
 
-// WithSlices sorts n records as plain Go does best: copied into one presized
+// WithSlices sorts n records in the obvious way: copied into one presized
 // array, and sorted as slices of it.
 func WithSlices(n int, input iter.Seq[[]byte]) [][]byte {
 	data, list := make([]byte, 0, n*(MeanSize+1)), make([][]byte, 0, n)

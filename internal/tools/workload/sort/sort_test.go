@@ -33,3 +33,11 @@ func TestDigestNoticesOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestPrefixIndexBreaksTies(t *testing.T) {
+	for _, pattern := range []Pattern{Random, CommonPrefix, AllEqual} {
+		if !slices.EqualFunc(slices.Collect(WithPrefixIndex(500, Input(500, pattern))), WithSlices(500, Input(500, pattern)), bytes.Equal) {
+			t.Errorf("%s: the order is wrong", pattern)
+		}
+	}
+}

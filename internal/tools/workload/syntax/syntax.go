@@ -31,10 +31,10 @@ func Workload() workload.Workload {
 		Summary: "hold and walk the syntax trees of the Go files under -dir: as they are, and after frozen.Copy",
 		Variants: []workload.Variant{
 			{Name: "go", Run: func(r *workload.Run) error { return run(r, false) }},
-			{Name: "memyard", Run: func(r *workload.Run) error { return run(r, true) }},
+			{Name: "memyard", Packages: "frozen", Run: func(r *workload.Run) error { return run(r, true) }},
 		},
 		Check: func(c workload.Config) error {
-			_, err := os.ReadDir(c.Dir)
+			_, err := workload.WalkFiles(c.Dir, func(string) error { return fs.SkipAll })
 			return err
 		},
 	}
@@ -42,8 +42,9 @@ func Workload() workload.Workload {
 
 func run(r *workload.Run, freeze bool) (err error) {
 	var trees []*ast.File
-	var skipped int
-	r.Timed(Parsing, func() { trees, skipped = parseAll(r.Dir, r.Size(1500, math.MaxInt)) })
+	if r.Timed(Parsing, func() { trees, err = parseAll(r, r.Size(1500, math.MaxInt)) }); err != nil {
+		return err
+	}
 	r.Progress(1, 2)
 	if freeze {
 		if r.Timed(Copying, func() { trees, err = frozen.Copy(trees, frozen.Options{Name: "syntax"}) }); err != nil {
@@ -64,30 +65,39 @@ func run(r *workload.Run, freeze bool) (err error) {
 	})
 	r.Finish()
 	r.Result("files", int64(len(trees)))
-	r.Result("skipped", int64(skipped))
 	r.Result("nodes", nodes)
 	r.Result("name_bytes", letters)
 	runtime.KeepAlive(trees)
 	return nil
 }
 
-// parseAll skips and counts the files and folders that cannot be read or parsed.
-func parseAll(dir string, most int) (trees []*ast.File, skipped int) {
-	positions, files := token.NewFileSet(), os.DirFS(dir)
-	_ = fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
+// parseAll skips and reports what cannot be read or parsed. Finding no Go file is no
+// error, since -dir may have been chosen for the workload index.
+func parseAll(r *workload.Run, most int) (trees []*ast.File, err error) {
+	positions := token.NewFileSet()
+	var invalid workload.Skipped
+	unreadable, err := workload.WalkFiles(r.Dir, func(path string) error {
 		if len(trees) == most {
 			return fs.SkipAll
 		}
-		if err == nil && entry.Type().IsRegular() && strings.EqualFold(filepath.Ext(path), ".go") {
-			var tree *ast.File
-			if tree, err = parser.ParseFile(positions, filepath.Join(dir, path), nil, parser.ParseComments); err == nil {
-				trees = append(trees, tree)
-			}
+		if !strings.EqualFold(filepath.Ext(path), ".go") {
+			return nil
 		}
+		source, err := os.ReadFile(path)
 		if err != nil {
-			skipped++
+			return err
+		}
+		if tree, err := parser.ParseFile(positions, path, source, parser.ParseComments); err == nil {
+			trees = append(trees, tree)
+		} else {
+			invalid.Add(path)
 		}
 		return nil
 	})
-	return trees, skipped
+	r.Skipped("invalid_files_skipped", "files that are not valid Go in UTF-8", invalid)
+	r.Unreadable(unreadable)
+	if len(trees) == 0 {
+		r.Note("there is no Go file to parse under %q, so these figures mean nothing", r.Dir)
+	}
+	return trees, err
 }

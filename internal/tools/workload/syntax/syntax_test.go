@@ -22,7 +22,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if got := workloadtest.Agree(t, Workload(), workload.Config{Dir: dir}); got["files"] != 2 || got["skipped"] != 1 || got["name_bytes"] != 8 {
+	if got := workloadtest.Agree(t, Workload(), workload.Config{Dir: dir}); got["files"] != 2 || got["invalid_files_skipped"] != 1 || got["name_bytes"] != 8 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestUnreadableFilesAndFoldersAreSkipped(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "z.go"), []byte("package z"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	workloadtest.AddUnreadable(t, dir, "go")
+	if got := workloadtest.Agree(t, Workload(), workload.Config{Dir: dir}); got["files"] != 1 || got["unreadable_skipped"] != 2 {
 		t.Errorf("got %v", got)
 	}
 }

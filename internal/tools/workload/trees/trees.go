@@ -11,6 +11,8 @@ import (
 // Names of the variants.
 const (
 	Pointers     = "go"
+	Indices      = workload.CarefulGo
+	Checked      = "go-generations"
 	Arena        = "memyard"
 	SlotmapReset = "slotmap-reset"
 	SlotmapFree  = "slotmap-free"
@@ -20,22 +22,24 @@ const (
 func Workload() workload.Workload { return withDepths(17, 18) }
 
 func withDepths(quick, full int) workload.Workload {
-	variant := func(name string, newForest func() forest) workload.Variant {
-		return workload.Variant{Name: name, Run: func(r *workload.Run) error {
+	variant := func(name, packages string, newForest func() forest) workload.Variant {
+		return workload.Variant{Name: name, Packages: packages, Run: func(r *workload.Run) error {
 			run(r, r.Size(quick, full), newForest(), newForest())
 			return nil
 		}}
 	}
 	return workload.Workload{
 		Name:    "trees",
-		Summary: "build, walk and drop binary trees: pointers, an arena and a slot map",
+		Summary: "build, walk and drop binary trees: pointers, indices, an arena and a slot map",
 		Variants: []workload.Variant{
-			variant(Pointers, func() forest { return new(heapForest) }),
-			variant(Arena, func() forest {
+			variant(Pointers, "", func() forest { return new(heapForest) }),
+			variant(Indices, "", func() forest { return new(indexForest) }),
+			variant(Checked, "", func() forest { return new(checkedForest) }),
+			variant(Arena, "arena", func() forest {
 				return &arenaForest{nodes: arena.NewArena(arena.Options{Name: "trees", MaxRetained: 32 << 20})}
 			}),
-			variant(SlotmapReset, func() forest { return new(slotForest) }),
-			variant(SlotmapFree, func() forest { return &slotForest{freeEachNode: true} }),
+			variant(SlotmapReset, "slotmap", func() forest { return new(slotForest) }),
+			variant(SlotmapFree, "slotmap", func() forest { return &slotForest{freeEachNode: true} }),
 		},
 	}
 }
