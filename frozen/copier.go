@@ -21,7 +21,7 @@ type copier struct {
 }
 
 func newCopier(g *graph, to *image, wantsNotes bool) *copier {
-	c := &copier{graph: g, marker: marker{marks: &g.marks}, failed: new(atomic.Bool)}
+	c := &copier{graph: g, marker: marker{marks: g.marks}, failed: new(atomic.Bool)}
 	if to != nil {
 		c.builder, c.failed = to.newBuilder(), &to.isExhausted
 	}
@@ -52,6 +52,7 @@ func (c *copier) run(workers int) []*builder {
 }
 
 func (c *copier) visit(batch []task) {
+	c.prefetchBatch(batch)
 	for i := range batch {
 		if t := &batch[i]; t.layout.role == ofMap {
 			c.copyMap(t)
@@ -71,6 +72,7 @@ func (c *copier) copyValues(l *layout, dst, src unsafe.Pointer, count int) {
 
 func (c *copier) redirectValues(l *layout, values unsafe.Pointer, count int) {
 	for i := range uintptr(count) {
+		c.prefetchAhead(l, values, i, count)
 		c.redirect(l, unsafe.Add(values, i*l.size))
 	}
 }
@@ -245,7 +247,7 @@ func (c *copier) redirectMap(l *layout, slot, src unsafe.Pointer) {
 	switch t := (task{layout: l, src: uintptr(src), dst: uintptr(header)}); {
 	case entries == 0:
 	case l.mustBeLate(entries):
-		t.count, t.filling = l.mapParts(src), c.openLate(l, header, entries)
+		t.count, t.filling = c.graph.sourceMap(l, src).parts(), c.openLate(l, header, entries)
 		c.push(t)
 	default:
 		t.first = entries
@@ -255,12 +257,9 @@ func (c *copier) redirectMap(l *layout, slot, src unsafe.Pointer) {
 
 // copyMap copies one part of a late map, or all of another, whose length is in t.first.
 func (c *copier) copyMap(t *task) {
-	l, src := t.layout, t.source()
+	l, src := t.layout, c.graph.sourceMap(t.layout, t.source())
 	if late := t.filling; late != nil {
-		entries := late.len
-		if l.table != nil {
-			entries = xunsafe.MapPartLen(src, t.first)
-		}
+		entries := src.partLen(t.first)
 		end := int(late.filled.Add(int64(entries)))
 		if c.copyEntries(&late.openMap, src, t.first, end-entries, min(end, late.len)) != end {
 			failChanged()
@@ -270,7 +269,7 @@ func (c *copier) copyMap(t *task) {
 	var m openMap
 	c.open(&m, l, xunsafe.Pointer(t.dst), t.first)
 	next, unfilled := 0, c.unfilledStrings
-	for part := range l.mapParts(src) {
+	for part := range src.parts() {
 		next = c.copyEntries(&m, src, part, next, m.len)
 	}
 	if next != m.len {
@@ -285,9 +284,10 @@ func (c *copier) copyMap(t *task) {
 }
 
 // copyEntries fills the rows from next on, up to end at most, and returns where it stopped.
-func (c *copier) copyEntries(m *openMap, src unsafe.Pointer, part, next, end int) int {
+func (c *copier) copyEntries(m *openMap, src sourceMap, part, next, end int) int {
 	l := m.layout
-	l.eachEntry(src, part, func(key, elem unsafe.Pointer) {
+	c.prefetchPart(src, part)
+	src.each(part, func(key, elem unsafe.Pointer) {
 		if next >= end {
 			failChanged()
 		}

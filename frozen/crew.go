@@ -33,7 +33,7 @@ type stack struct {
 func (s *stack) push(t task) { s.tasks = append(s.tasks, t) }
 
 const (
-	batchSize      = 16       // tasks whose cache misses overlap
+	batchSize      = 32       // tasks whose cache misses overlap
 	effortPerOffer = 4096     // about the values to visit between offers
 	mostTaskBytes  = 32 << 10 // a longer slice is split
 )
@@ -108,7 +108,6 @@ func (c *crew) work(w worker) {
 		batch := room[:copy(room[:], s.tasks[rest:])]
 		s.tasks = s.tasks[:rest]
 		for i := range batch {
-			xunsafe.Prefetch(batch[i].src)
 			s.takeFirst(&batch[i])
 			s.effort += 1 + batch[i].count
 		}

@@ -16,9 +16,11 @@ func (w *writer) elements(l *layout, values unsafe.Pointer, count int) {
 	w.values(l, values, count)
 }
 
-func (w *writer) entries(l *layout, m unsafe.Pointer, count int, wrote func(int)) {
-	for part := range l.mapParts(m) {
-		l.eachEntry(m, part, func(key, elem unsafe.Pointer) {
+func (w *writer) entries(l *layout, header unsafe.Pointer, count int, wrote func(int)) {
+	m := w.graph.sourceMap(l, header)
+	for part := range m.parts() {
+		w.prefetchPart(m, part)
+		m.each(part, func(key, elem unsafe.Pointer) {
 			if l.isHollow() {
 				w.section = append(w.section, 0)
 			}

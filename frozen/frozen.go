@@ -74,11 +74,13 @@ func thaw(t reflect.Type, original, copied unsafe.Pointer) (err error) {
 	return nil
 }
 
-// copyRoot redirects a shallow copy of the graph's root, and all that it leads to.
+// copyRoot redirects a shallow copy of the graph's root, and all that it leads to. That
+// uses the graph up.
 func (c *copier) copyRoot(copied unsafe.Pointer, workers int) []*builder {
 	c.redirect(c.graph.schema.root, copied)
 	builders := c.run(workers)
 	runtime.KeepAlive(c.graph.root)
+	c.graph.marks.release()
 	return builders
 }
 

@@ -2,10 +2,10 @@ package frozen
 
 import (
 	"cmp"
-	"maps"
+	"math/bits"
 	"reflect"
 	"runtime"
-	"slices"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -18,8 +18,9 @@ import (
 type graph struct {
 	*schema
 	root       unsafe.Pointer
-	marks      marks
+	marks      *marks
 	boxes      boxSet
+	orders     sync.Map // the header of a large map to its sourceMap.order
 	vocabulary atomic.Pointer[vocabulary]
 
 	// These are set when the scan ends.
@@ -106,7 +107,10 @@ func (g *graph) findExtents(scanners []*scanner) {
 
 func (w *scanner) keepShared(refs []ref) []ref {
 	shared := refs[:0]
-	for _, r := range refs {
+	for i, r := range refs {
+		if ahead := i + 16; ahead < len(refs) {
+			w.prefetchMarks(refs[ahead].addr)
+		}
 		if w.isShared(r.addr, w.graph.bytesOf(r)) {
 			shared = append(shared, r)
 		} else {
@@ -114,37 +118,6 @@ func (w *scanner) keepShared(refs []ref) []ref {
 		}
 	}
 	return shared
-}
-
-// sortRefs returns the refs in order of address. It deals them out by sheet first,
-// which leaves short sorts that fit the cache and can run in parallel.
-func sortRefs(chunks [][]ref, workers int) []ref {
-	byAddress := func(a, b ref) int { return cmp.Compare(a.addr, b.addr) }
-	if workers == 1 && len(chunks) < 8 {
-		sorted := slices.Concat(chunks...)
-		slices.SortFunc(sorted, byAddress)
-		return sorted
-	}
-	next := map[uintptr]int{} // by sheet: its count, and then its next index
-	for _, chunk := range chunks {
-		for _, r := range chunk {
-			next[r.addr>>sheetBits]++
-		}
-	}
-	starts := []int{0}
-	for _, sheet := range slices.Sorted(maps.Keys(next)) {
-		start := starts[len(starts)-1]
-		starts, next[sheet] = append(starts, start+next[sheet]), start
-	}
-	sorted := make([]ref, starts[len(starts)-1])
-	for _, chunk := range chunks {
-		for _, r := range chunk {
-			sorted[next[r.addr>>sheetBits]] = r
-			next[r.addr>>sheetBits]++
-		}
-	}
-	inParallel(len(starts)-1, workers, func(_, i int) { slices.SortFunc(sorted[starts[i]:starts[i+1]], byAddress) })
-	return sorted
 }
 
 // overlapping returns how many of the sorted refs form the first extent, and its end.
@@ -172,13 +145,7 @@ func (g *graph) merge(refs []ref, m *marker) {
 		} else {
 			g.cost.add(l, e.size+e.skew(l))
 		}
-		for number := e.addr >> sheetBits; number <= (end-1)>>sheetBits; number++ {
-			s := m.sheetAt(number << sheetBits)
-			if s.endExtent == 0 {
-				s.firstExtent = i
-			}
-			s.endExtent = i + 1
-		}
+		m.noteExtent(e, i)
 		refs = refs[n:]
 	}
 }
@@ -214,20 +181,27 @@ func (e *extent) skew(l *layout) uintptr {
 	return e.addr % alignment
 }
 
+// noteExtent is called for each extent in order.
+func (m *marker) noteExtent(e *extent, index int) {
+	m.sheetAt(e.addr).lineAt(e.addr).extentStarts |= 1 << (e.addr % lineSize / xunsafe.WordSize)
+	for at := e.addr &^ (lineSize - 1); at < e.addr+e.size; at += lineSize {
+		if l := m.sheetAt(at).lineAt(at); l.firstExtent == 0 {
+			l.firstExtent = index + 1
+		}
+	}
+}
+
 // extentAround returns the extent that holds a range, or nil.
 func (g *graph) extentAround(m *marker, addr, size uintptr) *extent {
-	s := m.sheetAt(addr)
-	low, high := s.firstExtent, s.endExtent
-	for low < high {
-		middle := int(uint(low+high) / 2)
-		if e := &g.extents[middle]; addr < e.addr {
-			high = middle
-		} else if addr >= e.addr+e.size {
-			low = middle + 1
-		} else if size <= e.addr+e.size-addr {
+	l := m.sheetAt(addr).lineAt(addr)
+	if l.firstExtent == 0 {
+		return nil
+	}
+	// Of the extents that start in earlier words, all but the last end before addr.
+	earlier := bits.OnesCount64(l.extentStarts & (1<<(addr%lineSize/xunsafe.WordSize) - 1))
+	for i := l.firstExtent - 1 + max(earlier-1, 0); i < len(g.extents) && g.extents[i].addr <= addr; i++ {
+		if e := &g.extents[i]; addr+size <= e.addr+e.size {
 			return e
-		} else {
-			break
 		}
 	}
 	return nil

@@ -1,56 +1,72 @@
 package frozen
 
 import (
-	"hash/maphash"
+	"encoding/binary"
+	"math/bits"
 	"runtime"
 	"sync/atomic"
+	"unsafe"
 )
 
 // A vocabulary finds the short strings that repeat, such as tags and names of
 // attributes, so that the image holds each once. It has a fixed size and keeps the
 // first that come, among which the frequent ones will be. Nothing is ever evicted,
 // so a second walk finds exactly the words that the first was given.
-type vocabulary struct {
-	seed  maphash.Seed
-	pairs [1 << 13][2]word
-}
+type vocabulary [1 << vocabularyBits][2]word
 
 // A word is one string of a vocabulary. Two fill a cache line.
 type word struct {
-	copyAt place
-	state  atomic.Uint32 // 0 while unused, then beingWritten, then the length
-	text   [longestWord]byte
+	spelling [2]uint64
+	copyAt   place
+	length   atomic.Uint32 // 0 while unused, then beingWritten
 }
 
 const (
-	longestWord  = 20
-	beingWritten = longestWord + 1
+	vocabularyBits = 13
+	longestWord    = 16
+	beingWritten   = longestWord + 1
 
 	// A worker makes the vocabulary after it has met this many short strings, so
 	// small values do not pay for it.
 	wordsBeforeVocabulary = 1024
 )
 
+// spell packs the first and last bytes of s, which overlap and so are all of it.
+func spell(s string) (first, last uint64) {
+	b, le := unsafe.Slice(unsafe.StringData(s), len(s)), binary.LittleEndian
+	switch n := len(b); {
+	case n >= 8:
+		return le.Uint64(b), le.Uint64(b[n-8:])
+	case n >= 4:
+		return uint64(le.Uint32(b)), uint64(le.Uint32(b[n-4:]))
+	default:
+		return uint64(b[0]) | uint64(b[n/2])<<8, uint64(b[n-1])
+	}
+}
+
 // find returns the word for s, which has 1 to longestWord bytes, or nil. If mayAdd,
-// it adds the word where there is room.
+// it adds the word where there is room. Strings that collide are only not shared, so
+// the hash needs no seed.
 func (v *vocabulary) find(s string, mayAdd bool) (w *word, isNew bool) {
-	pair := &v.pairs[maphash.String(v.seed, s)%uint64(len(v.pairs))]
+	first, last := spell(s)
+	high, low := bits.Mul64(first^0x9e3779b97f4a7c15, last^0xbf58476d1ce4e5b9+uint64(len(s)))
+	pair := &v[(high^low)*0x94d049bb133111eb>>(64-vocabularyBits)]
 	for i := range pair {
 		w = &pair[i]
-		length := w.state.Load()
+		length := w.length.Load()
 		if length == 0 && !mayAdd {
 			break
 		}
-		if length == 0 && w.state.CompareAndSwap(0, beingWritten) {
-			copy(w.text[:], s)
-			w.state.Store(uint32(len(s)))
+		if length == 0 && w.length.CompareAndSwap(0, beingWritten) {
+			w.spelling = [2]uint64{first, last}
+			w.length.Store(uint32(len(s)))
 			return w, true
 		}
 		for length == 0 || length == beingWritten {
 			runtime.Gosched()
-			length = w.state.Load()
+			length = w.length.Load()
 		}
-		if string(w.text[:length]) == s {
+		if length == uint32(len(s)) && w.spelling[0] == first && w.spelling[1] == last {
 			return w, false
 		}
 	}

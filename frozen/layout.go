@@ -143,41 +143,6 @@ const alignment = 8
 
 func padded(n uint64) uint64 { return (n + alignment - 1) &^ (alignment - 1) }
 
-// mapAt returns the map whose header is m.
-func (l *layout) mapAt(m unsafe.Pointer) reflect.Value {
-	return reflect.NewAt(l.typ, unsafe.Pointer(&m)).Elem()
-}
-
-func (l *layout) mapLen(m unsafe.Pointer) int {
-	if l.table != nil {
-		return xunsafe.MapLen(m)
-	}
-	return l.mapAt(m).Len()
-}
-
-func (l *layout) mapParts(m unsafe.Pointer) int {
-	if l.table != nil {
-		return xunsafe.MapParts(m)
-	}
-	return 1
-}
-
-// eachEntry visits one part of the map m. The addresses last until visit returns.
-func (l *layout) eachEntry(m unsafe.Pointer, part int, visit func(key, elem unsafe.Pointer)) {
-	if l.table != nil {
-		for key, elem := range l.table.Entries(m, part) {
-			visit(key, elem)
-		}
-		return
-	}
-	key, elem := reflect.New(l.key.typ), reflect.New(l.elem.typ)
-	for entries := l.mapAt(m).MapRange(); entries.Next(); {
-		key.Elem().SetIterKey(entries)
-		elem.Elem().SetIterValue(entries)
-		visit(key.UnsafePointer(), elem.UnsafePointer())
-	}
-}
-
 // flatten strips the arrays off a type: a [2][3]T is 6 of T.
 func flatten(t reflect.Type) (elem reflect.Type, count int) {
 	for count = 1; t.Kind() == reflect.Array; t = t.Elem() {

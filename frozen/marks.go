@@ -3,7 +3,6 @@ package frozen
 import (
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -13,6 +12,29 @@ import (
 // references are alone, so only the rest need sorting. Any goroutine may call it.
 type marks struct {
 	zones sync.Map // address>>zoneBits to *zone
+
+	mu        sync.Mutex
+	zoneCount int
+	used      []*atomic.Pointer[sheet]
+	spare     []*sheet
+}
+
+// spareMarks saves a small value most of the cost of its scan.
+var spareMarks = sync.Pool{New: func() any { return new(marks) }}
+
+// release is called when the second walk is over.
+func (m *marks) release() {
+	const mostKept = 64
+	if len(m.used) > mostKept || m.zoneCount > mostKept {
+		return
+	}
+	for _, slot := range m.used {
+		s := slot.Swap(nil)
+		*s = sheet{}
+		m.spare = append(m.spare, s)
+	}
+	m.used = m.used[:0]
+	spareMarks.Put(m)
 }
 
 const (
@@ -33,28 +55,44 @@ type zone struct {
 
 // A sheet has the marks of 32 KiB.
 type sheet struct {
-	lines [sheetSize / lineSize]struct{ covered, shared atomic.Uint64 }
+	lines [sheetSize / lineSize]line
 
 	// coveredTo lets a long reference skip whole sheets that another has taken on, so
 	// that many slices of one array do not cost its length each.
 	coveredTo atomic.Uintptr
-
-	// The extents that reach into the sheet, once those are known.
-	firstExtent, endExtent int
 }
+
+// A line has a bit for each of 64 words in each of its fields.
+type line struct {
+	covered, shared atomic.Uint64
+
+	// Once the extents are known: the words in which one starts, and 1 more than the
+	// index of the first that reaches into the line.
+	extentStarts uint64
+	firstExtent  int
+}
+
+func (s *sheet) lineAt(addr uintptr) *line { return &s.lines[addr%sheetSize/lineSize] }
 
 // A marker is one worker's way into the marks.
 type marker struct {
 	*marks
-	recent [128]*zone
+	recent         [128]*zone
+	lastPrefetched uintptr
+}
+
+// recentSheet returns nil unless the sheet exists and its zone is at hand.
+func (m *marker) recentSheet(addr uintptr) *sheet {
+	z := m.recent[addr>>zoneBits%uintptr(len(m.recent))]
+	if z == nil || z.number != addr>>zoneBits {
+		return nil
+	}
+	return z.sheets[addr>>sheetBits%uintptr(len(z.sheets))].Load()
 }
 
 func (m *marker) sheetAt(addr uintptr) *sheet {
-	z := m.recent[addr>>zoneBits%uintptr(len(m.recent))]
-	if z != nil && z.number == addr>>zoneBits {
-		if s := z.sheets[addr>>sheetBits%uintptr(len(z.sheets))].Load(); s != nil {
-			return s
-		}
+	if s := m.recentSheet(addr); s != nil {
+		return s
 	}
 	return m.findSheet(addr)
 }
@@ -63,15 +101,38 @@ func (m *marker) findSheet(addr uintptr) *sheet {
 	number := addr >> zoneBits
 	found, ok := m.zones.Load(number)
 	if !ok {
-		found, _ = m.zones.LoadOrStore(number, &zone{number: number})
+		found = m.addZone(number)
 	}
 	z := found.(*zone)
 	m.recent[number%uintptr(len(m.recent))] = z
 	slot := &z.sheets[addr>>sheetBits%uintptr(len(z.sheets))]
 	if slot.Load() == nil {
-		slot.CompareAndSwap(nil, new(sheet))
+		m.addSheet(slot)
 	}
 	return slot.Load()
+}
+
+func (m *marks) addZone(number uintptr) *zone {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.zoneCount++
+	z, _ := m.zones.LoadOrStore(number, &zone{number: number})
+	return z.(*zone)
+}
+
+func (m *marks) addSheet(slot *atomic.Pointer[sheet]) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if slot.Load() != nil {
+		return
+	}
+	if last := len(m.spare) - 1; last >= 0 {
+		slot.Store(m.spare[last])
+		m.spare = m.spare[:last]
+	} else {
+		slot.Store(new(sheet))
+	}
+	m.used = append(m.used, slot)
 }
 
 // lineMask returns the bits for the start of a range, and the bytes that they stand for.
@@ -85,7 +146,7 @@ func lineMask(addr, size uintptr) (mask uint64, n uintptr) {
 // markLine marks the start of a range, and returns how many bytes that was.
 func (m *marker) markLine(addr, size uintptr) (n uintptr, anyNew, anyOld bool) {
 	mask, n := lineMask(addr, size)
-	line := &m.sheetAt(addr).lines[addr%sheetSize/lineSize]
+	line := m.sheetAt(addr).lineAt(addr)
 	old := line.covered.Load() & mask
 	if old != mask {
 		old = line.covered.Or(mask) & mask
@@ -138,7 +199,7 @@ func (m *marker) isShared(addr, size uintptr) bool {
 	}
 	for size > 0 {
 		mask, n := lineMask(addr, size)
-		line := &m.sheetAt(addr).lines[addr%sheetSize/lineSize]
+		line := m.sheetAt(addr).lineAt(addr)
 		if line.covered.Load()&mask != mask {
 			failChanged()
 		}
@@ -148,8 +209,4 @@ func (m *marker) isShared(addr, size uintptr) bool {
 		addr, size = addr+n, size-n
 	}
 	return false
-}
-
-func (m *marker) prefetch(addr uintptr) {
-	xunsafe.Prefetch(uintptr(unsafe.Pointer(&m.sheetAt(addr).lines[addr%sheetSize/lineSize])))
 }

@@ -1,6 +1,9 @@
 package frozen
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/owner/account"
@@ -69,4 +72,54 @@ func (l *refLog) release() {
 		mappings[i] = nil
 		vmem.Release(mapping)
 	}
+}
+
+// sortRefs returns the refs in order of address. It deals them out by sheet first,
+// which leaves short sorts that fit the cache and can run in parallel.
+func sortRefs(chunks [][]ref, workers int) []ref {
+	byAddress := func(a, b ref) int { return cmp.Compare(a.addr, b.addr) }
+	if workers == 1 && len(chunks) < 8 {
+		sorted := slices.Concat(chunks...)
+		slices.SortFunc(sorted, byAddress)
+		return sorted
+	}
+	sorted, ends := dealBySheet(chunks)
+	inParallel(len(ends)-1, workers, func(_, i int) { slices.SortFunc(sorted[ends[i]:ends[i+1]], byAddress) })
+	return sorted
+}
+
+// dealBySheet returns the refs in order of their sheets, and 0 followed by the index at
+// which each sheet's refs end.
+func dealBySheet(chunks [][]ref) (dealt []ref, ends []int) {
+	counters := map[uintptr]*int{} // by sheet: its count, and then its next index
+	var counter *int
+	last := ^uintptr(0)
+	counterOf := func(r ref) *int {
+		if sheet := r.addr >> sheetBits; sheet != last {
+			if last, counter = sheet, counters[sheet]; counter == nil {
+				counter = new(int)
+				counters[sheet] = counter
+			}
+		}
+		return counter
+	}
+	for _, chunk := range chunks {
+		for _, r := range chunk {
+			*counterOf(r)++
+		}
+	}
+	ends = []int{0}
+	for _, sheet := range slices.Sorted(maps.Keys(counters)) {
+		start := ends[len(ends)-1]
+		ends, *counters[sheet] = append(ends, start+*counters[sheet]), start
+	}
+	dealt = make([]ref, ends[len(ends)-1])
+	for _, chunk := range chunks {
+		for _, r := range chunk {
+			next := counterOf(r)
+			dealt[*next] = r
+			*next++
+		}
+	}
+	return dealt, ends
 }

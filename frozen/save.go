@@ -33,7 +33,7 @@ func save(path string, t reflect.Type, root unsafe.Pointer) (err error) {
 	g := scan(newSchema(t, filing, true), root)
 	err = codec.WriteFile(path, fileHeader(t), func(out *codec.Writer) error {
 		w := &writer{
-			graph: g, marker: marker{marks: &g.marks}, out: out,
+			graph: g, marker: marker{marks: g.marks}, out: out,
 			typeNumbers: map[*layout]uint64{g.schema.root: 0}, nameNumbers: map[*layout]uint64{},
 			census: map[censusKey]uint64{},
 		}

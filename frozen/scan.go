@@ -1,7 +1,6 @@
 package frozen
 
 import (
-	"hash/maphash"
 	"runtime"
 	"unsafe"
 
@@ -21,9 +20,10 @@ type scanner struct {
 	recentRefs [64]ref // that are logged and known to be shared
 }
 
-// scan finds what the value at root, which must be on the heap, refers to.
+// scan finds what the value at root, which must be on the heap, refers to. The caller
+// may release the graph's marks when it has done with it.
 func scan(s *schema, root unsafe.Pointer) *graph {
-	g := &graph{schema: s, root: root}
+	g := &graph{schema: s, root: root, marks: spareMarks.Get().(*marks)}
 	var scanners []*scanner
 	defer func() {
 		for _, w := range scanners {
@@ -31,7 +31,7 @@ func scan(s *schema, root unsafe.Pointer) *graph {
 		}
 	}()
 	hire := func() worker {
-		w := &scanner{graph: g, marker: marker{marks: &g.marks}}
+		w := &scanner{graph: g, marker: marker{marks: g.marks}}
 		scanners = append(scanners, w)
 		return w
 	}
@@ -43,6 +43,7 @@ func scan(s *schema, root unsafe.Pointer) *graph {
 }
 
 func (w *scanner) visit(batch []task) {
+	w.prefetchBatch(batch)
 	for i := range batch {
 		if t := &batch[i]; t.layout.role == ofMap {
 			w.scanMap(t)
@@ -54,6 +55,7 @@ func (w *scanner) visit(batch []task) {
 
 func (w *scanner) scanValues(l *layout, p unsafe.Pointer, count int) {
 	for i := range uintptr(count) {
+		w.prefetchAhead(l, p, i, count)
 		w.scanValue(l, unsafe.Add(p, i*l.size))
 	}
 }
@@ -101,7 +103,7 @@ func (w *scanner) scanString(s string) {
 	if len(s) <= longestWord {
 		if v := w.graph.vocabulary.Load(); v == nil {
 			if w.shortSeen++; w.shortSeen == wordsBeforeVocabulary {
-				w.graph.vocabulary.CompareAndSwap(nil, &vocabulary{seed: maphash.MakeSeed()})
+				w.graph.vocabulary.CompareAndSwap(nil, new(vocabulary))
 			}
 		} else if word, isNew := v.find(s, true); word != nil {
 			if isNew {
@@ -183,16 +185,17 @@ func (w *scanner) referToMap(l *layout, m uintptr) {
 }
 
 func (w *scanner) scanMap(t *task) {
-	l, m := t.layout, t.source()
+	l, m := t.layout, w.graph.sourceMap(t.layout, t.source())
 	if t.count == 0 {
-		w.log.add(newRef(t.src, uintptr(l.mapLen(m)), l))
+		w.log.add(newRef(t.src, uintptr(m.len()), l))
 		if !l.isFollowed {
 			return
 		}
-		t.count = l.mapParts(m)
+		t.count = m.parts()
 		w.takeFirst(t)
 	}
-	l.eachEntry(m, t.first, func(key, elem unsafe.Pointer) {
+	w.prefetchPart(m, t.first)
+	m.each(t.first, func(key, elem unsafe.Pointer) {
 		w.scanValue(l.key, key)
 		w.scanValue(l.elem, elem)
 		w.effort++

@@ -107,10 +107,13 @@ func MapPartLen(m unsafe.Pointer, part int) int {
 	return used
 }
 
-// PrefetchSmallMap asks for the group of a map that has no more than one.
-func PrefetchSmallMap(m unsafe.Pointer) {
-	group := (*mapHeader)(m).directory
-	Prefetch(group)
+// SmallMapEntries returns where the entries of a map with one group most likely lie, for
+// prefetching. For any other map the size is 0.
+func (l *MapLayout) SmallMapEntries(m unsafe.Pointer) (addr, size uintptr) {
+	if h := (*mapHeader)(m); h.tables == 0 && h.used > 0 {
+		return h.directory, l.Elem.Offset + uintptr(h.used-1)*l.Elem.Stride + l.Elem.size
+	}
+	return 0, 0
 }
 
 func (h *mapHeader) part(part int) (groups uintptr, count, used int) {
@@ -130,19 +133,27 @@ func (h *mapHeader) table(index uintptr) *mapTable {
 	return *(**mapTable)(Pointer(h.directory + index*WordSize))
 }
 
-// Entries yields the address of each key and element in one part of m.
-func (l *MapLayout) Entries(m unsafe.Pointer, part int) iter.Seq2[unsafe.Pointer, unsafe.Pointer] {
-	return func(yield func(key, elem unsafe.Pointer) bool) {
+// A MapSlot is the address of a group, times GroupSlots, plus the number of a slot in it.
+type MapSlot uint64
+
+// Slots yields those that are in use in one part of m.
+func (l *MapLayout) Slots(m unsafe.Pointer, part int) iter.Seq[MapSlot] {
+	return func(yield func(MapSlot) bool) {
 		group, count, _ := (*mapHeader)(m).part(part)
 		for ; count > 0; count, group = count-1, group+l.groupSize {
 			for used := ^*control(group) & unusedSlots; used != 0; used &= used - 1 {
-				slot := firstSlot(used)
-				if !yield(l.Key.value(group, slot), l.Elem.value(group, slot)) {
+				if !yield(MapSlot(group)*GroupSlots + MapSlot(firstSlot(used))) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// Entry returns the addresses of the key and the element in a slot.
+func (l *MapLayout) Entry(s MapSlot) (key, elem unsafe.Pointer) {
+	group, slot := uintptr(s/GroupSlots), uintptr(s%GroupSlots)
+	return l.Key.value(group, slot), l.Elem.value(group, slot)
 }
 
 func control(group uintptr) *uint64 { return (*uint64)(Pointer(group)) }

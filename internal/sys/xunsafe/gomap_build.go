@@ -200,7 +200,8 @@ func checkMapLayout() bool {
 		m := *(*unsafe.Pointer)(unsafe.Pointer(theirs))
 		var pairs []uint64
 		for part := range MapParts(m) {
-			for key, elem := range l.Entries(m, part) {
+			for slot := range l.Slots(m, part) {
+key, elem := l.Entry(slot)
 				pairs = append(pairs, *(*uint64)(key), *(*uint64)(elem))
 			}
 		}
