@@ -54,7 +54,7 @@ func (t *Table[S]) splitTo(depth uint8) error {
 	}
 	for position := uint64(0); ; {
 		for t.directory[t.entryAt(position)].depth < depth {
-			if err := t.split(position, always); err != nil {
+			if err := t.split(position); err != nil {
 				return err
 			}
 		}

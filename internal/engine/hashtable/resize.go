@@ -7,7 +7,12 @@ import (
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-const directoryEntrySize = int64(unsafe.Sizeof(bucket{}))
+const (
+	directoryEntrySize = int64(unsafe.Sizeof(bucket{}))
+
+	// mostDepth is deep enough for the buckets to fill a pool.
+	mostDepth = 30
+)
 
 func (t *Table[S]) newBucket(depth uint8) (bucket, error) {
 	page, err := t.pool.Take()
@@ -35,17 +40,36 @@ func (t *Table[S]) start() error {
 	return nil
 }
 
-// A splitRule says whether to split a bucket whose slots would all go to one half.
-type splitRule bool
+// splitUntilRoom splits the full bucket of a hash, and then the half that the hash leads to
+// for as long as that is full. It gives up on hashes that no split would part.
+//
+// One split is enough for hashes in random order. But keys that are added in the order of an
+// earlier iteration have neighbouring hashes, and need the depth that the table had then.
+func (t *Table[S]) splitUntilRoom(hash uint64) error {
+	for !t.HasRoom(hash) && t.canPart(*t.bucketOf(hash)) {
+		if err := t.split(position(hash)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-const (
-	always        splitRule = true
-	ifItSeparates splitRule = false
-)
+// canPart reports whether the positions of a bucket's slots differ within mostDepth bits.
+func (t *Table[S]) canPart(b bucket) bool {
+	var first uint64
+	seen := false
+	return !visitSlots(t.groupsOf(b), func(slot *S) (isAlike bool) {
+		at := position(t.hashOf(slot, groupBits+mostDepth)) >> (64 - mostDepth)
+		if !seen {
+			first, seen = at, true
+		}
+		return at == first
+	})
+}
 
 // split replaces the bucket at a position with two new ones. It leaves the old
 // one alone until nothing can fail.
-func (t *Table[S]) split(position uint64, rule splitRule) error {
+func (t *Table[S]) split(position uint64) error {
 	old := t.directory[t.entryAt(position)]
 	low, err := t.newBucket(old.depth + 1)
 	if err != nil {
@@ -57,11 +81,10 @@ func (t *Table[S]) split(position uint64, rule splitRule) error {
 		return err
 	}
 	t.distribute(old, &low, &high)
-	wanted := rule == always || low.count > 0 && high.count > 0
-	if wanted && old.depth == t.depth {
+	if old.depth == t.depth {
 		err = t.doubleDirectory()
 	}
-	if !wanted || err != nil {
+	if err != nil {
 		t.pool.Give(high.ref())
 		t.pool.Give(low.ref())
 		return err

@@ -37,7 +37,7 @@ type Table[S any] struct {
 	sweepLeft  int    // how many more it is to try
 
 	// stash holds the overflow of a full bucket that cannot split, because all its
-	// hashes agree in the next bit. Only a broken hash function gets there, so the
+	// hashes lead to one position. Only a broken hash function gets there, so the
 	// stash is correct but slow.
 	stash []*group[S]
 }
@@ -167,7 +167,7 @@ func (t *Table[S]) HasRoom(hash uint64) bool {
 }
 
 // Reserve makes room for one Insert of this hash. The room survives removals and
-// merges in between. After an error the table is as it was.
+// merges in between. After an error the table has the same slots.
 func (t *Table[S]) Reserve(hash uint64) error {
 	if len(t.directory) == 0 {
 		return t.start()
@@ -175,7 +175,7 @@ func (t *Table[S]) Reserve(hash uint64) error {
 	if int(t.bucketOf(hash).count) < t.maxLoad() {
 		return nil
 	}
-	return t.split(position(hash), ifItSeparates)
+	return t.splitUntilRoom(hash)
 }
 
 // Insert returns a new slot, which the caller fills. Reserve must come first.

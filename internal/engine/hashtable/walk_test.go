@@ -74,3 +74,16 @@ func TestRoundVisitsEachLastingSlotOnce(t *testing.T) {
 		}
 	}
 }
+
+// A map that is cleared and then restored from its own file gets its hashes in this order.
+func TestHashesInOrderFillBucketsAndNotTheStash(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	old, table := newHashes(t, 50_000, random), newHashes(t, 0, random)
+	old.Walk(func(slot *uint64) bool {
+		insert(t, table, *slot, *slot)
+		return len(table.stash) == 0
+	})
+	if len(table.stash) > 0 || table.depth > old.depth || table.pool.Stats().Committed > 2*old.pool.Stats().Committed {
+		t.Errorf("%d groups are stashed, and the depth went from %d to %d", len(table.stash), old.depth, table.depth)
+	}
+}
