@@ -3,6 +3,7 @@ package recsort
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 )
 
 // An offset-value code describes a key relative to a base key that does not sort
@@ -66,7 +67,16 @@ func (m *Merger) breakTie(a, b, code uint64) (winner uint64, loser node) {
 	if code&countMask < codeDigit {
 		return a, node{codeEqual, b}
 	}
-	at := mismatch(x, y, int(maxCodedDigits+1-code>>positionShift)*codeDigit)
+	tiedAt := int(maxCodedDigits+1-code>>positionShift) * codeDigit
+	// The next digit usually decides, and can do so without an unpredictable branch.
+	if next := tiedAt + codeDigit; next < min(len(x), len(y), maxCodedBytes) && min(len(x), len(y)) >= 8 {
+		if codeX, codeY := codeInLongKey(x, next), codeInLongKey(y, next); codeX != codeY {
+			_, yWins := bits.Sub64(codeY, codeX, 0)
+			swap := (a ^ b) & -yWins
+			return a ^ swap, node{codeY ^ (codeX^codeY)&-yWins, b ^ swap}
+		}
+	}
+	at := mismatch(x, y, tiedAt)
 	if at < len(x) && (at == len(y) || y[at] < x[at]) {
 		return b, node{codeAgainst(x, y, at), a}
 	}

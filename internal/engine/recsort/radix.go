@@ -5,9 +5,10 @@ import "math/bits"
 // When keys compare as bytes, an index entry is a digit of the key above the
 // record's offset. Entries thus compare as integers, and ties keep their order.
 const (
-	indexDigit   = 5  // bytes
-	maxRadixBits = 11 // more counters than this leave the first-level cache
-	fewEntries   = 20 // are sorted by insertion
+	indexDigit   = 5   // bytes
+	maxRadixBits = 11  // more counters than this leave the first-level cache
+	fewEntries   = 20  // are sorted by insertion
+	leastToPack  = 256 // entries, below which packDigits does not pay
 )
 
 // indexDigits returns an entry with the first digit for each record that fits.
@@ -57,6 +58,9 @@ func (s *Sorter) radixSort(index []uint64, depth int) {
 		insertionSort(index)
 	} else {
 		width := radixBits(len(index))
+		if len(index) >= leastToPack {
+			varying = packDigits(index, varying)
+		}
 		unsorted = max(bits.Len64(varying)-2*width, offsetBits)
 		s.sortOnTwoFields(index, uint(unsorted), uint(width))
 	}
@@ -84,6 +88,34 @@ func varyingBits(index []uint64) uint64 {
 		varying |= entry ^ first
 	}
 	return varying &^ offsetMask
+}
+
+// packDigits drops from each byte of the digits the high bits that all entries share,
+// if those are many, and returns the bits that then vary. The order stays as it is. A byte
+// of text varies in only 4 or 5 bits, so a pass then sorts on nearly twice as many bytes.
+func packDigits(index []uint64, varying uint64) uint64 {
+	const lowest = offsetBits + countBits // bit of the digit's bytes
+	var masks [indexDigit]uint64
+	var shifts [indexDigit]uint8
+	dropped, gaps := 0, 0
+	for i := range indexDigit {
+		width := bits.Len8(uint8(varying >> (lowest + 8*i)))
+		if masks[i], shifts[i] = (1<<width-1)<<(lowest+8*i), uint8(dropped); width > 0 {
+			gaps = dropped
+		}
+		dropped += 8 - width
+	}
+	if gaps < 6 {
+		return varying
+	}
+	pack := func(e uint64) uint64 {
+		return e&(1<<lowest-1|masks[0]) | e&masks[1]>>(shifts[1]&63) | e&masks[2]>>(shifts[2]&63) |
+			e&masks[3]>>(shifts[3]&63) | e&masks[4]>>(shifts[4]&63)
+	}
+	for i, entry := range index {
+		index[i] = pack(entry)
+	}
+	return pack(varying)
 }
 
 func (s *Sorter) loadDigits(index []uint64, depth int) {

@@ -107,6 +107,24 @@ func TestKeyFirstAndRecordsOfEverySize(t *testing.T) {
 	checkSort(t, Order{KeyFirst: true}, records, 16<<10)
 }
 
+// Each position has an alphabet of its own, so that packDigits meets every mix of widths.
+func TestKeysWhoseBytesVaryInFewBits(t *testing.T) {
+	for seed := range uint64(40) {
+		rng := rand.New(rand.NewPCG(seed, 5))
+		var fixed, free [14]byte
+		for i := range free {
+			fixed[i], free[i] = byte(rng.Uint32()), byte(rng.Uint32())>>rng.IntN(9)
+		}
+		records := make([][]byte, 1500)
+		for i := range records {
+			for j := range len(free) - rng.IntN(1+int(seed%14)) {
+				records[i] = append(records[i], fixed[j]^free[j]&byte(rng.Uint32()))
+			}
+		}
+		checkSort(t, Order{Key: withoutLast}, records, 8<<10)
+	}
+}
+
 func TestRunsOfTheLargestSize(t *testing.T) {
 	records := randomRecords(rand.New(rand.NewPCG(3, 3)), 40000, 120)
 	// The first run is exactly full, and its last record is empty.
