@@ -236,8 +236,8 @@ func TestEqualPointersStayEqual(t *testing.T) {
 		data := func(box *any) unsafe.Pointer { return (*[2]unsafe.Pointer)(unsafe.Pointer(box))[1] }
 		for what, same := range map[string]bool{
 			"a field":           v.Name == &v.Third.Inner.Name && *v.Name == "third",
-			"an array's number": v.Code == &v.Third.Codes[2] && v.Code == &v.Codes[1],
-			"an element":        v.Third == &v.Tail[1] && v.Third == &v.Head[3] && v.Third == &v.Pair[0],
+			"an array's number": [2]*int16{v.Code, v.Code} == [2]*int16{&v.Third.Codes[2], &v.Codes[1]},
+			"an element":        [3]*item{v.Third, v.Third, v.Third} == [3]*item{&v.Tail[1], &v.Head[3], &v.Pair[0]},
 			"bytes":             &v.Bytes[3] == &v.Part[0] && string(v.Part) == "3456789",
 			"a map":             reflect.ValueOf(v.M).Pointer() == reflect.ValueOf(v.Same).Pointer(),
 			"a box":             data(&v.Box) == data(&v.Again),

@@ -165,6 +165,12 @@ func (c *crew) await(s *stack) bool {
 // inParallel calls do for each number below n, on up to so many goroutines, each
 // with a number of its own. A panic in any of them is raised here.
 func inParallel(n, workers int, do func(worker, i int)) {
+	if min(n, workers) <= 1 {
+		for i := range n {
+			do(0, i)
+		}
+		return
+	}
 	var (
 		next     atomic.Int64
 		panicked atomic.Pointer[any]

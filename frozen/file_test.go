@@ -301,7 +301,7 @@ func loadForged(t testing.TB, path string, blocks [3][]byte) (accepted bool) {
 			t.Fatal(err)
 		}
 	}
-	reflect.DeepEqual(Thaw(loaded[1]), loaded[0]) //nolint:staticcheck // a NaN may make them differ; they must only be readable
+	reflect.DeepEqual(Thaw(loaded[1]), loaded[0]) // a NaN may make them differ; they must only be readable
 	return true
 }
 

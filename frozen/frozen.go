@@ -42,13 +42,13 @@ type Options struct {
 // The error wraps [memyard.ErrInvalidArgument] and names the field if v has a type
 // that cannot be frozen, and [memyard.ErrOutOfMemory] if there is no room. With an
 // error, Copy returns v itself, so that `v, err = Copy(v, o)` loses nothing.
-func Copy[T any](v T, o Options) (frozen T, err error) {
-	defer catch(&err)
-	frozen = v
+func Copy[T any](v T, o Options) (T, error) {
 	original, copied := xunsafe.Escaped(v), xunsafe.Escaped(v)
-	s := schemaOf(reflect.TypeFor[T](), freezing, o.Writable)
-	m := freeze(s, unsafe.Pointer(original), unsafe.Pointer(copied), o, func() { *copied = v })
-	frozen = *copied
+	m, err := freeze(reflect.TypeFor[T](), unsafe.Pointer(original), unsafe.Pointer(copied), o)
+	if err != nil {
+		return v, err
+	}
+	frozen := *copied
 	// Until now, the image has only been referred to without write barriers.
 	runtime.KeepAlive(m)
 	return frozen, nil
@@ -85,13 +85,15 @@ func (c *copier) copyRoot(copied unsafe.Pointer, workers int) []*builder {
 }
 
 // freeze makes copied, a shallow copy of original, a deep one. It returns the image,
-// if there is one. startOver must make copied shallow again.
-func freeze(s *schema, original, copied unsafe.Pointer, o Options, startOver func()) *image {
+// if there is one.
+func freeze(t reflect.Type, original, copied unsafe.Pointer, o Options) (_ *image, err error) {
+	defer catch(&err)
+	s := schemaOf(t, freezing, o.Writable)
 	f := freezer{graph: scan(s, original), lease: newLease(o), wantsReport: o.Report != nil}
 	defer func() { f.lease.abandon() }()
 	m, whyOrdinary := f.intoImage(copied)
 	if whyOrdinary == becauseUnprotected && m != nil {
-		startOver()
+		reflect.NewAt(t, copied).Elem().Set(reflect.NewAt(t, original).Elem())
 		f = freezer{graph: scan(s, original), lease: newLease(o), wantsReport: o.Report != nil}
 		m = nil
 	}
@@ -102,7 +104,7 @@ func freeze(s *schema, original, copied unsafe.Pointer, o Options, startOver fun
 		f.report.addBuilders(m, f.builders)
 		*o.Report = f.report
 	}
-	return m
+	return m, nil
 }
 
 // A freezer decides where the copy of one graph goes.

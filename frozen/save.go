@@ -84,7 +84,7 @@ func (w *writer) number(n uint64) { w.section = binary.AppendUvarint(w.section, 
 
 func (w *writer) writeFile() {
 	w.objects = []savedObject{{w.graph.schema.root, w.graph.root, 1}}
-	for i := 0; i < len(w.objects); i++ {
+	for i := 0; i < len(w.objects); i++ { //nolint:intrange // the list grows as it is written
 		if !w.objects[i].layout.isText() {
 			w.writeObject(w.objects[i])
 		}

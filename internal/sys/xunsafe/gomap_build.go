@@ -201,7 +201,7 @@ func checkMapLayout() bool {
 		var pairs []uint64
 		for part := range MapParts(m) {
 			for slot := range l.Slots(m, part) {
-key, elem := l.Entry(slot)
+				key, elem := l.Entry(slot)
 				pairs = append(pairs, *(*uint64)(key), *(*uint64)(elem))
 			}
 		}
