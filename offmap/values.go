@@ -62,7 +62,7 @@ func (v *Values[V]) Update(key []byte, change func(value *V, found bool) (keep b
 	}
 	keep := change(&v.lent, link != nil)
 	if keep && link != nil {
-		copyByWords(stored, &v.lent)
+		copyByWords[V](unsafe.Pointer(unsafe.SliceData(stored)), unsafe.Pointer(&v.lent))
 		return nil
 	}
 	return m.finishUpdate(hash, link, stored, key, bytesOf(&v.lent), keep)
@@ -90,7 +90,7 @@ func load[V any](value *V, stored []byte) {
 	if len(stored) != int(unsafe.Sizeof(*value)) {
 		panic(wrongSize(reflect.TypeFor[V](), len(stored)))
 	}
-	copy(bytesOf(value), stored)
+	copyByWords[V](unsafe.Pointer(value), unsafe.Pointer(unsafe.SliceData(stored)))
 }
 
 func wrongSize(t reflect.Type, size int) error {
@@ -98,16 +98,18 @@ func wrongSize(t reflect.Type, size int) error {
 		memyard.ErrInvalidArgument, size, t, t.Size())
 }
 
-// copyByWords copies a value whose fields were just stored. A load that is wider than
-// those stores would wait until they reach the cache, behind every earlier cache miss.
-func copyByWords[V any](dst []byte, value *V) {
-	const word, mostWords = 8, 8
-	src := bytesOf(value)
-	if len(src)%word != 0 || len(src) > word*mostWords {
-		copy(dst, src)
+// copyByWords copies the bytes of a V, which may have just been stored field by field. A
+// load that is wider than those stores would wait until they reach the cache, behind every
+// earlier cache miss. The size is a constant in each instantiation, so this is a few moves.
+func copyByWords[V any](dst, src unsafe.Pointer) {
+	const mostWords = 8
+	type word = [8]byte // at any alignment
+	size := unsafe.Sizeof(*(*V)(nil))
+	if size%8 != 0 || size > 8*mostWords {
+		copy(unsafe.Slice((*byte)(dst), size), unsafe.Slice((*byte)(src), size))
 		return
 	}
-	for i := 0; i < len(src); i += word {
-		*(*[word]byte)(dst[i:]) = [word]byte(src[i:])
+	for i := uintptr(0); i < size; i += 8 {
+		*(*word)(unsafe.Add(dst, i)) = *(*word)(unsafe.Add(src, i))
 	}
 }
