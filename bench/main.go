@@ -7,15 +7,18 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"runtime/pprof"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/memyard/memyard/bench/measure"
 	"github.com/memyard/memyard/internal/tools/workload/catalogue"
@@ -25,6 +28,7 @@ var (
 	write   = flag.Bool("write", false, "rewrite the sections of docs/benchmarks for the cases that run, and the plots")
 	rounds  = flag.Int("rounds", measure.Rounds, "rounds for each side")
 	sides   = flag.String("sides", "", "run only the sides that match this `regexp`")
+	otherGo = flag.String("other-go", "go1.27.5", "the `toolchain` on which the plain-Go sides run as well; empty for none")
 	profile = flag.String("cpuprofile", "", "write a CPU profile of this process to `file`")
 )
 
@@ -66,24 +70,49 @@ func run(names []string) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	for _, j := range jobs {
-		fmt.Printf("## %s\n\n", j)
-		report := &measure.Report{Suite: j.suite.Name, Rounds: *rounds, Sides: sideFilter}
-		j.Run(report)
-		fmt.Print(report.Markdown())
-		if *write {
-			if err := report.Record(measure.Dir, j.suite, j.Name); err != nil {
-				return err
-			}
-		}
-	}
+	err = runJobs(jobs, sideFilter)
 	switch {
 	case !*write:
-		return nil
+		return err
 	case len(names) == 0 && len(adaptersSuite().Cases) == 0:
-		return goRun("-tags", "adapters", "./bench", "-write", "-rounds", strconv.Itoa(*rounds), "adapters") // which plots
+		return errors.Join(err, goRun("-tags", "adapters", "./bench", "-write", "-other-go=", "-rounds", strconv.Itoa(*rounds), "adapters")) // which plots
 	}
-	return goRun("./bench/plots")
+	return errors.Join(err, goRun("./bench/plots"))
+}
+
+// runJobs goes on after a case that fails, so that one does not cost the whole run.
+func runJobs(jobs []job, sideFilter *regexp.Regexp) error {
+	var toolchain *measure.Toolchain
+	if *otherGo != "" && *otherGo != runtime.Version() {
+		dir, err := os.MkdirTemp("", "bench")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		if toolchain, err = measure.BuildWith(*otherGo, dir); err != nil {
+			return fmt.Errorf("%w\npass -other-go= to do without it", err)
+		}
+	}
+	var failed []job
+	for _, j := range jobs {
+		fmt.Printf("## %s\n\n", j)
+		report := &measure.Report{Suite: j.suite.Name, Rounds: *rounds, Sides: sideFilter, OtherGo: toolchain}
+		start := time.Now()
+		err := measure.Attempt(func() { j.Run(report) })
+		fmt.Print(report.Markdown())
+		log.Printf("%s took %.0f s", j, time.Since(start).Seconds())
+		if err == nil && *write {
+			err = report.Record(measure.Dir, j.suite, j.Name)
+		}
+		if err != nil {
+			log.Printf("%s failed: %v", j, err)
+			failed = append(failed, j)
+		}
+	}
+	if len(failed) > 0 {
+		return fmt.Errorf("these cases failed and were not recorded: %v", failed)
+	}
+	return nil
 }
 
 // goRun runs what would count in the memory figures if this program held it.

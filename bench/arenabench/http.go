@@ -22,19 +22,29 @@ func httpHandler(side string) http.Handler {
 		measure.Must(err)
 		return body
 	}
-	switch side {
-	case inArena:
+	withArena := func(handle requests.ArenaHandler) http.Handler {
 		return new(httpmem.Middleware).Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			a := httpmem.FromContext(r.Context())
-			measure.Must(requests.InArena(a, read(r, a.Alloc(int(r.ContentLength))), w))
+			measure.Must(handle(a, read(r, a.Alloc(int(r.ContentLength))), w))
 		}))
-	case pooled:
+	}
+	withPooledBody := func(handle requests.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body := bodyPool.Get()
 			defer bodyPool.Put(body)
 			body.B = slices.Grow(body.B, int(r.ContentLength))[:r.ContentLength]
-			measure.Must(withPools(read(r, body.B), w))
+			measure.Must(handle(read(r, body.B), w))
 		})
+	}
+	switch side {
+	case inArena:
+		return withArena(requests.InArena)
+	case carefulArena:
+		return withArena(requests.CarefulInArena)
+	case carefulGo:
+		return withPooledBody(requests.CarefulOnGoHeap)
+	case pooled:
+		return withPooledBody(withPools)
 	default:
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			measure.Must(requests.OnGoHeap(read(r, make([]byte, r.ContentLength)), w))

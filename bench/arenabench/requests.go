@@ -17,12 +17,14 @@ import (
 )
 
 const (
-	goHeap      = "Go heap"
-	inArena     = "arena"
-	pooled      = "sync.Pool with bytebufferpool"
-	pooledViews = "the same, with unsafe strings in a pooled buffer"
-	sameRSS     = "Go heap, GOGC tuned to the arena's RSS"
-	moreRSS     = "Go heap, GOGC=400"
+	goHeap       = "Go heap"
+	inArena      = "arena"
+	carefulGo    = "careful Go"
+	carefulArena = "arena, careful"
+	pooled       = "sync.Pool with bytebufferpool"
+	pooledViews  = "the same, with unsafe strings in a pooled buffer"
+	sameRSS      = "Go heap, GOGC tuned to the arena's RSS"
+	moreRSS      = "Go heap, GOGC=400"
 
 	direct  = "direct"
 	viaHTTP = "http"
@@ -33,12 +35,16 @@ const (
 func directRequests(r *measure.Report) {
 	size := requests.FullSize()
 	r.Note("%d requests on %d workers beside %d live objects, called directly, each run in a fresh process. "+
-		"The workers outnumber the cores and never rest, so the maximum latency is mostly a wait for the scheduler.",
-		size.Requests, requests.Workers, size.LiveObjects)
-	series := compareRequests(r, direct, size.Requests, goHeap, inArena)
+		"The workers outnumber the cores and never rest, so the maximum latency is mostly a wait for the scheduler. "+
+		"`%s` and `%s` copy each field. `%s` and `%s` copy the body once, and keep its substrings in structs on the stack.",
+		size.Requests, requests.Workers, size.LiveObjects, goHeap, inArena, carefulGo, carefulArena)
+	r.OnBothToolchains(goHeap, carefulGo)
+	series := compareRequests(r, direct, size.Requests, goHeap, carefulGo, inArena, carefulArena)
 	times, p99 := series.Figures(measure.Millis), series.Figures(requests.P99)
 	r.AtLeast("arena: throughput over that of the Go heap", times.Of(goHeap).Best/times.Of(inArena).Best, 2)
 	r.AtMost("arena: p99 over that of the Go heap", p99.Of(inArena).Best/p99.Of(goHeap).Best, 0.5)
+	r.Faster(inArena, times.Of(inArena), times.Of(carefulGo), 1.5)
+	r.Faster(carefulArena, times.Of(carefulArena), times.Of(carefulGo), 1.5)
 }
 
 func requestsBesideAlternatives(r *measure.Report) {
@@ -50,8 +56,10 @@ func requestsBesideAlternatives(r *measure.Report) {
 func httpRequests(r *measure.Report) {
 	const count = 50_000
 	r.Note("The same with %d requests through `net/http` on loopback, the arena coming from `httpmem`. "+
-		"Clients and server share the process, and all that `net/http` allocates is on the Go heap.", count)
-	compareRequests(r, viaHTTP, count, goHeap, inArena, pooled, sameRSS)
+		"Clients and server share the process, and all that `net/http` allocates is on the Go heap. "+
+		"Careful Go reads the body into a pooled buffer and copies it to a string; the careful arena side copies it likewise.", count)
+	r.OnBothToolchains(goHeap, carefulGo)
+	compareRequests(r, viaHTTP, count, goHeap, carefulGo, inArena, carefulArena, pooled, sameRSS)
 }
 
 func compareRequests(r *measure.Report, transport string, count int, sides ...string) measure.Series {
@@ -79,6 +87,13 @@ func compareRequests(r *measure.Report, transport string, count int, sides ...st
 
 	times := series.Figures(measure.Millis)
 	r.Show("Time", "ms", times)
+	if slices.Contains(sides, carefulGo) {
+		gains := func(ours string) []string {
+			gain := func(peer string) string { return measure.Number(times.Of(peer).Best / times.Of(ours).Best) }
+			return []string{ours, gain(goHeap), gain(carefulGo)}
+		}
+		r.Table([]string{"Throughput over that of", goHeap, carefulGo}, [][]string{gains(inArena), gains(carefulArena)})
+	}
 	columns := []string{requests.P50, requests.P90, requests.P99, requests.P999, requests.Max, measure.GCCycles, measure.PeakRSSMiB}
 	var rows [][]string
 	for _, t := range times {
@@ -104,6 +119,10 @@ func requestsChild(args []string) measure.Values {
 	switch side {
 	case inArena:
 		handler = requests.InPooledArenas(requests.InArena)
+	case carefulGo:
+		handler = requests.CarefulOnGoHeap
+	case carefulArena:
+		handler = requests.InPooledArenas(requests.CarefulInArena)
 	case pooled:
 		handler = withPools
 	case pooledViews:

@@ -31,7 +31,10 @@ func Suite() measure.Suite {
 
 func binaryTrees(r *measure.Report) {
 	r.Note("Binary trees at depth 18 on one goroutine, each run in a fresh process. `%s` uses pointers and `%s` an arena. "+
-		"The slot map drops a tree with `Reset`, or frees it node by node.", trees.Pointers, trees.Arena)
+		"The slot map drops a tree with `Reset`, or frees it node by node. `%s` reuses one slice and links by unchecked indices. "+
+		"`%s` adds a generation to each slot and link, the least that catches a stale one, and so is the slot map's floor.",
+		trees.Pointers, trees.Arena, trees.Indices, trees.Checked)
+	r.OnBothToolchains(trees.Pointers, trees.Indices)
 	series := r.Workload(trees.Workload())
 	times := series.Figures(measure.Millis)
 	r.Show("Time", "ms", times)
@@ -40,4 +43,5 @@ func binaryTrees(r *measure.Report) {
 	r.Faster("arena", times.Of(trees.Arena), pointers, 5)
 	r.Faster("slotmap with Reset", times.Of(trees.SlotmapReset), pointers, 4)
 	r.Faster("slotmap, node by node", times.Of(trees.SlotmapFree), pointers, 2.5)
+	r.Within("slotmap with Reset", times.Of(trees.SlotmapReset), times.Of(trees.Indices), 1)
 }

@@ -27,6 +27,7 @@ func relayPackets(r *measure.Report) {
 	r.Note("50 streams go to 20 viewers each over loopback, with the clients in the same process. " +
 		"Allocations are those of the whole process while nobody joins or leaves, so they include the goroutines that start each round. " +
 		"Then every viewer is replaced twice. One viewer never reads, and each stream has a budget of 1 MiB.")
+	r.OnBothToolchains("go", "sync.Pool")
 	series := r.Workload(relay.Workload())
 	for _, value := range []struct{ name, unit string }{
 		{measure.Millis, "ms"}, {measure.GCCycles, "count"}, {measure.PeakRSSMiB, "MiB"},

@@ -27,6 +27,7 @@ const (
 func churn(r *measure.Report) {
 	r.Note("%d live blocks of 16 to 4096 B; a random one is replaced and a byte of it written. "+
 		"Each round is a fresh process. The blocks do not fit the cache, so clearing one is the floor for any side that zeroes.", churnBlocks)
+	r.OnBothToolchains(goMake, goMake+onTwo)
 	series := r.Interleave([]string{goMake, locked, single, uninit, gomemChurn, clearing, goMake + onTwo, locked + onTwo},
 		func(side string) measure.Values { return r.Child("churn", side) })
 	times, memory := series.Figures(nanos), series.Figures(rssOverLive)

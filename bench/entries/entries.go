@@ -12,22 +12,20 @@ import (
 	"github.com/memyard/memyard/bench/measure"
 	"github.com/memyard/memyard/internal/sys/meminfo"
 	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/entries"
 )
 
 // The sizes of the workload.
 const (
-	Count     = 5_000_000
-	KeySize   = 16
-	ValueSize = 64
+	Count     = entries.Count
+	KeySize   = entries.KeySize
+	ValueSize = entries.ValueSize
 
 	reads = 1_000_000
 )
 
-// A Store is a map or a cache. Get copies the value, into dst if it can.
-type Store interface {
-	Set(key, value []byte) error
-	Get(dst, key []byte) ([]byte, bool)
-}
+// A Store is a map or a cache.
+type Store = entries.Store
 
 // Buffers are one goroutine's key and value.
 type Buffers struct{ Key, Value []byte }
@@ -38,10 +36,7 @@ func NewBuffers(valueSize int) Buffers {
 	return Buffers{b[:KeySize:KeySize], b[KeySize:][:valueSize:valueSize]}
 }
 
-func (b Buffers) setKey(id int) {
-	binary.LittleEndian.PutUint64(b.Key, uint64(id)*0x9e3779b97f4a7c15)
-	binary.LittleEndian.PutUint64(b.Key[8:], uint64(id))
-}
+func (b Buffers) setKey(id int) { entries.PutKey(b.Key, id) }
 
 // Write sets the entry with this number.
 func (b Buffers) Write(s Store, id int) {

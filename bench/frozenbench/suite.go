@@ -54,6 +54,7 @@ func show(r *measure.Report, s measure.Series, value, unit string) measure.Figur
 func holdCase(r *measure.Report) {
 	r.Note("1,000,000 products. Both `go` and `memyard` start from strings that were allocated one by one, as a decoder leaves them; " +
 		"`go-shared-strings` shares equal tags and attributes. A lookup reads five fields of a random product.")
+	r.OnBothToolchains(catalogue.Plain, catalogue.Careful)
 	s := r.Workload(catalogue.Workload())
 	collection, rss := show(r, s, workload.Collection, "ms"), show(r, s, workload.HeldRSS, "MiB")
 	live, lookup := show(r, s, workload.LiveHeap, "MiB"), show(r, s, catalogue.Lookup, "ns")
@@ -163,6 +164,7 @@ func serveCase(r *measure.Report, gogc string, timesThroughput float64) {
 		"requests for 20 products over 16 connections.", gogc)
 	measure.Must(os.Setenv("GOGC", gogc))
 	defer os.Unsetenv("GOGC")
+	r.OnBothToolchains(catalogue.Plain)
 	s := r.Workload(catalogue.ServeWorkload())
 	each, p99 := show(r, s, catalogue.PerRequest, "µs"), show(r, s, catalogue.P99, "ms")
 	show(r, s, measure.GCCycles, "count")

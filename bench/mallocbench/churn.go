@@ -60,7 +60,6 @@ func churnSide(name string) measure.Side {
 }
 
 func churn(r *measure.Report) {
-	r.Rounds *= 3 // cache misses swing threefold, and in five rounds a side may get no quiet one
 	var sides []measure.Side
 	for _, name := range []string{ours, pools, bytedance, modernc, moderncAlone, oursZeroed, goMake} {
 		sides = append(sides, churnSide(name))
@@ -140,7 +139,6 @@ func churnInParallel(r *measure.Report) {
 			})
 		}}
 	}
-	r.Rounds *= 2
 	const one, two = "malloc on one goroutine", "malloc on two goroutines"
 	f := r.Compare("churn", "ns", side(one, ours, 1), side(two, ours, 2),
 		side("sync.Pool on one goroutine", pools, 1), side("sync.Pool on two goroutines", pools, 2))

@@ -60,9 +60,16 @@ func curveOf(values measure.Values, plan cycle.Plan) (points [][2]float64) {
 // each, and returns that of the first.
 func runCycles(r *measure.Report, plan cycle.Plan, variants ...string) (ourFalls []float64) {
 	r.Note("From %d MiB live down to %d MiB. RSS is read two seconds after each fall, with no call to Trim.", plan.Peak>>20, plan.Floor()>>20)
+	if slices.Contains(variants, workload.CarefulGo) {
+		r.Note("`%s` calls `debug.FreeOSMemory` after each fall, which counts in its time, and does not rest.", workload.CarefulGo)
+	}
 	var rows [][]string
 	curves := measure.Curves{}
 	for _, variant := range variants {
+		plan := plan
+		if variant == workload.CarefulGo {
+			plan.Cycles, plan.Rests = 3, 3 // each starts from the same RSS, so more would tell nothing
+		}
 		spec, err := json.Marshal(plan)
 		measure.Must(err)
 		values := r.Child("cycle", variant, string(spec))
@@ -91,13 +98,13 @@ func holdsToFloor(r *measure.Report, plan cycle.Plan, falls []float64) {
 
 func cycleLarge(r *measure.Report) {
 	plan := planOf(cycle.Large, 2<<30, 10)
-	falls := runCycles(r, plan, "memyard", "go")
+	falls := runCycles(r, plan, "memyard", "go", workload.CarefulGo)
 	holdsToFloor(r, plan, falls)
 	r.AtMost("drift: RSS after the tenth fall over that after the second", falls[9]/falls[1], 1.02)
 }
 
 func cycleSmall(r *measure.Report) {
-	r.AtMost("highest RSS after a fall, in MiB", slices.Max(runCycles(r, planOf(cycle.Small, 2<<30, 5), "memyard", "go")), 600)
+	r.AtMost("highest RSS after a fall, in MiB", slices.Max(runCycles(r, planOf(cycle.Small, 2<<30, 5), "memyard", "go", workload.CarefulGo)), 600)
 }
 
 func cycle16GiB(r *measure.Report) {

@@ -36,6 +36,7 @@ func Suite() measure.Suite {
 
 func linkedList(r *measure.Report) {
 	r.Note("Ten rounds of building, walking and freeing 2,000,000 nodes of 16 B. The targets are for malloc, which frees each node; memyard is an off-heap slot map.")
+	r.OnBothToolchains("go")
 	series := r.Workload(list.Workload())
 	times, goHeap := series.Figures(measure.Millis), series.Figures(list.GoHeapFigure)
 	r.Show("Time", "ms", times)

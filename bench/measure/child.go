@@ -1,11 +1,15 @@
 package measure
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // ChildFlag is the first argument of a process that Child starts.
@@ -19,7 +23,7 @@ type Values map[string]float64
 func (r *Report) Child(name string, args ...string) Values {
 	self, err := os.Executable()
 	Must(err)
-	cmd := exec.Command(self, append([]string{ChildFlag, r.Suite, name}, args...)...)
+	cmd := exec.Command(cmp.Or(r.program, self), append([]string{ChildFlag, r.Suite, name}, args...)...)
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -36,6 +40,17 @@ func ServeChild(suites []Suite, args []string) {
 	Must(json.NewEncoder(os.Stdout).Encode(suite.Children[args[1]](args[2:])))
 }
 
+// Untimed calls job for each index below count, on every core at once. It is for child
+// processes whose figures do not depend on their speed.
+func Untimed(count int, job func(i int)) {
+	var jobs errgroup.Group
+	jobs.SetLimit(runtime.NumCPU())
+	for i := range count {
+		jobs.Go(func() error { return Attempt(func() { job(i) }) })
+	}
+	Must(jobs.Wait())
+}
+
 // A Series holds the rounds of several sides that each gave many values.
 type Series struct {
 	sides  []string
@@ -46,11 +61,22 @@ type Series struct {
 func (r *Report) Interleave(sides []string, round func(side string) Values) Series {
 	s := Series{sides: slices.DeleteFunc(slices.Clone(sides), func(side string) bool { return !r.Sides.MatchString(side) })}
 	s.rounds = make([][]Values, len(s.sides))
-	for range r.Rounds {
-		for i, side := range s.sides {
-			s.rounds[i] = append(s.rounds[i], round(side))
+	trials := map[string]*trial{}
+	if r.OtherGo != nil {
+		for _, side := range r.plainGo {
+			trials[side] = new(trial)
 		}
 	}
+	for range r.Rounds {
+		for i, side := range s.sides {
+			if t := trials[side]; t != nil {
+				s.rounds[i] = append(s.rounds[i], t.next(r, func() Values { return round(side) })...)
+			} else {
+				s.rounds[i] = append(s.rounds[i], round(side))
+			}
+		}
+	}
+	r.noteTrials(s.sides, trials)
 	return s
 }
 

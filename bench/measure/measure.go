@@ -4,8 +4,10 @@
 package measure
 
 import (
+	"fmt"
 	"math"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -95,4 +97,15 @@ func Must(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+// Attempt turns the panic of a benchmark into an error.
+func Attempt(run func()) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v\n%s", cause, debug.Stack())
+		}
+	}()
+	run()
+	return nil
 }

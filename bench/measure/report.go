@@ -12,10 +12,14 @@ import (
 
 // A Report collects the tables and targets of one case as Markdown.
 type Report struct {
-	Suite  string
-	Rounds int
-	Sides  *regexp.Regexp // which sides Compare runs
-	Curves Curves
+	Suite   string
+	Rounds  int
+	Sides   *regexp.Regexp // which sides Compare runs
+	OtherGo *Toolchain     // nil if plain Go runs on one version
+	Curves  Curves
+
+	plainGo []string // the sides that run on OtherGo too
+	program string   // what Child starts in place of this program
 
 	text    strings.Builder
 	targets [][]string

@@ -26,10 +26,16 @@ func hitRatio(r *measure.Report) {
 		"A scan asks for 300,000 new keys after every 600,000 requests. The ratio is over the second half of the requests, scans left out. " +
 		"Each peer has a limit of 64 MiB, and offcache then gets 99%% of the RSS that the peer took, garbage left out. " + peerVersions)
 	var rows [][]string
-	for _, trace := range []string{"Zipf", withScans} {
-		for _, peer := range peers {
-			theirs := r.Child("trace", peer, strconv.Itoa(traceLimit), trace)
-			own := r.Child("trace", ours, strconv.Itoa(int(theirs["rss"]*0.99)), trace)
+	traces := []string{"Zipf", withScans}
+	results := make([]struct{ theirs, own measure.Values }, len(traces)*len(peers))
+	measure.Untimed(len(results), func(i int) {
+		trace := traces[i/len(peers)]
+		theirs := r.Child("trace", peers[i%len(peers)], strconv.Itoa(traceLimit), trace)
+		results[i].theirs, results[i].own = theirs, r.Child("trace", ours, strconv.Itoa(int(theirs["rss"]*0.99)), trace)
+	})
+	for i, trace := range traces {
+		for j, peer := range peers {
+			theirs, own := results[i*len(peers)+j].theirs, results[i*len(peers)+j].own
 			rows = append(rows, []string{
 				trace + ", " + peer, measure.Number(theirs["rss"] / (1 << 20)), measure.Number(theirs["hits"]),
 				measure.Number(own["rss"] / (1 << 20)), measure.Number(own["hits"]),

@@ -29,8 +29,10 @@ func limit(r *measure.Report) {
 	var rows [][]string
 	worst := 0.0
 	for _, mebibytes := range []int{64, 256} {
+		results := make([]measure.Values, len(patterns))
+		measure.Untimed(len(patterns), func(i int) { results[i] = r.Child("limit", strconv.Itoa(mebibytes<<20), strconv.Itoa(i)) })
 		for i, p := range patterns {
-			v := r.Child("limit", strconv.Itoa(mebibytes<<20), strconv.Itoa(i))
+			v := results[i]
 			rows = append(rows, []string{fmt.Sprintf("%s, in %d MiB", p.name, mebibytes), measure.Number(v["peak"]), measure.Number(v["payload"])})
 			worst = max(worst, v["peak"])
 			if i == 0 {

@@ -2,7 +2,6 @@
 package offmapbench
 
 import (
-	"bytes"
 	"runtime"
 	"slices"
 	"time"
@@ -11,13 +10,15 @@ import (
 	"github.com/memyard/memyard/bench/measure"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/tools/workload"
+	plain "github.com/memyard/memyard/internal/tools/workload/entries"
 	"github.com/memyard/memyard/offmap"
 )
 
 const (
-	ours  = "offmap"
-	huge  = "offmap with HugePages"
-	goMap = "Go map"
+	ours      = "offmap"
+	huge      = "offmap with HugePages"
+	goMap     = "Go map"
+	carefulGo = "careful Go"
 )
 
 // Suite returns the benchmarks.
@@ -38,19 +39,8 @@ func Suite() measure.Suite {
 	}
 }
 
-type goBytes map[string][]byte
-
-func (m goBytes) Set(key, value []byte) error {
-	m[string(key)] = bytes.Clone(value)
-	return nil
-}
-
-func (m goBytes) Get(dst, key []byte) ([]byte, bool) {
-	value, ok := m[string(key)]
-	return append(dst, value...), ok
-}
-
 func compare(r *measure.Report, child string, sides ...string) (insert, read, size measure.Figures) {
+	r.OnBothToolchains(goMap, carefulGo)
 	series := r.Interleave(sides, func(side string) measure.Values { return r.Child(child, side) })
 	insert, read, size = series.Figures("insert"), series.Figures("read"), series.Figures("size")
 	r.Show("Insert", "ns", insert)
@@ -60,8 +50,9 @@ func compare(r *measure.Report, child string, sides ...string) (insert, read, si
 }
 
 func byteEntries(r *measure.Report) {
-	r.Note("`offmap.Bytes` and `map[string][]byte`, neither presized: 5,000,000 entries of a 16 B key and a 64 B value, then random reads that copy the value.")
-	insert, read, size := compare(r, "entries", ours, huge, goMap)
+	r.Note("`offmap.Bytes` and `map[string][]byte`, neither presized: 5,000,000 entries of a 16 B key and a 64 B value, then random reads that copy the value. " +
+		"Careful Go is a `map[[16]byte]uint32` of places in large blocks of values, which suits these sizes alone.")
+	insert, read, size := compare(r, "entries", ours, huge, goMap, carefulGo)
 	r.Faster("reads", read.Of(ours), read.Of(goMap), 1.5)
 	r.Faster("inserts", insert.Of(ours), insert.Of(goMap), 2)
 	r.AtMost("bytes of RSS for each entry", size.Of(ours).Worst, 112)
@@ -69,8 +60,13 @@ func byteEntries(r *measure.Report) {
 
 func entriesChild(args []string) measure.Values {
 	before := entries.SettledRSS()
-	var m entries.Store = goBytes{}
-	if args[0] != goMap {
+	var m entries.Store
+	switch args[0] {
+	case goMap:
+		m = plain.GoMap{}
+	case carefulGo:
+		m = plain.NewCarefulMap()
+	default:
 		m = offmap.NewBytes(offmap.Options{HugePages: args[0] == huge})
 	}
 	v := measure.Values{"insert": entries.Fill(m, entries.Count, 1), "read": entries.ReadAtRandom(m, 1)}

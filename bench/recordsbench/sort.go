@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	zSide   = "z.Buffer"
-	zHeader = 8
-	millis  = "ms"
+	zSide       = "z.Buffer"
+	carefulSide = "careful Go"
+	zHeader     = 8
+	millis      = "ms"
 )
 
 type ordering struct {
@@ -99,12 +100,20 @@ func (c *contest) slices() measure.Side {
 	})
 }
 
+func (c *contest) careful() measure.Side {
+	return c.side(carefulSide, func(digest *sort.Digest) {
+		for record := range sort.WithPrefixIndex(c.size, sort.Input(c.size, c.pattern)) {
+			digest.Add(record)
+		}
+	})
+}
+
 func randomKeys(r *measure.Report) {
 	r.Note("Append, sort and scan 5,000,000 records of a 16 B random key and an 8 to 40 B value. " +
 		"The times include making the records and a digest of the result. " +
-		"`z.Buffer` and the slices are presized and sort on one core; the `Sorter` is not presized.")
+		"Careful Go sorts an index of 8 B prefixes and offsets. It, `z.Buffer` and the slices are presized and sort on one core; the `Sorter` is not presized.")
 	c := contest{size: sort.FullSize, pattern: sort.Random}
-	sides := []measure.Side{c.slices(), c.z()}
+	sides := []measure.Side{c.slices(), c.careful(), c.z()}
 	targets := []struct {
 		ordering
 		cores int
@@ -117,6 +126,7 @@ func randomKeys(r *measure.Report) {
 	for _, t := range targets {
 		r.Faster(t.on(t.cores), figures.Of(t.on(t.cores)), figures.Of(zSide), t.times)
 	}
+	r.Faster(bytewise.on(1), figures.Of(bytewise.on(1)), figures.Of(carefulSide), 1.5)
 }
 
 func keyPatterns(r *measure.Report) {

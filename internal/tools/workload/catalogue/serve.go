@@ -57,7 +57,9 @@ func (c Catalogue) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 func serve(r *workload.Run, variant string, products, requests int) error {
 	r.Pause()
+	gogc := debug.SetGCPercent(100) // a lower one would only prolong the set-up
 	c, err := prepare(r, variant, products)
+	debug.SetGCPercent(gogc)
 	if err != nil {
 		return err
 	}

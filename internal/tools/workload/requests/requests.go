@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -152,6 +153,7 @@ type liveObject struct {
 
 // makeLiveObjects links its objects in chains of eight.
 func makeLiveObjects(count int) []*liveObject {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // there is no garbage, so collecting would only prolong the set-up
 	chains := make([]*liveObject, (count+7)/8)
 	for i := range count {
 		chains[i/8] = &liveObject{next: chains[i/8], payload: [3]int64{int64(i)}}
