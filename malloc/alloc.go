@@ -18,7 +18,7 @@ const (
 	panics       // panic in place of returning an error
 	growing      // leave a huge block room to grow
 	watched      // send the block's free to the sampler
-	frugal       // memory was taken back for this block, so spend none of it on a cache
+	frugal       // do not make or refill a processor's cache
 )
 
 func (m mode) fail(err error) error {
@@ -105,13 +105,15 @@ func (h *Heap) allocSlow(n, align int, m mode) ([]byte, error) {
 	if err == nil && n == 0 {
 		return []byte{}, nil
 	} else if err == nil {
-		b, err = h.allocMaybeWatched(n, align, m)
+		b, err = h.allocAsDue(h.due(n), n, align, m)
 	}
 	if err != nil {
-		return nil, m.fail(fmt.Errorf("malloc: allocating %d bytes: %w", n, err))
+		return nil, m.fail(allocError(n, err))
 	}
 	return b, nil
 }
+
+func allocError(n int, err error) error { return fmt.Errorf("malloc: allocating %d bytes: %w", n, err) }
 
 //go:norace
 func (h *Heap) checkRequest(n, align int) error {

@@ -3,6 +3,7 @@ package malloc
 import (
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"testing"
 )
 
@@ -75,4 +76,35 @@ func BenchmarkPairOnEveryProcessor(b *testing.B) {
 			h.Free(h.AllocUninit(64))
 		}
 	})
+}
+
+func BenchmarkLocalPair(b *testing.B) {
+	h := NewHeap(Options{})
+	defer h.Close()
+	l := h.NewLocal()
+	for i := range b.N {
+		block := l.AllocUninit(64)
+		block[0] = byte(i)
+		l.Free(block)
+	}
+}
+
+func BenchmarkLocalNewAndDelete(b *testing.B) {
+	type node struct{ left, right Ptr[int64] }
+	h := NewHeap(Options{})
+	defer h.Close()
+	l := h.NewLocal()
+	for range b.N {
+		LocalDelete(l, LocalNew[node](l))
+	}
+}
+
+// BenchmarkPoolPair is the yardstick for the pairs above.
+func BenchmarkPoolPair(b *testing.B) {
+	pool := sync.Pool{New: func() any { return new([64]byte) }}
+	for i := range b.N {
+		block := pool.Get().(*[64]byte)
+		block[0] = byte(i)
+		pool.Put(block)
+	}
 }

@@ -22,8 +22,8 @@ const (
 	allowanceShare = 16
 )
 
-// A cache holds free small blocks for one processor: a stack, or bin, for each
-// class. While it is active, only a goroutine pinned to that processor may use it.
+// A cache holds free small blocks for one processor or one Local: a stack, or bin, for
+// each class. While a processor's is active, only a goroutine pinned there may use it.
 type cache struct {
 	next  *cache           // in cacheSet.all
 	owner *account.Account // compared with a segment's, to recognise another heap's block
@@ -42,7 +42,7 @@ type cache struct {
 	blocks    [cacheBlocks]smallBlock
 
 	version  atomic.Uint32  // odd during setCountdown
-	granted  int64          // bytes of the heap's allowance that the bins have room for
+	granted  int64          // bytes that the bins have room for
 	parkedAt xunsafe.Moment // pinned sections from before this may be using a parked cache
 }
 
@@ -51,14 +51,13 @@ const entrySize = unsafe.Sizeof(smallBlock{})
 func entryAt(address uintptr) *smallBlock { return (*smallBlock)(xunsafe.Pointer(address)) }
 
 //go:norace
-func (h *Heap) newCache() *cache {
-	c := &cache{owner: h.account}
+func (h *Heap) initCache(c *cache) {
+	c.owner = h.account
 	c.setCountdown(sampler.NewCountdown(h.sampler().Settings()))
 	for class := 1; class < classCount; class++ {
 		c.top[class], c.full[class] = c.sentinel(class), c.sentinel(class)
 		c.size[class] = uint32(classes[class].size)
 	}
-	return c
 }
 
 //go:norace
@@ -113,17 +112,78 @@ func (c *cache) setCountdown(next sampler.Countdown) {
 	c.version.Add(1)
 }
 
+// nextWidening returns how much room would double a bin, within what its class may have.
+//
+//go:norace
+func (c *cache) nextWidening(class int) (blocks int, bytes int64) {
+	room := cap(c.bin(class))
+	blocks = min(max(room, 1), 2*classes[class].batch-room)
+	return blocks, int64(blocks * classes[class].size)
+}
+
+//go:norace
+func (c *cache) addRoom(class, blocks int, bytes int64) {
+	c.granted += bytes
+	c.full[class] += uintptr(blocks) * entrySize
+}
+
+// push adds free blocks to a bin, so that the first is handed out first. It returns
+// those that did not fit.
+//
+//go:norace
+func (c *cache) push(class int, blocks []smallBlock) (rest []smallBlock) {
+	bin := c.bin(class)
+	n := min(len(blocks), cap(bin)-len(bin))
+	room := bin[len(bin):][:n]
+	for i := range room {
+		room[i] = blocks[n-1-i]
+	}
+	c.top[class] += uintptr(n) * entrySize
+	return blocks[n:]
+}
+
+// takeOlderHalf moves half of a bin's blocks, rounded up, into batch and returns them.
+//
+//go:norace
+func (c *cache) takeOlderHalf(class int, batch *[maxBatch]smallBlock) []smallBlock {
+	bin := c.bin(class)
+	n := (len(bin) + 1) / 2
+	for i := range n {
+		batch[i] = bin[i]
+	}
+	for i := n; i < len(bin); i++ {
+		bin[i-n] = bin[i]
+		bin[i].addr = 0 // so that a bin that only receives frees does not prefetch; see Heap.free
+	}
+	c.top[class] -= uintptr(n) * entrySize
+	return batch[:n]
+}
+
+// emptyBins returns all blocks of a cache to their spans, and takes away the bins' room.
+//
+//go:norace
+func (h *Heap) emptyBins(c *cache) {
+	if invariant.Enabled {
+		c.verify()
+	}
+	for class := 1; class < classCount; class++ {
+		h.putBlocks(c.bin(class))
+		c.top[class], c.full[class] = c.sentinel(class), c.sentinel(class)
+	}
+	c.granted = 0
+}
+
+// The methods below are for the caches of processors.
+
 // widen doubles the room of a bin, if its class and the heap's allowance permit.
 // The caller is pinned.
 //
 //go:norace
 func (h *Heap) widen(c *cache, class int) bool {
-	room := cap(c.bin(class))
-	extra := min(max(room, 1), 2*classes[class].batch-room)
-	if extra == 0 {
+	blocks, bytes := c.nextWidening(class)
+	if blocks == 0 {
 		return false
 	}
-	bytes := int64(extra * classes[class].size)
 	allowance := leastAllowance + h.account.Committed()/allowanceShare
 	// The share alone is no cap: those that came first got theirs while it was larger.
 	if (c.granted+bytes)*h.caches.count.Load() > allowance || h.caches.granted.Load()+bytes > allowance {
@@ -133,8 +193,7 @@ func (h *Heap) widen(c *cache, class int) bool {
 		h.caches.granted.Add(-bytes)
 		return false
 	}
-	c.granted += bytes
-	c.full[class] += uintptr(extra) * entrySize
+	c.addRoom(class, blocks, bytes)
 	return true
 }
 
@@ -158,21 +217,13 @@ func (h *Heap) refill(class int) bool {
 	return got > 0
 }
 
-// stash moves free blocks into the caller's cache, so that the first is handed
-// out first. What does not fit goes back to its span.
+// stash moves free blocks into the caller's cache. What does not fit goes back to its span.
 //
 //go:norace
 func (h *Heap) stash(class int, blocks []smallBlock) {
 	processor := xunsafe.Pin()
 	if c := h.cacheOf(processor); c != nil {
-		bin := c.bin(class)
-		n := min(len(blocks), cap(bin)-len(bin))
-		room := bin[len(bin):][:n]
-		for i := range room {
-			room[i] = blocks[n-1-i]
-		}
-		c.top[class] += uintptr(n) * entrySize
-		blocks = blocks[n:]
+		blocks = c.push(class, blocks)
 	}
 	xunsafe.Unpin(processor)
 	h.putBlocks(blocks)
@@ -184,35 +235,20 @@ func (h *Heap) stash(class int, blocks []smallBlock) {
 //go:norace
 func (h *Heap) makeRoom(class int) {
 	var batch [maxBatch]smallBlock
-	n := 0
+	var older []smallBlock
 	processor := xunsafe.Pin()
 	if c := h.cacheOf(processor); c != nil && c.top[class] == c.full[class] && !h.widen(c, class) {
-		bin := c.bin(class)
-		n = (len(bin) + 1) / 2
-		for i := range n {
-			batch[i] = bin[i]
-		}
-		for i := n; i < len(bin); i++ {
-			bin[i-n] = bin[i]
-			bin[i].addr = 0 // so that a bin that only receives frees does not prefetch; see free
-		}
-		c.top[class] -= uintptr(n) * entrySize
+		older = c.takeOlderHalf(class, &batch)
 	}
 	xunsafe.Unpin(processor)
-	h.putBlocks(batch[:n])
+	h.putBlocks(older)
 }
 
-// drain empties a cache that no one else can reach, and takes away its bins' room.
+// drain empties a cache that no one else can reach, and returns its room to the allowance.
 //
 //go:norace
 func (h *Heap) drain(c *cache) {
-	if invariant.Enabled {
-		c.verify()
-	}
-	for class := 1; class < classCount; class++ {
-		h.putBlocks(c.bin(class))
-		c.top[class], c.full[class] = c.sentinel(class), c.sentinel(class)
-	}
-	invariant.NotNegative(h.caches.granted.Add(-c.granted), "the room of a heap's caches")
-	c.granted = 0
+	granted := c.granted
+	h.emptyBins(c)
+	invariant.NotNegative(h.caches.granted.Add(-granted), "the room of a heap's caches")
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// This file is the life of a cache: it is made, is active and parked in turn, and
+// This file is the life of a processor's cache: it is made, is active and parked in turn, and
 // is retired.
 
 const (
@@ -57,6 +57,7 @@ type cacheSet struct {
 
 	mu          invariant.Mutex[invariant.HeapCaches]
 	all         *cache // active, parked, or being emptied
+	locals      localSet
 	retired     tally
 	ticksBarred int // no cache becomes active until this is 0
 }
@@ -108,7 +109,8 @@ func (h *Heap) activate(processor int, c *cache) bool {
 		if h.account.Charge(account.GoHeap, cacheSize) != nil {
 			return false
 		}
-		c = h.newCache()
+		c = new(cache)
+		h.initCache(c)
 		c.next, set.all = set.all, c
 		set.count.Add(1)
 	}
@@ -198,7 +200,7 @@ func (h *Heap) flushCaches() (finish func()) {
 	h.scheduleTick()
 	h.parkCaches()
 	if h.discard(h.slots.unparkOwn()); !h.hasCaches() {
-		h.sweepNow()
+		h.sweepNow(false)
 		return nil
 	}
 	return func() {
@@ -217,6 +219,9 @@ func (h *Heap) dropCaches() (mayBeInUse bool) {
 	own := h.slots.unparkOwn()
 	h.caches.mu.Lock()
 	defer h.caches.mu.Unlock()
+	for h.caches.locals.newest != nil {
+		h.caches.locals.newest.retire()
+	}
 	h.retire(own)
 	mayBeInUse = h.hasCaches()
 	for i := 0; i < maxProcessors && mayBeInUse; i++ {

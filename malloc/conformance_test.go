@@ -15,3 +15,9 @@ func TestConformance(t *testing.T) {
 		})
 	}
 }
+
+func TestLocalConformance(t *testing.T) {
+	memtest.ConformanceSingleGoroutine(t, func(t *testing.T) memyard.Allocator {
+		return malloc.NewTestHeap(t, malloc.Options{}).NewLocal()
+	})
+}

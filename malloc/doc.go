@@ -89,6 +89,10 @@
 //     block, so its span cannot go away. It reads the page word again, in case the
 //     span was replaced before that, so no block enters the bin of another class.
 //
+// A [Local] has a cache of its own, and runs the same paths without pinning. So nobody
+// can take its cache, or wait for its reads. Its cache is therefore small, and the heap
+// unmaps no states while it has one.
+//
 // # The size of caches
 //
 // A heap gets caches only once it is busy. A bin starts with no room, and doubles

@@ -81,3 +81,16 @@ func ExampleAppend() {
 	malloc.FreeSlice(h, squares)
 	// Output: [0 1 4 9 16]
 }
+
+func ExampleLocal() {
+	h := malloc.NewHeap(malloc.Options{})
+	defer h.Close()
+
+	l := h.NewLocal()
+	b := l.Alloc(64)
+	l.Close()
+
+	fmt.Println(h.Stats().Live) // the block outlives the Local
+	h.Free(b)
+	// Output: 64
+}

@@ -125,7 +125,11 @@ func (h *Heap) freeSlow(addr uintptr, m mode) error {
 	if h.isMade() && h.isClosing() {
 		err = memyard.ErrClosed // and not a double free, although Close has freed the block
 	}
-	return m.fail(fmt.Errorf("malloc: freeing %#x: %w", addr, err))
+	return m.fail(freeError(addr, err))
+}
+
+func freeError(addr uintptr, err error) error {
+	return fmt.Errorf("malloc: freeing %#x: %w", addr, err)
 }
 
 // freeUnwatched frees what the fast path could not. For a watched block it only returns

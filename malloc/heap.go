@@ -161,6 +161,9 @@ func (h *Heap) Stats() memyard.Stats {
 	for c := h.caches.all; c != nil; c = c.next {
 		c.addTo(&sum)
 	}
+	for c := h.caches.locals.newest; c != nil; c = c.older {
+		c.addTo(&sum)
+	}
 	h.caches.mu.Unlock()
 	stats := memyard.Stats{
 		Live: sum.live, Allocs: sum.allocs, Frees: sum.frees,

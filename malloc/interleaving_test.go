@@ -180,7 +180,7 @@ func replaceSpanDuring(t *testing.T, at gap, late func(h *Heap, b []byte)) *Heap
 		held.tally.countFree(oldSize)
 		held.unlock()
 		h.putBlocks([]smallBlock{block})
-		h.sweepNow()
+		h.sweepNow(false)
 	}
 	xunsafe.ShowSync()
 	if again := h.Alloc(newSize); &again[0] != &b[0] {
@@ -205,6 +205,17 @@ func TestASpanIsReplacedUnderAPinnedCall(t *testing.T) {
 	}{
 		"the fast free": {afterPageRead, func(h *Heap, b []byte) error { return h.TryFree(b) }, 0},
 		"the slow free": {afterStateRead, func(h *Heap, b []byte) error { return h.freeSlow(startOf(b), 0) }, 0},
+		"a Local's free": {afterPageRead, func(h *Heap, b []byte) error {
+			l := h.NewLocal()
+			defer l.Close()
+			l.cache = h.newLocalCache()
+			l.widen(classOf(oldSize))
+			err := l.TryFree(b)
+			if len(l.cache.bin(classOf(oldSize))) > 0 {
+				return errors.New("the block is in the bin of its old class")
+			}
+			return err
+		}, 0},
 		"SizeOf": {afterPageRead, func(h *Heap, b []byte) error {
 			if n, _ := h.SizeOf(b); n != newSize {
 				return errors.New("the size is that of the old class")

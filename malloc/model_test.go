@@ -16,6 +16,7 @@ import (
 type model struct {
 	t       *testing.T
 	heap    *Heap
+	local   *Local // if set, takes most calls
 	random  *rand.Rand
 	mayFail bool
 	alone   bool // no one else can be handed a block that this model frees
@@ -26,6 +27,20 @@ type model struct {
 type stampedBlock struct {
 	bytes []byte
 	stamp byte
+}
+
+// An entrance is a Heap or a Local.
+type entrance interface {
+	memyard.Allocator
+	TryAllocUninit(n int) ([]byte, error)
+	TryFree(b []byte) error
+}
+
+func (m *model) entrance() entrance {
+	if m.local != nil && m.random.IntN(8) != 0 {
+		return m.local
+	}
+	return m.heap
 }
 
 func (m *model) size() int {
@@ -77,12 +92,12 @@ func (m *model) alloc() {
 	roll := m.random.IntN(100)
 	switch {
 	case roll < 40:
-		b, err = m.heap.TryAllocUninit(n)
+		b, err = m.entrance().TryAllocUninit(n)
 	case roll < 44:
 		align <<= m.random.IntN(18)
 		b, err = m.heap.TryAllocAligned(n, align)
 	default:
-		b, err = m.heap.TryAlloc(n)
+		b, err = m.entrance().TryAlloc(n)
 	}
 	if m.succeeded(err) {
 		if roll >= 40 && !testkit.IsFilled(b, 0) || xunsafe.Padding(b, align) != 0 {
@@ -115,13 +130,13 @@ func (m *model) free() {
 	if len(b) > 1 && m.random.IntN(8) == 0 {
 		inside := 1 + m.random.IntN(len(b)-1)
 		inside = max(1, inside&^(1<<m.random.IntN(17)-1))
-		if err := m.heap.TryFree(b[inside:]); !errors.Is(err, memyard.ErrInvalidFree) || errors.Is(err, memyard.ErrDoubleFree) {
+		if err := m.entrance().TryFree(b[inside:]); !errors.Is(err, memyard.ErrInvalidFree) || errors.Is(err, memyard.ErrDoubleFree) {
 			m.t.Errorf("freeing byte %d of %d gave %v", inside, len(b), err)
 		}
 	}
-	m.heap.Free(b)
+	m.entrance().Free(b)
 	if m.alone && m.random.IntN(8) == 0 {
-		if err := m.heap.TryFree(b); !errors.Is(err, memyard.ErrDoubleFree) {
+		if err := m.entrance().TryFree(b); !errors.Is(err, memyard.ErrDoubleFree) {
 			m.t.Errorf("freeing %d bytes twice gave %v", len(b), err)
 		}
 	}

@@ -37,9 +37,12 @@ func newValue[T any](h *Heap, m mode) (Ptr[T], error) {
 	if xunsafe.HasPointers[T]() {
 		return Ptr[T]{}, refuseType[T](m)
 	}
-	b, err := h.alloc(max(int(unsafe.Sizeof(*new(T))), 1), m)
+	b, err := h.alloc(blockSize[T](), m)
 	return Ptr[T]{addr: uint64(xunsafe.Address(b))}, err
 }
+
+// blockSize is at least 1, since even a T of no size needs an address.
+func blockSize[T any]() int { return max(int(unsafe.Sizeof(*new(T))), 1) }
 
 // Delete frees p, which must come from h, and panics as [Heap.Free] does. With a
 // nil p it does nothing.

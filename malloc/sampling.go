@@ -35,8 +35,7 @@ func (h *Heap) due(n int) (due sampler.Due) {
 	return due
 }
 
-func (h *Heap) allocMaybeWatched(n, align int, m mode) ([]byte, error) {
-	due := h.due(n)
+func (h *Heap) allocAsDue(due sampler.Due, n, align int, m mode) ([]byte, error) {
 	if due.Check {
 		return h.sampler().AllocChecked((*source)(h), due, n, max(align, minAlign), m&zeroed != 0)
 	}

@@ -14,7 +14,8 @@ import (
 
 // Trim gives all idle memory back to the OS at once, address space included. The
 // heap does that for the pages by itself within about a second. Trim stops the
-// world for some microseconds if other processors hold cached blocks.
+// world for some microseconds if other processors hold cached blocks. It cannot take
+// the cache of a [Local], and keeps the address space of blocks up to 4 MiB while there is one.
 //
 //go:norace
 func (h *Heap) Trim() {
@@ -31,7 +32,7 @@ func (h *Heap) Trim() {
 		h.eachShard((*shard).verify)
 	}
 	h.sweeping.Unlock()
-	h.sweepNow()
+	h.sweepNow(true)
 }
 
 // trimUnderPressure is the heap's account.Options.Trim. It leaves the caches alone.
@@ -39,7 +40,7 @@ func (h *Heap) trimUnderPressure() {
 	h.sampler().Drain((*source)(h))
 	xunsafe.HideSync()
 	defer xunsafe.ShowSync()
-	h.sweepNow()
+	h.sweepNow(false)
 }
 
 // mostIdle is the heap's account.Options.Idle.
@@ -49,18 +50,18 @@ func (h *Heap) mostIdle() int64 {
 }
 
 // sweepNow gives back all that is idle outside the caches. Its time depends on how
-// much that is, and not on the size of the heap.
+// much that is, and not on the size of the heap. While processors have caches, it unmaps
+// empty segments only with mayDefer, since their states then wait for a stop of the world.
 //
 //go:norace
-func (h *Heap) sweepNow() {
+func (h *Heap) sweepNow(mayDefer bool) {
 	h.sweeping.Lock()
 	defer h.sweeping.Unlock()
 	if h.closed.Load() {
 		return
 	}
 	h.sweep(true)
-	if !h.hasCaches() { // or their states would need a stop of the world
-		h.unmapEmptySegments()
+	for (mayDefer || !h.hasCaches()) && h.unmapEmptySegment() { //nolint:revive // the condition does the work
 	}
 }
 
@@ -234,22 +235,26 @@ func (h *Heap) sweepFreePages(seg *segment, everything bool) (more bool) {
 	return seg.idle != 0
 }
 
-// unmapEmptySegments gives back the address space of segments with no page in use. Such
-// a segment may still be listed for a sweep, which finds nothing to do in it.
+// unmapEmptySegment gives back the address space of one segment with no page in use, if
+// it can. The segment may still be listed for a sweep, which finds nothing to do in it.
 //
 //go:norace
-func (h *Heap) unmapEmptySegments() {
-	for {
-		h.mu.Lock()
-		seg := h.byFreeRun.find(segmentPages)
-		if seg == nil {
-			h.mu.Unlock()
-			return
-		}
+func (h *Heap) unmapEmptySegment() bool {
+	h.caches.mu.Lock() // so that no cache is made meanwhile
+	defer h.caches.mu.Unlock()
+	if h.caches.locals.newest != nil {
+		return false // nothing can wait for a Local that is about to read a state
+	}
+	h.mu.Lock()
+	seg := h.byFreeRun.find(segmentPages)
+	if seg != nil {
 		h.claimPages(seg, allPages)
 		h.segments.remove(seg, heapLink)
-		h.mu.Unlock()
-		seg.unmap()
-		seg.unmapStates(h.hasCaches()) // a cache that is made after this cannot find seg
 	}
+	h.mu.Unlock()
+	if seg != nil {
+		seg.unmap()
+		seg.unmapStates(h.hasCaches())
+	}
+	return seg != nil
 }

@@ -52,6 +52,11 @@ var api = map[string]map[string]effect{
 		"Heap.Free":         frees,
 		"Heap.SizeOf":       inspects,
 		"Heap.Close":        resets | closes,
+		"Local.Alloc":       allocates | collected, // the heap's Close will do, and that is not followed
+		"Local.AllocUninit": allocates | collected,
+		"Local.Free":        frees,
+		"LocalNew":          allocates | collected | plainTypes,
+		"LocalDelete":       frees,
 		"New":               allocates | plainTypes,
 		"Delete":            frees,
 		"Ptr.Get":           views,

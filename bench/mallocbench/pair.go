@@ -7,7 +7,10 @@ import (
 	"github.com/memyard/memyard/malloc"
 )
 
-const pairOps = 50_000
+const (
+	pairOps   = 50_000
+	oursLocal = "malloc.Local"
+)
 
 // escaped keeps make on the heap.
 var escaped []byte
@@ -18,6 +21,8 @@ func pair(r *measure.Report) {
 	h, locked := malloc.NewHeap(malloc.Options{}), new(lockedModernc)
 	defer h.Close()
 	defer locked.Close()
+	local := h.NewLocal()
+	defer local.Close()
 	for _, c := range []struct {
 		size          int
 		timesOverMake float64
@@ -25,6 +30,7 @@ func pair(r *measure.Report) {
 		size := c.size
 		sides := []measure.Side{
 			measure.PerOp(ours, pairOps, func(ops int) { pairs(h, size, ops) }),
+			measure.PerOp(oursLocal, pairOps, func(ops int) { localPairs(local, size, ops) }),
 			measure.PoolPairSide(pairOps),
 			measure.PerOp(modernc, pairOps, func(ops int) {
 				for i := range ops {
@@ -59,6 +65,7 @@ func pair(r *measure.Report) {
 		title := fmt.Sprintf("pair, %d B", size)
 		f := r.Compare(title, "ns", sides...)
 		r.Within(title, f.Of(ours), f.Of(measure.PoolPair), 1.25)
+		r.Within(title+", Local", f.Of(oursLocal), f.Of(measure.PoolPair), 0.7)
 		r.Faster(title, f.Of(ours), f.Of(modernc), 2)
 		r.Faster(title+", zeroed", f.Of(oursZeroed), f.Of(goMake), c.timesOverMake)
 		r.Faster(title+", zeroed", f.Of(oursZeroed), f.Of(cgoJemalloc), 3)
@@ -70,5 +77,13 @@ func pairs(h *malloc.Heap, size, ops int) {
 		b := h.AllocUninit(size)
 		b[0] = byte(i)
 		h.Free(b)
+	}
+}
+
+func localPairs(l *malloc.Local, size, ops int) {
+	for i := range ops {
+		b := l.AllocUninit(size)
+		b[0] = byte(i)
+		l.Free(b)
 	}
 }

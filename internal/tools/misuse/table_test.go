@@ -38,7 +38,15 @@ var subjects = []subject{
 	}),
 
 	of(closedHeap, malloc.New[int], malloc.TryNew[int], malloc.Delete[int], malloc.MakeSlice[int],
-		malloc.TryMakeSlice[int], malloc.Append[int], malloc.TryAppend[int], malloc.FreeSlice[int]),
+		malloc.TryMakeSlice[int], malloc.Append[int], malloc.TryAppend[int], malloc.FreeSlice[int],
+		malloc.TryDelete[int], malloc.TryFreeSlice[int]),
+	of(func() *malloc.Local {
+		l := malloc.Default().NewLocal()
+		for range 100 {
+			l.Free(l.Alloc(10))
+		}
+		return closed(l)
+	}, malloc.LocalNew[int], malloc.TryLocalNew[string], malloc.LocalDelete[int], malloc.TryLocalDelete[int]),
 	of[malloc.Ptr[int]](nil),
 	of[malloc.Slice[int]](nil),
 
