@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/pages"
 )
 
 // All returns the entries that have not expired, in no set order, and does not
@@ -58,7 +59,7 @@ func (s *shard) listHashes(hashes []uint64, round *hashtable.Round) (_ []uint64,
 // copyEntries adds the unexpired entries that have this hash.
 func (s *shard) copyEntries(copies *notices, hash uint64) {
 	s.lockOpen()
-	s.eachWithHash(hash, func(e *entry) {
+	s.eachWithHash(hash, func(_ pages.Ref, e *entry) {
 		if !s.isExpired(e) {
 			copies.add(s, e, 0)
 		}
@@ -66,10 +67,10 @@ func (s *shard) copyEntries(copies *notices, hash uint64) {
 	s.mu.Unlock()
 }
 
-func (s *shard) eachWithHash(hash uint64, visit func(*entry)) {
+func (s *shard) eachWithHash(hash uint64, visit func(pages.Ref, *entry)) {
 	s.table.Find(hash, func(l *hashtable.Link) bool {
 		if e := s.at(l.Ref()); l.MayBe(hash) && s.hashOf(e) == hash {
-			visit(e)
+			visit(l.Ref(), e)
 		}
 		return false
 	})

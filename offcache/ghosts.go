@@ -2,8 +2,10 @@ package offcache
 
 import (
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // ghosts remember keys that were evicted on probation, so that one which comes
@@ -60,6 +62,11 @@ func (g *ghosts) place(pool *pages.Pool, hash uint64) *uint16 {
 		return nil
 	}
 	return (*uint16)(pool.At(g.pages[i/marksPerPage] + pages.Ref(i%marksPerPage*2)))
+}
+
+// prefetch lets the mark arrive from memory while the index is searched.
+func (g *ghosts) prefetch(pool *pages.Pool, hash uint64) {
+	xunsafe.Prefetch(uintptr(unsafe.Pointer(g.place(pool, hash))))
 }
 
 // An era counts the times that half the cache's bytes have passed through probation.

@@ -1,6 +1,7 @@
 package offcache
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/memyard/memyard"
@@ -14,6 +15,8 @@ const (
 
 	// shedBytes is how much SetMaxBytes frees before it tells OnEvict.
 	shedBytes = 1 << 20
+
+	vacateShare = 32
 )
 
 func usableBytes(maxBytes int64, budget *memyard.Budget) int64 {
@@ -51,7 +54,7 @@ func (c *Cache) MaxEntryBytes() int64 {
 
 // SetMaxBytes changes the limit, within the range of [Options.MaxBytes], while other
 // calls go on. It evicts by the cache's policy and gives the memory back to the OS, and
-// returns once the cache is within the new limit.
+// returns once the cache is within the new limit. With [Options.HugePages] the least is 8 MiB.
 //
 // The number of shards stays as New chose it. So make the cache with the largest limit
 // that it will have, and lower that.
@@ -59,6 +62,9 @@ func (c *Cache) SetMaxBytes(maxBytes int64) error {
 	c.mustBeMade()
 	if err := checkMaxBytes(maxBytes); err != nil {
 		return err
+	}
+	if least := 4 * int64(c.pool.GranuleSize()); maxBytes < least {
+		return fmt.Errorf("offcache: %w: a cache of huge pages needs a MaxBytes of at least %d", memyard.ErrInvalidArgument, least)
 	}
 	c.shedding.Lock()
 	isOpen := !c.isClosed
@@ -101,16 +107,39 @@ func (c *Cache) evictForOther(n int64) (freed int64, busy bool) {
 func (c *Cache) shed(n int64, job *errand) (freed int64) {
 	c.shedding.Lock()
 	defer c.shedding.Unlock()
-	for scattered, more := 0, !c.isClosed; freed < n && more; {
+	for misses, more := 0, !c.isClosed; freed < n && more; {
 		var list pages.List
-		count := scattered + int((min(n-freed, shedBytes)+pages.CellPageSize-1)/pages.CellPageSize)
+		// Writes can spoil a vacancy. Asking for more after each miss makes sure of an end.
+		count := c.pagesToShed(n-freed) * (1 + misses/2)
 		for c.pool.TakeIdle(&list, count); list.Len() < count && more; c.pool.TakeIdle(&list, count) {
 			more = c.makeRoom(job)
 		}
-		got := c.pool.Release(&list)
-		freed += got
-		// Where a granule holds several pages, idle ones may not make up a whole one.
-		scattered = max(count-int(got/pages.CellPageSize), 0) * 9 / 8
+		got := c.release(&list)
+		if freed, misses = freed+got, misses+1; got > 0 {
+			misses = 0
+		}
 	}
 	return freed
+}
+
+// release gives the OS as many bytes as the pages of a list have, or as near as it can.
+func (c *Cache) release(list *pages.List) (freed int64) {
+	if c.pool.GranuleSize() == pages.CellPageSize {
+		return c.pool.Release(list)
+	}
+	v := c.pool.PlanVacancy(list)
+	for i := range c.shards {
+		c.shards[i].vacate(v)
+	}
+	return v.Release()
+}
+
+// pagesToShed returns the size of shed's next step. Where the OS takes back several pages
+// at once, each step reads the whole index, and so frees a share of the cache.
+func (c *Cache) pagesToShed(missing int64) int {
+	step, granule := min(missing, shedBytes), int64(c.pool.GranuleSize())
+	if granule > pages.CellPageSize {
+		step = max(step, c.pool.Committed()/vacateShare)
+	}
+	return int((step + granule - 1) / granule * granule / pages.CellPageSize)
 }

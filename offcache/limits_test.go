@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/sys/vmem"
@@ -195,5 +196,26 @@ func TestSetMaxBytes(t *testing.T) {
 	evictions := c.Counts().Evictions
 	if setRange(t, c, 20_000, 20_180, 100_000); c.Counts().Evictions != evictions {
 		t.Errorf("it evicts with %+v", c.Stats())
+	}
+}
+
+// Where the OS takes memory back in larger units than the cache's pages, entries must move.
+func TestShrinkingHugePagesEvictsLittleMoreThanItMust(t *testing.T) {
+	c, random := open(t, Options{MaxBytes: 34 << 20, HugePages: true}), rand.New(rand.NewPCG(9, 9))
+	buffer := make([]byte, 200_000)
+	for c.Counts().Evictions < 3000 { // rewrites scatter the entries of each age over all the memory
+		key := keyOf(random.IntN(5000))
+		must(t, c.SetWithTTL(key, stamp(buffer, key, 13+random.IntN(len(buffer)-13)>>random.IntN(12), key[0]), time.Duration(key[1]%2)*time.Hour))
+	}
+	for _, maxBytes := range []int64{27 << 20, 17 << 20} {
+		must(t, c.SetMaxBytes(maxBytes))
+		if s := c.Stats(); s.Committed > maxBytes || s.Live < maxBytes*3/4 {
+			t.Errorf("%+v under a limit of %d", s, maxBytes)
+		}
+		for key, value := range c.All() {
+			if !isWhole(key, value) {
+				t.Fatalf("key %v has a torn or foreign value", key)
+			}
+		}
 	}
 }

@@ -42,11 +42,13 @@ func (s *shard) judge(ref pages.Ref, e *entry, job *errand) {
 	switch {
 	case s.isLRU || e.uses == 0 || job.reprieves[which] >= mostReprieves[which]:
 		job.reprieves = [2]int{}
+		hash := s.hashOf(e)
 		if which == probationQueue {
 			s.ghosts.fit(&s.cache.pool, s.table.Len())
-			s.ghosts.add(s.cache, s.hashOf(e), e.flags)
+			s.ghosts.add(s.cache, hash, e.flags)
 		}
-		s.remove(ref, Evicted)
+		s.record(e, Evicted)
+		s.free(ref, e, hash)
 		return
 	case which == mainQueue:
 		e.uses--
@@ -54,7 +56,7 @@ func (s *shard) judge(ref pages.Ref, e *entry, job *errand) {
 	default:
 		s.dequeue(e)
 		e.flags, e.uses = e.flags|inMain, 0
-		s.enqueue(ref, e)
+		s.enqueue(ref, e, e.weight())
 	}
 	job.reprieves[which]++
 }

@@ -74,11 +74,16 @@ func (s *shard) join(q *queue, older, newer pages.Ref) {
 	}
 }
 
-// enqueue makes e the newest entry of its queue.
-func (s *shard) enqueue(ref pages.Ref, e *entry) {
-	which, weight := e.queue(), e.weight()
+// enqueue makes e, of the given weight, the newest entry of its queue.
+func (s *shard) enqueue(ref pages.Ref, e *entry, weight int64) {
+	which := e.queue()
 	q := &s.queues[which]
-	s.join(q, q.newest, ref)
+	if q.newest == 0 {
+		q.oldest = ref
+	} else {
+		s.at(q.newest).setNext(ref)
+	}
+	e.setPrevious(q.newest)
 	e.setNext(0)
 	e.setStamp(s.cache.clocks[which].epoch.Load())
 	q.newest = ref

@@ -74,7 +74,7 @@ func (v *saver) saveShard(s *shard) error {
 		slices.Sort(v.chained)
 		for _, hash := range slices.Compact(v.chained) {
 			if err == nil {
-				err = v.saveLocked(s, func() { s.eachWithHash(hash, func(e *entry) { v.copyEntry(s, e) }) })
+				err = v.saveLocked(s, func() { s.eachWithHash(hash, func(_ pages.Ref, e *entry) { v.copyEntry(s, e) }) })
 			}
 		}
 		if err != nil {

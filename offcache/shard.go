@@ -22,6 +22,7 @@ type shard struct {
 
 	queues        [2]queue
 	live          int64 // bytes of keys and values
+	chains        int   // entries that are chained
 	allocs, frees uint64
 	notices       *notices // for OnEvict, once the lock is released
 
@@ -48,7 +49,7 @@ func (s *shard) reset() {
 	for which, q := range s.queues {
 		s.cache.clocks[which].bytes.Add(-q.reported)
 	}
-	s.queues, s.ghosts, s.live, s.frees = [2]queue{}, ghosts{}, 0, s.allocs
+	s.queues, s.ghosts, s.live, s.chains, s.frees = [2]queue{}, ghosts{}, 0, 0, s.allocs
 	s.soonest.Store(int64(never))
 }
 
@@ -111,7 +112,7 @@ func (s *shard) findLive(hash uint64, key []byte) (pages.Ref, *entry) {
 func (s *shard) remove(ref pages.Ref, why Reason) Reason {
 	e := s.at(ref)
 	why = s.record(e, why)
-	s.free(ref, e)
+	s.free(ref, e, s.hashOf(e))
 	return why
 }
 
@@ -129,8 +130,7 @@ func (s *shard) record(e *entry, why Reason) Reason {
 	return why
 }
 
-func (s *shard) free(ref pages.Ref, e *entry) {
-	hash := s.hashOf(e)
+func (s *shard) free(ref pages.Ref, e *entry, hash uint64) {
 	s.table.Remove(hash, hashtable.NewLink(hash, ref).Is)
 	s.table.Merge(hash)
 	s.dequeue(e)
@@ -140,6 +140,7 @@ func (s *shard) free(ref pages.Ref, e *entry) {
 	if e.flags&chained != 0 {
 		s.cache.pool.GiveAll(&e.chain().pages)
 		s.freePieces(e)
+		s.chains--
 	}
 	s.cells.Free(ref)
 }

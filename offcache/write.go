@@ -131,6 +131,9 @@ func (s *shard) set(w *write, job *errand) outcome {
 	if s.cells.Soonest() != never {
 		s.sweepForWrite()
 	}
+	if s.ghosts.places > 0 {
+		s.ghosts.prefetch(&s.cache.pool, w.hash)
+	}
 	layout := w.layout()
 	oldRef, old := s.find(w.hash, w.key)
 	if old != nil && w.ifAbsent && !s.isExpired(old) {
@@ -180,7 +183,7 @@ func (s *shard) replace(w *write, ref pages.Ref, old *entry) {
 	if !w.isRenewal {
 		s.record(old, Replaced)
 	}
-	s.free(ref, old)
+	s.free(ref, old, w.hash)
 }
 
 // writeCells returns a filled entry that is in neither the index nor a queue, and for
@@ -188,6 +191,9 @@ func (s *shard) replace(w *write, ref pages.Ref, old *entry) {
 func (s *shard) writeCells(w *write, layout flags, job *errand) pages.Ref {
 	if w.bodyLen() >= pageRoom && w.pages.Len() == 0 {
 		return 0
+	}
+	if layout&chained == 0 && !s.cells.HasRoom(layout.bodyOffset()+w.bodyLen()) && s.cache.pool.Refusal() != nil {
+		s.giveRoom(job, ownSlack) // the usual write to a full cache then succeeds at its first try
 	}
 	for steps := 0; ; steps++ {
 		ref, err := s.tryWriteCells(w, layout)
@@ -246,7 +252,10 @@ func (s *shard) insert(w *write, ref pages.Ref) {
 	if w.isRestored {
 		s.enqueueAsOldest(ref, e, uint32(w.savedAge))
 	} else {
-		s.enqueue(ref, e)
+		s.enqueue(ref, e, int64(headerSize+w.bodyLen()))
+	}
+	if e.flags&chained != 0 {
+		s.chains++
 	}
 	s.live += int64(w.bodyLen())
 	s.allocs++

@@ -129,15 +129,19 @@ func (s *CellStore) Compact() {
 	}
 	class := uint8(bits.TrailingZeros64(s.loose))
 	page := s.sparsePage(class)
-	h, size := s.header(page), classes[class].size
+	h := s.header(page)
 	s.unlist(h)
 	s.countFree(class, int(h.used)-int(classes[class].perPage))
 	for from := range s.cellsOf(page) {
-		to := s.take(class)
-		copy(s.pool.Bytes(to, int(size)), s.pool.Bytes(from, int(size)))
-		s.moved(from, to)
+		s.move(from, s.take(class), class)
 	}
 	s.givePage(page, h)
+}
+
+func (s *CellStore) move(from, to Ref, class uint8) {
+	size := int(classes[class].size)
+	copy(s.pool.Bytes(to, size), s.pool.Bytes(from, size))
+	s.moved(from, to)
 }
 
 // cellsOf returns the cells of a page that are in use.

@@ -11,6 +11,7 @@
 // commits and decommits memory in granules. A granule is the smallest run of whole OS
 // pages that holds whole pool pages with little waste. Pages that are given back stay
 // committed on an idle stack, until Trim decommits the granules that are wholly idle.
+// Where a granule holds several pages, a [Vacancy] moves pages so that some are.
 //
 // The pool's lock is held for bounded work, and never while another owner is called.
 //

@@ -32,6 +32,14 @@ func (p *Pool) Append(l *List, page Ref) {
 	l.count++
 }
 
+// shift removes the first page of l, which must have one.
+func (p *Pool) shift(l *List) Ref {
+	page := l.first
+	l.first = p.Next(page)
+	l.count--
+	return page
+}
+
 // TakeIdle moves idle pages to l until it has the given number, or none is idle.
 func (p *Pool) TakeIdle(l *List, pages int) {
 	for l.Len() < pages && p.Idle() > 0 {

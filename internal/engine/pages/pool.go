@@ -66,7 +66,7 @@ type Pool struct {
 	low       atomic.Bool // set when GrowAhead has work, so that it usually skips the lock
 	_         [64]byte    // keeps the fields that every reader needs off the cache lines that are written
 
-	mu          invariant.Mutex[invariant.Pages] // guards the rest, and writes to the counters
+	mu          invariant.Mutex[invariant.Pages] // guards what is not atomic below, and changes to committed and idleBytes
 	options     Options
 	account     *account.Account
 	granuleSize int
@@ -75,8 +75,9 @@ type Pool struct {
 	mappings    []mapping
 	firstGap    int // no mapping before this one has an uncommitted granule
 	growth      sampler.Growth
-	refusal     error
-	refusals    int // how many more times to repeat refusal
+
+	refusal  atomic.Pointer[error] // the last one from the budget or the OS
+	refusals atomic.Int32          // how many more times to repeat it
 
 	// A page that is given back goes on the recent stack. Trim moves it from there to
 	// its mapping's stack, where it stays if its granule is not wholly idle.
@@ -154,18 +155,17 @@ func (p *Pool) Bytes(r Ref, n int) []byte { return unsafe.Slice((*byte)(p.At(r))
 // Take returns a page with any contents. It fails with ErrFull or
 // memyard.ErrOutOfMemory, or in a pool for a cache with ErrMustReclaim.
 func (p *Pool) Take() (Ref, error) {
-	if p.full.Load() {
-		return 0, ErrFull
+	if err := p.Refusal(); err != nil {
+		return 0, err
 	}
 	if !p.options.ForCache {
 		return p.Reclaim()
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := p.stockForCache(); err != nil {
-		return 0, err
+	page, err := p.takeOrGrow()
+	if err != nil && !errors.Is(err, ErrFull) {
+		err = ErrMustReclaim
 	}
-	return p.pop(), nil
+	return page, err
 }
 
 // Give takes back a page.

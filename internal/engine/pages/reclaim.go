@@ -32,9 +32,8 @@ func (p *Pool) retryTake(err error) (page Ref, _ error) {
 		return err
 	})
 	if err != nil && p.options.ForCache {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.refusal, p.refusals = err, patience
+		p.refusal.Store(new(err))
+		p.refusals.Store(patience)
 	}
 	return page, err
 }
@@ -50,29 +49,24 @@ func (p *Pool) takeOrGrow() (Ref, error) {
 	return p.pop(), nil
 }
 
-// stockForCache makes sure that a page is idle, without calling another owner.
-func (p *Pool) stockForCache() error {
-	if p.Idle() > 0 {
+// Refusal returns the error that Take would, if that is known without taking the lock.
+func (p *Pool) Refusal() error {
+	if p.full.Load() {
+		return ErrFull
+	}
+	if p.refusals.Load() <= 0 || p.Idle() > 0 {
 		return nil
 	}
-	if p.refusals > 0 && !budget.HasRoomAgain(p.refusal) {
-		p.refusals--
-		return p.refusal
+	if err := *p.refusal.Load(); !budget.HasRoomAgain(err) {
+		p.refusals.Add(-1)
+		return err
 	}
-	p.refusals = 0
-	err := p.grow()
-	if err != nil && !errors.Is(err, ErrFull) {
-		return ErrMustReclaim
-	}
-	return err
+	p.AskAgain()
+	return nil
 }
 
 // AskAgain forgets a refusal, so that the next Take turns to the budget and the OS.
-func (p *Pool) AskAgain() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.refusals = 0
-}
+func (p *Pool) AskAgain() { p.refusals.Store(0) }
 
 // ChargeGoHeap charges Go memory that describes the pool's pages, such as an index's
 // directory. A cache is not charged: it sets a share of its limit aside for such lists,

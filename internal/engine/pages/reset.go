@@ -30,7 +30,8 @@ func (p *Pool) Detach() Detached {
 		p.addresses.Store(new(make([]uintptr, len(*old))))
 	}
 	p.mappings, p.stocked, p.untrimmed, p.leaving = nil, nil, nil, p.Committed()
-	p.firstGap, p.firstUnmapped, p.recent, p.refusals, p.aheadPause = 1, 1, 0, 0, 0
+	p.firstGap, p.firstUnmapped, p.recent, p.aheadPause = 1, 1, 0, 0
+	p.AskAgain()
 	p.idleBytes.Store(0)
 	return d
 }

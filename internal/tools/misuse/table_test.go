@@ -143,6 +143,11 @@ var subjects = []subject{
 		check(c.Set(key, key))
 		return closed(c)
 	}),
+	of(func() *offcache.Typed[string, int] {
+		c := must(offcache.NewTyped[string, int](offcache.Options{MaxBytes: 1 << 20}))
+		check(c.Set("key", 1))
+		return closed(c)
+	}),
 	of[offcache.Reason](nil),
 
 	of(func() *memlimit.Limiter {
