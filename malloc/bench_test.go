@@ -60,11 +60,10 @@ func BenchmarkChurn(b *testing.B) {
 }
 
 func BenchmarkNewAndDelete(b *testing.B) {
-	type node struct{ left, right Ptr[int64] }
 	h := NewHeap(Options{})
 	defer h.Close()
 	for range b.N {
-		Delete(h, New[node](h))
+		Delete(h, New[[2]int64](h))
 	}
 }
 
@@ -90,12 +89,11 @@ func BenchmarkLocalPair(b *testing.B) {
 }
 
 func BenchmarkLocalNewAndDelete(b *testing.B) {
-	type node struct{ left, right Ptr[int64] }
 	h := NewHeap(Options{})
 	defer h.Close()
 	l := h.NewLocal()
 	for range b.N {
-		LocalDelete(l, LocalNew[node](l))
+		LocalDelete(l, LocalNew[[2]int64](l))
 	}
 }
 

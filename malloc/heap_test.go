@@ -111,7 +111,7 @@ func TestTryFormsReturnWhatThePlainOnesPanicWith(t *testing.T) {
 			t.Errorf("%s gave %v and then %v", name, first, second)
 		}
 	}
-	if b, err := h.TryRealloc(h.Alloc(1), maxSize); b != nil || err == nil {
+	if b, err := h.TryRealloc(h.Alloc(1), math.MaxInt); b != nil || err == nil {
 		t.Errorf("TryRealloc gave %d bytes and %v", len(b), err)
 	}
 }

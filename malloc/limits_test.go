@@ -67,7 +67,8 @@ func TestOneRequestStopsTheWorldOnceAtMost(t *testing.T) {
 		}
 		asker := newTestHeap(t, Options{Budget: budget})
 		// Free pages cover the first request, and only the caches cover the second.
-		for stops, n := range []int64{budget.Limit() - budget.Used() + 1<<19, int64(heaps)*cacheSize - 1<<20} {
+		first := budget.Limit() - budget.Used() + 1<<19
+		for stops, n := range []int64{first, budget.Limit() - first - 1<<20} {
 			if _, err := asker.TryAlloc(int(n)); err != nil || xunsafe.Quiesces() != uint64(stops) {
 				t.Errorf("got %v after %d stops of the world, want %d", err, xunsafe.Quiesces(), stops)
 			}
@@ -199,7 +200,7 @@ func TestBinsShareOneAllowance(t *testing.T) {
 				h.activate(processor, nil)
 				c := h.cacheOf(processor)
 				for class := 1; class < classCount; class++ {
-					for h.widen(c, class) { //nolint:revive // widen is the work
+					for h.widen(c, class) {
 					}
 				}
 				if sum += c.granted; isFair && c.granted < leastAllowance/64/2 {

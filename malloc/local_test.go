@@ -179,7 +179,7 @@ func TestALocalsRoomFollowsTheSizesInUse(t *testing.T) {
 	l := busyLocal(t, newTestHeap(t, Options{Debug: memyard.Debug{ProfileRate: -1}}))
 	xunsafe.HideSync()
 	for class := 1; class < classCount-1; class++ {
-		for l.widen(class) { //nolint:revive // widen is the work
+		for l.widen(class) {
 		}
 	}
 	xunsafe.ShowSync()

@@ -61,10 +61,16 @@ func prepareMapping(mapping []byte) {
 func osZero(pages []byte, page int) {
 	const leastCleanPages, guessFactor = 4, 8
 	for clean := 0; len(pages) > 0; {
-		if clean++; clearIfDirty(pages[:page]) {
-			clean = 0
+		dirty := 0
+		for dirty < len(pages) && !isZero(pages[dirty:][:page]) {
+			dirty += page
 		}
-		if pages = pages[page:]; clean >= leastCleanPages {
+		if dirty > 0 {
+			clear(pages[:dirty])
+			pages, clean = pages[dirty:], 0
+			continue
+		}
+		if pages, clean = pages[page:], clean+1; clean >= leastCleanPages {
 			guess := min(clean*guessFactor, len(pages)/page)
 			Discard(pages[:guess*page])
 			pages, clean = pages[guess*page:], clean+guess
@@ -74,15 +80,13 @@ func osZero(pages []byte, page int) {
 
 var zeros [4 << 10]byte
 
-// clearIfDirty zeroes a page, without writing to one that is zero already.
-func clearIfDirty(page []byte) (wasDirty bool) {
+func isZero(page []byte) bool {
 	for ; len(page) > 0; page = page[len(zeros):] {
 		if !bytes.Equal(page[:len(zeros)], zeros[:]) {
-			clear(page)
-			return true
+			return false
 		}
 	}
-	return false
+	return true
 }
 
 // errBeyondMemory also matches ENOMEM, which is the kernel's answer to such a size.
