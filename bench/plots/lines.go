@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"image/color"
 	"os"
 
@@ -9,6 +10,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 
 	"github.com/memyard/memyard/bench/measure"
+	"github.com/memyard/memyard/internal/tools/workload"
 )
 
 func drawCycle(section, blocks string) func(*plot.Plot) error {
@@ -29,6 +31,9 @@ func drawCycle(section, blocks string) func(*plot.Plot) error {
 		}
 		addGrid(p)
 		addLine(p, "Go heap", orange, points("go"))
+		if careful := points(workload.CarefulGo); careful != nil {
+			addLine(p, "Go heap with FreeOSMemory, and no rests", green, careful)
+		}
 		addLine(p, "malloc", blue, points("memyard"))
 		p.Title.Text = "cycle: up to 2 GiB live and down to 128 MiB, " + blocks
 		p.X.Label.Text, p.Y.Label.Text = "seconds", "RSS (MiB)"
@@ -41,19 +46,26 @@ func drawCycle(section, blocks string) func(*plot.Plot) error {
 func drawRequests(p *plot.Plot) error {
 	percentiles := []string{"p50", "p90", "p99", "p99.9", "Maximum"}
 	addGrid(p)
-	for _, side := range []struct {
-		name   string
-		colour color.Color
-	}{{"Go heap", orange}, {"arena", blue}} {
+	recorded := table{"arena", "requests", "Best (median)"}
+	rows, err := recorded.firstColumn()
+	if err != nil {
+		return err
+	}
+	colours := map[string]color.Color{"Go heap": orange, "careful Go": green, "arena": blue, "arena, careful": skyBlue}
+	for _, side := range rows {
+		colour, ok := colours[side.Name]
+		if !ok {
+			return fmt.Errorf("the row %q of %v has no colour", side.Name, recorded)
+		}
 		var points plotter.XYs
 		for i, percentile := range percentiles {
-			micros, err := table{"arena", "requests", "Best (median)"}.number(side.name, percentile+" (")
+			micros, err := recorded.number(side.Name, percentile+" (")
 			if err != nil {
 				return err
 			}
 			points = append(points, plotter.XY{X: float64(i), Y: micros})
 		}
-		addLine(p, side.name, side.colour, points)
+		addLine(p, side.Name, colour, points)
 	}
 	p.NominalX(percentiles...)
 	p.Title.Text, p.Y.Label.Text, p.Legend.Left = "requests: latency, called directly", "µs", true

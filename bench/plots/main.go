@@ -21,9 +21,11 @@ import (
 
 // Colours that are told apart with any common kind of colour blindness.
 var (
-	blue   = color.RGBA{0x00, 0x72, 0xb2, 0xff} // memyard
-	orange = color.RGBA{0xe6, 0x9f, 0x00, 0xff} // the others
-	grey   = color.Gray{0xdd}
+	blue    = color.RGBA{0x00, 0x72, 0xb2, 0xff} // memyard
+	orange  = color.RGBA{0xe6, 0x9f, 0x00, 0xff} // the others
+	skyBlue = color.RGBA{0x56, 0xb4, 0xe9, 0xff} // memyard, used with care
+	green   = color.RGBA{0x00, 0x9e, 0x73, 0xff} // careful Go
+	grey    = color.Gray{0xdd}
 )
 
 var figures = []struct {
@@ -31,7 +33,7 @@ var figures = []struct {
 	height vg.Length
 	draw   func(*plot.Plot) error
 }{
-	{"speed.png", 5 * vg.Inch, drawSpeed},
+	{"speed.png", 10 * vg.Inch, drawSpeed},
 	{"cycle-large.png", 3 * vg.Inch, drawCycle("cycle-large", "blocks of 64 KiB to 1 MiB")},
 	{"cycle-small.png", 3 * vg.Inch, drawCycle("cycle-small", "blocks of 16 to 4096 B")},
 	{"requests.png", 3 * vg.Inch, drawRequests},

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,35 +16,70 @@ type table struct {
 	title          string // how its first heading starts
 }
 
-// number returns the figure that a cell starts with.
-func (t table) number(row, column string) (float64, error) {
+func (t table) String() string {
+	return fmt.Sprintf("the table %q of %s/%s", t.title, t.suite, t.section)
+}
+
+var errNotRecorded = errors.New("is not recorded yet")
+
+// read returns the table's cells.
+func (t table) read() (headings []string, rows [][]string, err error) {
 	sections, err := measure.ReadPage(measure.Dir, t.suite)
+	if err != nil {
+		return nil, nil, err
+	}
+	section, ok := sections[t.section]
+	if !ok {
+		return nil, nil, fmt.Errorf("%s/%s %w", t.suite, t.section, errNotRecorded)
+	}
+	if headings, rows = findTable(section, t.title); headings == nil {
+		return nil, nil, fmt.Errorf("%v is missing", t)
+	}
+	return headings, rows, nil
+}
+
+// number returns the figure of one cell.
+func (t table) number(name, column string) (float64, error) {
+	headings, rows, err := t.read()
 	if err != nil {
 		return 0, err
 	}
-	cell, ok := findCell(sections[t.section], t.title, row, column)
-	if !ok {
-		return 0, fmt.Errorf("%s/%s has no table %q with a row %q and a column %q", t.suite, t.section, t.title, row, column)
+	i := slices.IndexFunc(rows, func(row []string) bool { return row[0] == name })
+	j := slices.IndexFunc(headings, func(heading string) bool { return strings.HasPrefix(heading, column) })
+	if i < 0 || j < 0 {
+		return 0, fmt.Errorf("%v has no row %q or no column %q", t, name, column)
 	}
+	return leadingNumber(rows[i][j])
+}
+
+// firstColumn returns the first figure of each row, which in a table of times is the best.
+func (t table) firstColumn() (figures measure.Figures, err error) {
+	_, rows, err := t.read()
+	for _, row := range rows {
+		best, err := leadingNumber(row[1])
+		if err != nil {
+			return nil, fmt.Errorf("%v: %w", t, err)
+		}
+		figures = append(figures, measure.Figure{Name: row[0], Best: best})
+	}
+	return figures, err
+}
+
+func leadingNumber(cell string) (float64, error) {
 	first, _, _ := strings.Cut(cell, " ")
 	return strconv.ParseFloat(first, 64)
 }
 
-func findCell(markdown, title, row, column string) (cell string, ok bool) {
+func findTable(markdown, title string) (headings []string, rows [][]string) {
 	for block := range strings.SplitSeq(markdown, "\n\n") {
-		lines := strings.Split(strings.TrimSpace(block), "\n")
-		if !strings.HasPrefix(lines[0], "| "+title) {
-			continue
-		}
-		for _, line := range lines[1:] {
-			for i, heading := range cellsOf(lines[0]) {
-				if cells := cellsOf(line); cells[0] == row && strings.HasPrefix(heading, column) {
-					return cells[i], true
-				}
+		if lines := strings.Split(strings.TrimSpace(block), "\n"); strings.HasPrefix(lines[0], "| "+title) {
+			for _, line := range lines[2:] { // after the rule below the headings
+				rows = append(rows, cellsOf(line))
 			}
+			return cellsOf(lines[0]), rows
 		}
 	}
-	return "", false
+	return nil, nil
 }
 
 func cellsOf(line string) []string { return strings.Split(strings.Trim(line, "| "), " | ") }
