@@ -30,12 +30,12 @@ func TryNew[T any](a *Arena) (*T, error) {
 // MakeSlice returns a slice in a, zeroed up to its capacity. It panics with
 // [memyard.ErrInvalidArgument] unless 0 <= length <= capacity.
 func MakeSlice[T any](a *Arena, length, capacity int) []T {
-	return xunsafe.Inline(func() []T {
-		check(checkLength(length, capacity))
-		s, err := bump.Slice[T](a.fast(), capacity, bump.Zeroed)
-		check(err)
-		return s[:length]
-	})
+	return bump.SmallSlice(a.fast(), length, capacity, func() []T { return makeSliceSlow[T](a, length, capacity) })
+}
+
+//go:noinline
+func makeSliceSlow[T any](a *Arena, length, capacity int) []T {
+	return must(TryMakeSlice[T](a, length, capacity))
 }
 
 // TryMakeSlice is [MakeSlice] that returns an error in place of panicking.

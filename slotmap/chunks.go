@@ -80,6 +80,7 @@ func (m *Map[T]) grow() error {
 		}
 	}
 	m.end += chunkSlots[T]()
+	m.topChunk = m.chunks[number]
 	return nil
 }
 
@@ -152,6 +153,9 @@ func (m *Map[T]) Trim() {
 	}
 	m.top, m.end = min(m.top, end), end
 	m.vacant = m.top - objects
+	if m.topChunk = nil; m.top != m.end {
+		m.topChunk = m.chunkOf(m.top)
+	}
 	for index := m.top; index < m.end && xunsafe.HasPointers[T](); index++ {
 		setZero(&m.slot(index).value)
 	}

@@ -66,6 +66,8 @@ type Map[T any] struct {
 	key    uint64
 	chunks []unsafe.Pointer // nil where Trim has taken one
 
+	topChunk unsafe.Pointer // holds the slots from top to end, if there are any
+
 	top    uint32 // no slot from here on is occupied
 	end    uint32 // the slots from top to here are in one chunk, which exists
 	free   uint32 // the index of the slot that was freed last, plus 1; 0 if none
@@ -121,9 +123,16 @@ func (m *Map[T]) mustExist() {
 func (m *Map[T]) New() (h Handle[T], value *T) {
 	value = xunsafe.Inline(func() *T {
 		m.mustExist()
-		if index := m.candidate(); index != m.end {
-			if s := m.slot(index); s.next() != overflow {
-				h = m.occupy(index, s)
+		// The two kinds of candidate have a branch each, so that neither tests m.free twice.
+		if m.free != 0 {
+			if s := m.slot(m.free - 1); s.next() != overflow {
+				h = m.occupy(m.free-1, s)
+				setZero(&s.value)
+				return &s.value
+			}
+		} else if m.top != m.end {
+			if s := slotIn[T](m.topChunk, m.top); s.next() != overflow {
+				h = m.occupy(m.top, s)
 				setZero(&s.value)
 				return &s.value
 			}

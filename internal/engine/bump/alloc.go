@@ -52,6 +52,29 @@ func (a *Arena) HasRoom(n int) bool { return uint(n-1) < uint(a.raw.end-a.raw.of
 // Take returns n packed bytes that are not cleared.
 func (a *Arena) Take(n int) []byte { return unsafe.Slice((*byte)(a.raw.take(a.raw.off, n)), n) }
 
+// SmallSlice returns the first length of count zero values of T from the current chunk. If
+// they do not fit there, are none or many, or length is out of range, it returns slow().
+// Like [New] it is written to be inlined whole, so a constant count makes the size a constant.
+func SmallSlice[T any](a *Arena, length, count int, slow func() []T) []T {
+	return xunsafe.Inline(func() []T {
+		const small = 1 << 15 // whose square fits an int
+		switch size := count * sizeOf[T](); {
+		case uint(count-1) >= small || uint(sizeOf[T]()-1) >= small || uint(length) > uint(count):
+		case xunsafe.HasPointers[T]():
+			if s := a.find(xunsafe.TypeID[T]()); s != nil && size <= s.end-s.off {
+				return unsafe.Slice((*T)(s.take(s.off, size)), count)[:length]
+			}
+		default:
+			if start := xunsafe.AlignUp(a.raw.off, alignOf[T]()); size <= a.raw.end-start {
+				p := a.raw.take(start, size)
+				clear(unsafe.Slice((*byte)(p), size))
+				return unsafe.Slice((*T)(p), count)[:length]
+			}
+		}
+		return slow()
+	})
+}
+
 // Slice returns count values of T, with len == cap. It is never nil.
 func Slice[T any](a *Arena, count int, fill Fill) ([]T, error) {
 	size, ok := xunsafe.ArraySize[T](count)

@@ -20,7 +20,7 @@ func TestFastPathsAreInlined(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	usersFunction := regexp.MustCompile(`^\S+/testdata/inline\.(\w+) STEXT`)
-	allowed := regexp.MustCompile(`^runtime\.|^fmt\.Errorf|Slow|\.findWithRoom|bump\.(Slice|Grow)\[|\.(lengthError|addName)\(`)
+	allowed := regexp.MustCompile(`^runtime\.|^fmt\.Errorf|Slow|\.findWithRoom|bump\.Grow\[|\.addName\(`)
 	var function string
 	seen := 0
 	for line := range strings.Lines(string(out)) {

@@ -1,22 +1,30 @@
 package trees
 
-// An indexForest is what a careful programmer writes in plain Go: one slice that is
-// reused, and nodes that link by index. Nothing notices an index from an earlier tree.
+import "slices"
+
+// An indexForest is what a careful programmer writes in plain Go: one presized slice that
+// is reused, and nodes that link by index. Nothing notices an index from an earlier tree.
 type indexForest struct{ nodes []indexNode }
 
 // The root has the index 0, so as a child that means none.
 type indexNode struct{ left, right uint32 }
 
-func (f *indexForest) plant(depth int) { f.build(depth) }
-func (f *indexForest) count() int      { return f.countFrom(0) }
-func (f *indexForest) fell()           { f.nodes = f.nodes[:0] }
+func nodesAt(depth int) int { return 2<<depth - 1 }
+
+func (f *indexForest) plant(depth int) {
+	f.nodes = slices.Grow(f.nodes, nodesAt(depth))
+	f.build(depth)
+}
+
+func (f *indexForest) count() int { return f.countFrom(0) }
+func (f *indexForest) fell()      { f.nodes = f.nodes[:0] }
 
 func (f *indexForest) build(depth int) uint32 {
 	i := len(f.nodes)
 	f.nodes = append(f.nodes, indexNode{})
 	if depth > 0 {
-		n := indexNode{f.build(depth - 1), f.build(depth - 1)} // which may move f.nodes
-		f.nodes[i] = n
+		left, right := f.build(depth-1), f.build(depth-1)
+		f.nodes[i] = indexNode{left, right}
 	}
 	return uint32(i)
 }
@@ -46,6 +54,7 @@ type checkedSlot struct {
 }
 
 func (f *checkedForest) plant(depth int) {
+	f.slots = slices.Grow(f.slots, nodesAt(depth))
 	f.generation++
 	f.root = f.build(depth)
 }
