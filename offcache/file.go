@@ -77,7 +77,7 @@ func (e *savedEntry) cut(data []byte) (rest []byte, err error) {
 	}
 	var lengths [2]uint64
 	for i := range lengths {
-		n := 0
+		var n int
 		if lengths[i], n = binary.Uvarint(data); n <= 0 {
 			return nil, errBadEntry
 		}

@@ -178,7 +178,7 @@ func TestStaleLoadUndoesNoWrite(t *testing.T) {
 		"deleting Update": {update(false), ""},
 		"Delete":          {func(c *Cache) { c.Delete(key) }, ""},
 		"Clear":           {(*Cache).Clear, ""},
-		"expired Set":     {func(c *Cache) { _ = c.SetWithTTL(key, value, 1); time.Sleep(1) }, ""},
+		"expired Set":     {func(c *Cache) { _ = c.SetWithTTL(key, value, 1); time.Sleep(time.Nanosecond) }, ""},
 		"failed Set":      {func(c *Cache) { _ = c.Set(key, make([]byte, 1<<20)) }, "stale"},
 		"another key":     {func(c *Cache) { c.Delete(keyOf(2)) }, "stale"},
 	} {

@@ -41,7 +41,7 @@ func TestExpiredEntriesGoBeforeLiveOnes(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, 2))
 			for id := range 12_000 {
 				must(t, c.SetWithTTL(keyOf(-1-id), value[:random.IntN(16<<random.IntN(12))], time.Duration(1+random.IntN(3000))))
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 			}
 			time.Sleep(3000)
 		},
@@ -67,7 +67,7 @@ func TestExpiredEntriesDoNotPileUp(t *testing.T) {
 		c, random := open(t, Options{MaxBytes: 7 << 20}), rand.New(rand.NewPCG(3, 4))
 		for id := range 30_000 {
 			must(t, c.SetWithTTL(keyOf(id), nil, time.Duration(1+random.IntN(8000))))
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 		}
 		if n := c.Len(); n > 5000 {
 			t.Errorf("%d entries are held for about 4000 live ones", n)

@@ -25,7 +25,7 @@ func TestUpdateHoldsOffOnlyWritersOfItsKey(t *testing.T) {
 		"large Set": {func(c *Cache) { _ = c.Set(key, make([]byte, 20_000)) }, string(make([]byte, 20_000))},
 		"Update":    {func(c *Cache) { _ = c.Update(key, appendX) }, "oldxx"},
 		"Delete":    {func(c *Cache) { c.Delete(key) }, ""},
-		"Renew":     {func(c *Cache) { _, _ = c.Renew(key, 1); time.Sleep(1) }, ""},
+		"Renew":     {func(c *Cache) { _, _ = c.Renew(key, 1); time.Sleep(time.Nanosecond) }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
