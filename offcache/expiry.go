@@ -37,9 +37,12 @@ func (c *Cache) expiryAfter(ttl time.Duration) time.Duration {
 	return now + min(ttl, never-now)
 }
 
-func (s *shard) isExpired(e *entry) bool {
-	return e.flags&mortal != 0 && *e.expiryField() <= s.cache.now()
-}
+func (s *shard) isExpired(e *entry) bool { return e.flags&mortal != 0 && s.isPast(e) }
+
+// isPast is apart from isExpired, and stays so, to keep that small enough to inline.
+//
+//go:noinline
+func (s *shard) isPast(e *entry) bool { return *e.expiryField() <= s.cache.now() }
 
 // setExpiry is for a mortal entry.
 func (s *shard) setExpiry(ref pages.Ref, e *entry, at time.Duration) {
@@ -63,14 +66,14 @@ func (c *Cache) lowerSoonest(at int64) {
 // mayHaveExpired reports whether any shard may hold an entry that had expired when the
 // errand first asked. Keeping to that one time lets the errand end while others expire.
 func (c *Cache) mayHaveExpired(job *errand) bool {
-	soonest := time.Duration(c.soonest.Load())
-	if soonest == never {
-		return false
-	}
+	return c.soonest.Load() != int64(never) && c.isSoonestPast(job)
+}
+
+func (c *Cache) isSoonestPast(job *errand) bool {
 	if job.now == 0 {
 		job.now = c.now()
 	}
-	return soonest <= job.now
+	return c.soonest.Load() <= int64(job.now)
 }
 
 // sweepSomewhere has a shard that may hold expired entries give room, and reports

@@ -54,7 +54,7 @@ func (s *shard) judge(ref pages.Ref, e *entry, job *errand) {
 		e.uses--
 		s.requeue(ref, e)
 	default:
-		s.dequeue(e)
+		s.dequeue(e, e.weight())
 		e.flags, e.uses = e.flags|inMain, 0
 		s.enqueue(ref, e, e.weight())
 	}

@@ -105,9 +105,9 @@ func (s *shard) enqueueAsOldest(ref pages.Ref, e *entry, age uint32) {
 	s.reweigh(e.queue(), e.weight())
 }
 
-func (s *shard) dequeue(e *entry) {
+func (s *shard) dequeue(e *entry, weight int64) {
 	s.join(&s.queues[e.queue()], e.previous(), e.next())
-	s.reweigh(e.queue(), -e.weight())
+	s.reweigh(e.queue(), -weight)
 }
 
 // requeue makes an entry of the main queue its newest.

@@ -133,8 +133,9 @@ func (s *shard) record(e *entry, why Reason) Reason {
 func (s *shard) free(ref pages.Ref, e *entry, hash uint64) {
 	s.table.Remove(hash, hashtable.NewLink(hash, ref).Is)
 	s.table.Merge(hash)
-	s.dequeue(e)
-	s.live -= e.bodyLen()
+	bodyLen := e.bodyLen()
+	s.dequeue(e, int64(headerSize)+bodyLen)
+	s.live -= bodyLen
 	invariant.NotNegative(s.live, "the live bytes of a cache")
 	s.frees++
 	if e.flags&chained != 0 {

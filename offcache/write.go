@@ -82,6 +82,10 @@ func (c *Cache) store(w *write, job *errand) (bool, error) {
 	for {
 		s.mu.Lock()
 		result := s.set(w, job)
+		if result == stored && s.notices == nil {
+			s.mu.Unlock()
+			return true, nil
+		}
 		s.unlockInto(&job.notices)
 		if result == short {
 			var err error

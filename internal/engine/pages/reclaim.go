@@ -54,6 +54,10 @@ func (p *Pool) Refusal() error {
 	if p.full.Load() {
 		return ErrFull
 	}
+	return p.repeatRefusal()
+}
+
+func (p *Pool) repeatRefusal() error {
 	if p.refusals.Load() <= 0 || p.Idle() > 0 {
 		return nil
 	}
