@@ -1,0 +1,162 @@
+package advise
+
+import (
+	"go/build"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/pprof/profile"
+)
+
+// sampleOf makes a sample from functions, the innermost first. One may be followed by "=" and its file.
+func sampleOf(functions string, values ...int64) *profile.Sample {
+	s := &profile.Sample{Value: values}
+	for field := range strings.FieldsSeq(functions) {
+		name, file, _ := strings.Cut(field, "=")
+		s.Location = append(s.Location, &profile.Location{Line: []profile.Line{{Function: &profile.Function{Name: name, Filename: file}}}})
+	}
+	return s
+}
+
+// reportOn takes hundredths of ten seconds of CPU by stack, and heap samples.
+func reportOn(cpu map[string]int64, heap ...*profile.Sample) string {
+	r := report{cpu: newCPUUse(), heap: newHeapUse()}
+	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "cpu"}}}
+	for functions, hundredths := range cpu {
+		p.Sample = append(p.Sample, sampleOf(functions, hundredths*int64(100*time.Millisecond)))
+	}
+	r.cpu.add(p)
+	r.heap.add(&profile.Profile{Sample: heap, SampleType: []*profile.ValueType{
+		{Type: "alloc_objects"}, {Type: "alloc_space"}, {Type: "inuse_objects"}, {Type: "inuse_space"},
+	}}, heapSnapshot)
+	return strings.Join(strings.Fields(r.compose()), " ")
+}
+
+func holding(functions string, objectBytes int64) *profile.Sample {
+	return sampleOf(functions, 1<<30/objectBytes, 1<<30, 1<<30/objectBytes, 1<<30)
+}
+
+func dropping(functions string, objectBytes int64) *profile.Sample {
+	return sampleOf(functions, 1<<30/objectBytes, 1<<30, 0, 0)
+}
+
+func TestEachSampleCountsOnce(t *testing.T) {
+	says(t, reportOn(map[string]int64{
+		"runtime.scanSpan runtime.gcDrain runtime.gcBgMarkWorker": 10,
+		"runtime.gcDrainMarkWorkerIdle runtime.gcBgMarkWorker":    10,
+		"runtime.gcAssistAlloc runtime.mallocgc main.f":           5,
+		"runtime.(*sweepLocked).sweep runtime.mallocgc main.f":    3,
+		"runtime.bgsweep": 2,
+		"runtime.memclrNoHeapPointers runtime.mallocgcLarge main.f":         30,
+		"runtime.memmove runtime.growslice main.f":                          15,
+		"example.com/runtime.mallocgc example.com/app.runtime.gcDrain main": 25,
+	}), "Marking 25% Allocating 30% Sweeping 5%", "at most 60% of the CPU, or 2.2 times", "idle took 10%", "!are rough")
+}
+
+func TestVerdicts(t *testing.T) {
+	large := holding("main.load", 64)
+	says(t, reportOn(map[string]int64{"main.f": 91, "runtime.gcDrain": 9}), "Little can be won", "!But")
+	says(t, reportOn(map[string]int64{"main.f": 100}, large), "Little can be won", "may have missed", "Use: frozen")
+	says(t, reportOn(map[string]int64{"main.f": 80, "runtime.mallocgc main.f": 20}), "Marking costs little", "20% for allocating", "!Try GOGC")
+	says(t, reportOn(map[string]int64{"main.f": 70, "runtime.gcDrain": 30}, large), "17 million objects in 1.0 GiB", "3.0 GiB, against 2.0 GiB")
+	says(t, reportOn(map[string]int64{"main.f": 70, "runtime.gcDrain": 30}, sampleOf("main.load", 1000, 40<<20, 1000, 40<<20)),
+		"would do", "GOGC=400", "about 200 MiB", "main.load", "!Use:")
+	says(t, reportOn(map[string]int64{"runtime.gcDrain": 1}, large), "too little to measure", takeCPU, "!at most")
+}
+
+func TestFits(t *testing.T) {
+	const handler = " net/http.HandlerFunc.ServeHTTP net/http.(*conn).serve"
+	busy := map[string]int64{"runtime.gcDrain": 50, "runtime.mapassign_faststr main.count": 50}
+	for _, c := range []struct {
+		sample *profile.Sample
+		want   fit
+	}{
+		{holding("encoding/json.Unmarshal main.load", 64), fitFrozen},
+		{holding("main.count", 64), fitMap},
+		{holding("main.logIn"+handler, 64), fitMap},
+		{holding("sync.(*Map).Store main.add", 64), fitMap},
+		{holding("main.(*userCache).put"+handler, 64), fitCache},
+		{holding("github.com/hashicorp/golang-lru/v2.(*Cache[...]).Add=lru@v2.0.7/lru.go main.add", 64), fitCache},
+		{holding("main.load", 1<<20), fitBlocks},
+		{holding(memyardModule+"/frozen.Copy[...] main.load", 1<<30), fitManaged},
+		{holding("github.com/dgraph-io/badger/v4.(*DB).flush=badger/v4@v4.9.6/db.go", 1<<20), fitZ},
+		{dropping("github.com/apache/arrow-go/v18/arrow/array.New=a@v18.0.0/a.go main.f", 1<<20), fitArrow},
+		{dropping("google.golang.org/grpc.recv=app/vendor/grpc/a.go", 1<<16), fitGRPC},
+		{dropping("main.parse", 64), fitArena},
+		{dropping("main.parse"+handler, 64), fitHTTP},
+		{dropping("main.read", 1<<16), fitBuffers},
+		{dropping("io.ReadAll main.read", 512), fitBuffers},
+		{dropping("fmt.Sprintf main.label", 32), fitText},
+		{dropping("reflect.New encoding/xml.Unmarshal main.f", 32), fitDecoder},
+		{dropping("regexp.Compile main.f", 32), fitLibrary},
+		{dropping("net/http.readRequest net/http.(*conn).serve", 64), fitNotYours},
+	} {
+		says(t, reportOn(busy, c.sample), "Use: "+c.want.use, c.want.why, c.want.page)
+	}
+}
+
+func TestSitesAreRanked(t *testing.T) {
+	says(t, reportOn(nil, holding("main.fewer", 64), holding("main.most", 16), sampleOf("main.tiny", 9, 99, 9, 99),
+		dropping("main.less", 64), dropping("main.more", 32), dropping("main.more", 32), dropping("runtime/pprof.write main.dump", 8)),
+		"Held:", "main.most", "(80%) in 1.0 GiB (50%)", "main.fewer", "Garbage:", "main.more", "main.less", "!main.tiny", "!main.dump")
+}
+
+func TestTheSiteIsTheUsersCode(t *testing.T) {
+	for functions, want := range map[string]string{
+		"strings.Clone shop/store.Load main.main":                                   "store.Load",
+		"slices.Clone[example.com/a.T] example.com/a.Map[example.com/b.T].func1":    "a.Map.func1",
+		"go.uber.org/zap.New=/go/pkg/mod/go.uber.org/zap@v1.2.3/a.go main.run":      "main.run",
+		"go.example.org/app/v2.Run=/home/jo@vm/app/a.go main.main":                  "app/v2.Run",
+		"a.org/lib.F=/src/app/vendor/a.org/lib/a.go main.run":                       "main.run",
+		"aeshashbody type:.hash.a.org/b.T main.(*T).M=<autogenerated> main.run":     "main.run",
+		"a.org/lib.F=a.org/lib@v1.0.0/f.go a.org/app/db.Load=a.org/app@v1.0.0/d.go": "db.Load",
+	} {
+		installed := authorOf(&profile.Profile{Function: []*profile.Function{{Name: "main.main", Filename: "a.org/app@v1.0.0/main.go"}}})
+		if c := installed.cut(stackOf(sampleOf(functions))); !c.own || shortName(c.site.function) != want {
+			t.Errorf("%s: got %+v, want %s", functions, c.site, want)
+		}
+	}
+}
+
+// sourceIn returns the Go files of a folder, joined.
+func sourceIn(dir string) string {
+	var all strings.Builder
+	for _, file := range must(filepath.Glob(filepath.Join(dir, "*.go"))) {
+		all.Write(must(os.ReadFile(file)))
+	}
+	return all.String()
+}
+
+// A function that a release of Go renames would silently lower a share.
+func TestTheRuntimeHasTheseFunctions(t *testing.T) {
+	source := sourceIn(filepath.Join(build.Default.GOROOT, "src", "runtime"))
+	if source == "" {
+		t.Skip("the runtime's source is not here")
+	}
+	for _, names := range [][]string{markingFuncs, sweepingFuncs, allocatingFuncs, {idleMarkingFunc}} {
+		for _, name := range names {
+			if name = name[strings.LastIndex(name, ".")+1:]; !strings.Contains(source, "func "+name) && !strings.Contains(source, ") "+name+"(") {
+				t.Errorf("the runtime has no %s", name)
+			}
+		}
+	}
+}
+
+func TestAdviceNamesWhatExists(t *testing.T) {
+	const root = "../../.."
+	advice := string(must(os.ReadFile("fit.go")))
+	for _, page := range regexp.MustCompile(`docs/[\w-]+\.md`).FindAllString(advice, -1) {
+		if _, err := os.Stat(filepath.Join(root, page)); err != nil {
+			t.Error(err)
+		}
+	}
+	for _, name := range regexp.MustCompile(`\b(frozen|offmap|offcache|records)\.([A-Z]\w+)`).FindAllStringSubmatch(advice, -1) {
+		if !strings.Contains(sourceIn(filepath.Join(root, name[1])), " "+name[2]+"[") {
+			t.Errorf("there is no %s", name[0])
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package advise
+
+import (
+	"fmt"
+	"time"
+)
+
+// The thresholds of the rules. docs/advise.md states them too.
+const (
+	minCPU         = 500 * time.Millisecond // 50 samples; fewer say nothing about a share
+	steadyCPU      = 5 * time.Second        // with less, a share may be off by several points
+	littleShare    = 0.10                   // of the CPU, for all of memory management
+	notableShare   = 0.05                   // of the CPU, for one cost
+	smallHeapBytes = 64 << 20               // below it, a higher GOGC costs little RAM
+	manyObjects    = 1_000_000              // even in a small heap, they make each collection long
+)
+
+// A verdict says what is to be done, and so which sites get advice.
+type verdict struct {
+	paragraphs            []string
+	moveHeld, makeLessNew bool
+}
+
+func (v *verdict) say(format string, args ...any) {
+	v.paragraphs = append(v.paragraphs, fmt.Sprintf(format, args...))
+}
+
+func judge(cpu *cpuUse, heap *heapUse) (v verdict) {
+	live := heap.live()
+	large := live.bytes >= smallHeapBytes || live.objects >= manyObjects
+	v.moveHeld = large
+	if cpu.total < minCPU {
+		v.makeLessNew = true
+		v.say("It takes a CPU profile of the program under load to tell whether any change would pay.")
+		if len(heap.held) > 0 && !large {
+			v.say("The live heap is small, so if the collector does cost much, a higher GOGC would do. %s", tryGOGC(live))
+		}
+		return v
+	}
+	if cpu.memoryShare() < littleShare {
+		v.say("Little can be won: keep to plain Go.")
+		if large {
+			v.say("But a heap of %s is collected seldom, and the CPU profile may have missed that. "+
+				"Moving what it holds pays only if RAM, or latency during a collection, is a problem.", size(live.bytes))
+		}
+		return v
+	}
+	v.makeLessNew = true
+	marking, allocating := cpu.share(cpu.marking), cpu.share(cpu.allocating+cpu.sweeping)
+	switch {
+	case marking < notableShare:
+		v.say("Marking costs little, so neither a higher GOGC nor moving long-lived data would save much CPU.")
+	case len(heap.held) == 0:
+		v.say("If the live heap is small, a higher GOGC would do: GOGC=400 marks a quarter as often as the default. " +
+			"If it is large, move it out of the collector's sight. A heap profile tells which.")
+	case large:
+		v.say("Every collection marks %s objects in %s. Moving them out of the collector's sight, as below, removes most of that. "+
+			"Then raise GOGC, or the small heap that is left is collected far more often.", count(live.objects), size(live.bytes))
+		v.say("If RAM is to spare, GOGC=200 halves the marking with no change of code. The heap then grows to about %s, against %s by default.",
+			size(3*live.bytes), size(2*live.bytes))
+	default:
+		v.say("A higher GOGC would do for the marking, since the live heap is only %s. %s", size(live.bytes), tryGOGC(live))
+	}
+	if allocating >= notableShare {
+		v.say("The %s for allocating and sweeping falls only if the program makes less garbage.", percent(allocating))
+	}
+	return v
+}
+
+// tryGOGC proposes a setting for a small heap. The runtime collects when the heap has grown
+// by GOGC percent, but not below 4 MiB times GOGC/100.
+func tryGOGC(live amount) string {
+	times := 4.0
+	if live.bytes < smallHeapBytes/2 {
+		times = 8
+	}
+	return fmt.Sprintf("Try GOGC=%.0f before any package: the default collects %.0f times as often, and the heap would grow to about %s.",
+		100*times, times, size(max(live.bytes*(1+times), times*(4<<20))))
+}
