@@ -1,19 +1,19 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"go/build"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/memyard/memyard/internal/tools/workload"
 )
 
-// A request is what the command line asks for.
+// A request is what a command line of compare asks for.
 type request struct {
 	workloads []workload.Workload
 	config    workload.Config
@@ -29,15 +29,25 @@ func (r *request) flags() *flag.FlagSet {
 	return flags
 }
 
-func parseArgs(known []workload.Workload, args []string) (r request, err error) {
-	switch {
-	case len(args) == 0:
-		return r, errors.New("no command given")
-	case slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]):
-		return r, flag.ErrHelp
-	case args[0] != "compare":
-		return r, fmt.Errorf("unknown command %q", args[0])
+func parseArgs(known []workload.Workload, args []string) (command, error) {
+	if len(args) == 0 {
+		return nil, errors.New("no command given")
 	}
+	switch args[0] {
+	case "help", "-h", "-help", "--help":
+		return nil, flag.ErrHelp
+	case "advise":
+		return parseAdvise(args[1:])
+	case "replace-z":
+		return parseReplaceZ(args[1:])
+	case "compare":
+		r, err := parseCompare(known, args)
+		return interruptible(func(ctx context.Context, stdout, stderr io.Writer) error { return compare(ctx, r, stdout, stderr) }), err
+	}
+	return nil, fmt.Errorf("unknown command %q", args[0])
+}
+
+func parseCompare(known []workload.Workload, args []string) (r request, err error) {
 	// Flags may follow workloads too, so parsing resumes after each name.
 	for flags := r.flags(); len(args) > 0; args = flags.Args() {
 		if err := flags.Parse(args[1:]); err != nil {
@@ -70,17 +80,25 @@ func findWorkload(among []workload.Workload, name string) (workload.Workload, bo
 }
 
 func printUsage(w io.Writer, workloads []workload.Workload) {
-	fmt.Fprint(w, `Usage: memyard compare [flags] [workload ...]
+	fmt.Fprint(w, `Usage: memyard advise PROFILE...
+       memyard compare [flags] [workload ...]
+       memyard replace-z
 
-Runs each workload on plain Go and on memyard, checks that the results agree,
-and prints what each way cost. With no workload it runs them all.
+advise reads your program's CPU and heap profiles, in any order. It says what
+a memory tool could win, at which call sites, and with which package.
 
-Workloads:
+compare runs each workload on plain Go and on memyard, checks that the results
+agree, and prints what each way cost. With no workload it runs them all.
+
+replace-z puts ristretto's z, and so Badger, on memyard. Run it in a module
+that requires both. It prints how to undo that.
+
+Workloads of compare:
 `)
 	for _, each := range workloads {
 		fmt.Fprintf(w, "  %-14s %s\n", each.Name, each.Summary)
 	}
-	fmt.Fprint(w, "\nFlags:\n")
+	fmt.Fprint(w, "\nFlags of compare:\n")
 	flags := new(request).flags()
 	flags.SetOutput(w)
 	flags.PrintDefaults()

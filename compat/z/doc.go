@@ -8,7 +8,8 @@
 // afterwards, and must not keep Go pointers in it.
 //
 // The bytes and files of a Buffer are interchangeable with the original's. The
-// types are not: code that passes a *z.Buffer to Badger needs Badger's z.
+// types are not: code that passes a *z.Buffer to Badger needs Badger's z. The
+// command "memyard replace-z" makes that z forward to this package.
 //
 // The Bloom filter, the B+ tree, SuperFlag, histograms, Closer, the hashes,
 // NanoTime, CPUTicks, FastRand and z/simd are not here.

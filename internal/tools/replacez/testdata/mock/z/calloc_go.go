@@ -1,0 +1,3 @@
+package z
+
+func CallocNoRef(int, string) []byte { return nil }
