@@ -114,6 +114,7 @@ func TestTinyBudgetRefusesWithoutSpinning(t *testing.T) {
 
 // Each hold of a shard's lock makes one batch of notices, which shows the work done in it.
 func TestLargeSetHoldsNoShardForLong(t *testing.T) {
+	skipUnderRace(t)
 	for _, policy := range []Policy{ScanResistant, LRU} {
 		c := open(t, Options{MaxBytes: 8 << 20, Policy: policy, OnEvict: func(_, _ []byte, _ Reason) {}})
 		setRange(t, c, 0, 70_000, 90)

@@ -6,7 +6,16 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
+
+// skipUnderRace is for a long test with one goroutine, in which the detector has nothing to find.
+func skipUnderRace(t *testing.T) {
+	if xunsafe.RaceEnabled {
+		t.Skip("slow, and not concurrent")
+	}
+}
 
 func eachPolicy(t *testing.T, test func(*testing.T, Policy)) {
 	for name, policy := range map[string]Policy{"ScanResistant": ScanResistant, "LRU": LRU} {
@@ -15,6 +24,7 @@ func eachPolicy(t *testing.T, test func(*testing.T, Policy)) {
 }
 
 func TestExpiredEntriesGoBeforeLiveOnes(t *testing.T) {
+	skipUnderRace(t)
 	const lasting = 12_000 // in a cache of four shards, which they fill to a quarter
 	value := make([]byte, 4<<20)
 	for name, expire := range map[string]func(t *testing.T, c *Cache){
@@ -76,6 +86,7 @@ func TestExpiredEntriesDoNotPileUp(t *testing.T) {
 }
 
 func TestScanOfAnySizeLeavesHotEntries(t *testing.T) {
+	skipUnderRace(t)
 	const maxBytes, hot = 16 << 20, 20_000
 	for _, size := range []int{3000, 100_000, 1 << 20, 5 << 20} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {

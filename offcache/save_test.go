@@ -60,6 +60,7 @@ func TestGoldenFile(t *testing.T) {
 }
 
 func TestSmallerCacheGetsTheHottest(t *testing.T) {
+	skipUnderRace(t)
 	eachPolicy(t, func(t *testing.T, policy Policy) {
 		c, path := open(t, Options{MaxBytes: 16 << 20, Policy: policy}), tempPath(t)
 		setRange(t, c, 0, 20_000, 500)
