@@ -14,9 +14,10 @@ var Analyzer = &analysis.Analyzer{
 	Name: "memvet",
 	Doc: `report mistakes with memyard's memory
 
-It finds leaks, use after free, double frees, memory that outlives its arena,
-arenas shared between goroutines, frees of what append returned, and Go pointers
-placed off-heap. "//memvet:ignore the reason" suppresses a finding.`,
+It finds leaks, use after free, double frees, frees of the wrong slice or to the
+wrong heap, memory that outlives its arena, callback or loop, arenas shared between
+goroutines, Go pointers placed off-heap, and stores into frozen values.
+"//memvet:ignore the reason" suppresses a finding.`,
 	URL:      "https://pkg.go.dev/" + modulePath + "/memvet",
 	Requires: []*analysis.Analyzer{buildssa.Analyzer},
 	Run:      run,
@@ -41,9 +42,16 @@ func sourceFunctions(program *buildssa.SSA) []*ssa.Function {
 func checkWithLiterals(r *reporter, fn *ssa.Function) {
 	f := newFunction(r, fn)
 	f.checkTypeArguments()
+	for _, c := range f.inOrder {
+		f.checkRawBytes(c)
+		f.checkStart(c)
+		f.checkLostOnError(c)
+	}
+	f.checkFrozen()
 	for _, subject := range f.subjects() {
 		f.follow(subject)
 	}
+	f.followLoans()
 	handedOn := functionsHandedOn(fn)
 	for _, literal := range fn.AnonFuncs {
 		if !handedOn[literal] || !mayFailOnPurpose(literal) {

@@ -13,7 +13,13 @@ import (
 
 func TestCases(t *testing.T) {
 	t.Parallel()
-	analysistest.Run(t, analysistest.TestData(), Analyzer, "./...")
+	for _, result := range analysistest.Run(t, analysistest.TestData(), Analyzer, "./...") {
+		for _, finding := range result.Action.Diagnostics {
+			if _, advice, _ := strings.Cut(finding.Message, "; "); advice == "" {
+				t.Errorf("%q does not say what to do", finding.Message)
+			}
+		}
+	}
 }
 
 func TestCommand(t *testing.T) {
@@ -40,6 +46,27 @@ func TestCommand(t *testing.T) {
 			}
 		})
 	}
+
+	t.Run("suggested fixes", func(t *testing.T) {
+		dir := t.TempDir()
+		if err := os.CopyFS(dir, os.DirFS("testdata/fixes")); err != nil {
+			t.Fatal(err)
+		}
+		files := []string{filepath.Join(dir, "fixes.go"), filepath.Join(dir, "reader.go")}
+		run(t, append([]string{tool, "-fix"}, files...)...)
+		if findings := run(t, append([]string{tool}, files...)...); findings != 0 {
+			t.Errorf("%d findings or errors are left", findings)
+		}
+		fixed, _ := os.ReadFile(files[0])
+		for _, want := range []string{
+			"return len(b), bytes.Clone(b[:4])", `strings.Split(strings.Clone(a.CloneToString(line)), ",")`, "r.data = bytes.Clone(b)",
+			"data: bytes.Clone(record)}", "byKey[string(key)] = bytes.Clone(value)", "h.Free(b) // want \"needs", "\tdefer c.Release()\n\tif _",
+		} {
+			if !strings.Contains(string(fixed), want) {
+				t.Errorf("no %q in\n%s", want, fixed)
+			}
+		}
+	})
 
 	// Each pair of equal conditions doubles the paths that must be told apart.
 	t.Run("too many paths", func(t *testing.T) {

@@ -29,8 +29,21 @@ const (
 	inspects                       // looks at addresses and sizes, never at memory
 	plainTypes                     // type arguments must hold no Go pointer
 	ifBacked                       // ... if the options have a Backing
+	wholeBlock                     // the target must start where its block does
+	nilOnError                     // a Try form returns nil with an error, and leaves the target live
+	startsEmpty                    // the result needs no giving back until a call fills it
+	holds                          // the result refers to the first operand, and survives its reset
+
+	// A function with only these remarks is otherwise treated as an unknown one.
+	fills       // the first operand
+	allOrNone   // ... unless it returns an error
+	lends       // the parameters of its callback, or the variables of a loop over its result, end with each turn
+	storesBytes // it copies its operands to where the collector does not look
+	inArena     // the result may point into the operand after the first
+	freezes     // what the first result refers to is read-only
 
 	resizes = frees | allocates
+	remarks = fills | allOrNone | lends | storesBytes | inArena | freezes
 )
 
 // api lists functions by package and by name, with methods as Type.Method. A Try
@@ -43,13 +56,13 @@ var api = map[string]map[string]effect{
 	"malloc": {
 		"Alloc":             allocates,
 		"AllocUninit":       allocates,
-		"Realloc":           resizes,
-		"Free":              frees,
+		"Realloc":           resizes | wholeBlock | nilOnError,
+		"Free":              frees | wholeBlock,
 		"Heap.Alloc":        allocates,
 		"Heap.AllocUninit":  allocates,
 		"Heap.AllocAligned": allocates,
-		"Heap.Realloc":      resizes,
-		"Heap.Free":         frees,
+		"Heap.Realloc":      resizes | wholeBlock | nilOnError,
+		"Heap.Free":         frees | wholeBlock,
 		"Heap.SizeOf":       inspects,
 		"Heap.Close":        resets | closes,
 		"Local.Alloc":       allocates | collected, // the heap's Close will do, and that is not followed
@@ -72,7 +85,7 @@ var api = map[string]map[string]effect{
 	"jemalloc": {
 		"Allocator.Alloc":       allocates,
 		"Allocator.AllocUninit": allocates,
-		"Allocator.Free":        frees,
+		"Allocator.Free":        frees | wholeBlock,
 	},
 	"bytepool": {
 		"Pool.Alloc":       allocates,
@@ -81,15 +94,26 @@ var api = map[string]map[string]effect{
 		"Pool.Keep":        takesOver | allocates,
 		"Pool.Free":        frees,
 		"Pool.FreePart":    frees | byLength,
+		"Pool.Borrow":      lends,
 		"Pool.Owns":        inspects,
 		"Pool.Close":       resets | closes,
 	},
 	"bytechain": {
-		"Chain.Adopt":         takesOver,
-		"Chain.Reserve":       views,
-		"Chain.ReserveUninit": views,
+		"New":                 allocates | collected | startsEmpty,
+		"Chain.Adopt":         takesOver | fills,
+		"Chain.AppendShared":  fills,
+		"Chain.AppendSlice":   fills,
+		"Chain.Write":         fills,
+		"Chain.WriteString":   fills,
+		"Chain.WriteByte":     fills | allOrNone,
+		"Chain.Prepend":       fills | allOrNone,
+		"Chain.ReadFrom":      fills,
+		"Chain.Reserve":       views | fills | allOrNone,
+		"Chain.ReserveUninit": views | fills | allOrNone,
+		"Chain.NewReader":     holds,
+		"Chain.Segments":      holds,
 		"Chain.Flatten":       views,
-		"Chain.Release":       resets,
+		"Chain.Release":       resets | releases,
 	},
 	"arena": {
 		"New":                    views,
@@ -118,6 +142,7 @@ var api = map[string]map[string]effect{
 		"Concurrent.Close":       resets,
 		"Pool.Get":               allocates,
 		"Pool.Put":               frees,
+		"Pool.Do":                lends,
 		"Pool.Abandon":           takesOver,
 	},
 	"slotmap": {
@@ -129,8 +154,37 @@ var api = map[string]map[string]effect{
 		"Map.Close": resets,
 	},
 	"offmap": {
-		"New":      plainTypes,
-		"ValuesOf": plainTypes,
+		"New":              plainTypes,
+		"ValuesOf":         plainTypes,
+		"Map.View":         lends,
+		"Map.Update":       lends,
+		"Bytes.View":       lends,
+		"Bytes.Update":     lends,
+		"Bytes.All":        lends,
+		"Bytes.Set":        storesBytes,
+		"Values.Update":    lends,
+		"Values.All":       lends,
+		"Concurrent.GetIn": inArena,
+	},
+	"offcache": {
+		"Cache.All":         lends,
+		"Cache.Update":      lends,
+		"Cache.Set":         storesBytes,
+		"Cache.SetWithTTL":  storesBytes,
+		"Cache.SetIfAbsent": storesBytes,
+		"Typed.GetIn":       inArena,
+	},
+	"records": {
+		"Buffer.All":        lends,
+		"Buffer.AppendFunc": lends,
+		"Buffer.Append":     storesBytes,
+		"Sorter.Sorted":     lends,
+		"Sorter.AppendFunc": lends,
+		"Sorter.Append":     storesBytes,
+	},
+	"frozen": {
+		"Copy": freezes,
+		"Load": freezes,
 	},
 	"adapt/arrowmem": {
 		"Allocator.Allocate":   allocates,
@@ -203,9 +257,10 @@ var oneGoroutine = map[string]string{
 
 // Names that the checks rely on besides those above.
 const (
-	defaultHeap  = modulePath + "/malloc.Default"
-	backingField = "Backing" // of slotmap.Options
-	refField     = "Ref"     // of z.Allocator, with which anyone can release it
+	defaultHeap   = modulePath + "/malloc.Default"
+	backingField  = "Backing"  // of slotmap.Options
+	writableField = "Writable" // of frozen.Options
+	refField      = "Ref"      // of z.Allocator, with which anyone can release it
 )
 
 // relativePath returns the path of a public package within memyard.

@@ -106,13 +106,29 @@ func shapeProblem(sig *types.Signature, e effect) string {
 		return "returns no memory"
 	case e&(inspects|marks) != 0 && len(results) == 0:
 		return "has no result"
+	case e&lends != 0 && !slices.ContainsFunc(append(operands, results...), func(v *types.Var) bool { return isFunction(v.Type()) }):
+		return "takes no callback and returns no iterator"
+	case e&inArena != 0 && !isForOneGoroutine(operands[0].Type()):
+		return "does not take an arena first"
+	case e&freezes != 0 && (len(operands) != 2 || !hasField(operands[1].Type(), writableField)):
+		return "does not take its options second"
 	case e&plainTypes != 0 && sig.TypeParams().Len() == 0:
 		return "has no type parameter"
 	}
 	return ""
 }
 
-var soundsLikeMemory = regexp.MustCompile(`^(Try)?(Alloc($|[A-Z])|Allocate|Calloc|Malloc|Realloc|MakeSlice|Clone|Free|Release|Recycle|Rewind|Put|Return)`)
+func isFunction(t types.Type) bool {
+	_, ok := t.Underlying().(*types.Signature)
+	return ok
+}
+
+func hasField(t types.Type, name string) bool {
+	field, _, _ := types.LookupFieldOrMethod(t, false, nil, name)
+	return field != nil
+}
+
+var soundsLikeMemory = regexp.MustCompile(`^(Try)?(Alloc($|[A-Z])|Allocate|Calloc|Malloc|Realloc|MakeSlice|Clone|Free|Release|Recycle|Rewind|Put|Return|View|GetIn)`)
 
 // unfollowed lists the functions that only sound as if the table needs them.
 var unfollowed = []string{

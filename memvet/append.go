@@ -1,6 +1,9 @@
 package memvet
 
 import (
+	"go/constant"
+	"go/token"
+	"go/types"
 	"slices"
 
 	"golang.org/x/tools/go/ssa"
@@ -32,7 +35,7 @@ func (w *walk) mayOutgrow(block alias, items ssa.Value) bool {
 	if block.role == whole {
 		return true
 	}
-	if slice, ok := items.(*ssa.Slice); ok && (variadicArray(slice.X) != nil || slice.High != nil) || items.Referrers() == nil {
+	if slice, ok := items.(*ssa.Slice); ok && (slice.High != nil || w.isArrayThatFits(slice)) || items.Referrers() == nil {
 		return false
 	}
 	return len(w.allocation.variableSizes()) == 0 && !slices.ContainsFunc(w.inOrder, func(c *call) bool {
@@ -40,6 +43,17 @@ func (w *walk) mayOutgrow(block alias, items ssa.Value) bool {
 	})
 }
 
+// isArrayThatFits reports whether a slice is of an array, unless that is known to be
+// longer than the block.
+func (w *walk) isArrayThatFits(slice *ssa.Slice) bool {
+	array, ok := pointee(slice.X.Type()).(*types.Array)
+	if !ok || slice.Low != nil {
+		return ok
+	}
+	i := slices.IndexFunc(w.allocation.operands, func(v ssa.Value) bool { return integerOf(v) != nil })
+	return i < 0 || constant.Compare(constant.MakeInt64(array.Len()), token.LEQ, integerOf(w.allocation.operands[i]))
+}
+
 func (w *walk) reportGrown(a alias, free *call) {
-	w.report(a.grownBy.Pos(), "append may move this block to the Go heap, and %s frees the result", w.where(free))
+	w.report(a.grownBy.Pos(), "append may move this block to the Go heap, and %s frees the result; grow it with Realloc, or free the original", w.where(free))
 }

@@ -12,7 +12,8 @@ import (
 type call struct {
 	instr    ssa.CallInstruction
 	callee   *types.Func // nil for a function value or a built-in
-	effect   effect
+	effect   effect      // without the remarks
+	remarks  effect
 	operands []ssa.Value // the receiver first
 }
 
@@ -25,12 +26,12 @@ func newCall(instr ssa.CallInstruction) *call {
 		c.callee, _ = fn.Object().(*types.Func)
 	}
 	if _, isGo := instr.(*ssa.Go); !isGo {
-		c.effect = effectOf(c.callee)
+		c.effect, c.remarks = effectOf(c.callee)&^remarks, effectOf(c.callee)&remarks
 	}
 	return c
 }
 
-func (c *call) does(e effect) bool { return c.effect&e != 0 }
+func (c *call) does(e effect) bool { return (c.effect|c.remarks)&e != 0 }
 
 func (c *call) owner() ssa.Value {
 	if len(c.operands) > 0 && isOwner(c.operands[0].Type()) {
@@ -150,6 +151,23 @@ func (c *call) cutsFirstOperand() bool {
 		return strings.HasPrefix(c.callee.Name(), "Trim") || strings.HasPrefix(c.callee.Name(), "Cut")
 	}
 	return slices.Contains([]string{"Add", "Slice", "SliceData", "String", "StringData"}, c.builtin()) // of unsafe
+}
+
+// wrapsFirstOperand reports whether c's result keeps its first operand, or parts of it.
+func (c *call) wrapsFirstOperand() bool {
+	switch c.packagePath() {
+	case "bytes", "strings":
+		return c.callee.Signature().Recv() == nil && wrapsText(c.callee.Name())
+	case "io":
+		return c.isNamed("NopCloser", "LimitReader", "TeeReader", "NewSectionReader")
+	}
+	return false
+}
+
+// wrapsText reports whether a function of package bytes or strings keeps its first argument.
+func wrapsText(name string) bool {
+	return strings.HasPrefix(name, "Split") || strings.HasPrefix(name, "Fields") ||
+		slices.Contains([]string{"NewReader", "NewBuffer", "Lines"}, name)
 }
 
 // String describes c for a message.

@@ -4,8 +4,13 @@
 //   - use after Free, Reset, Rewind, Put or Close, and a double free
 //   - memory that is returned or stored past a deferred Free or Put
 //   - an arena shared with a goroutine, and memory given back under one
-//   - a free of what the built-in append returned
+//   - a view or a record that is kept past its callback or its turn of a loop
+//   - a free of what the built-in append returned, of the middle of a block, or to another heap
+//   - a block that is lost when TryRealloc fails
 //   - a type with Go pointers placed off-heap
+//   - a store into a frozen value
+//
+// Each finding says what to do, and has a suggested fix where one is safe.
 //
 // Handing memory on is no finding. A comment suppresses those on its own line, on
 // the next if it stands alone, in the function that it documents, or in the whole

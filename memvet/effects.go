@@ -19,6 +19,9 @@ func (w *walk) call(s *state, c *call) bool {
 			return false
 		}
 		result = w.resultOfKnown(s, c)
+		if c.usesStream() {
+			s.sharedBy = nil
+		}
 	case goroutineOf(c.instr) != nil:
 		w.share(s, c)
 	case c.cutsFirstOperand():
@@ -29,9 +32,43 @@ func (w *walk) call(s *state, c *call) bool {
 		result = w.callUnknown(s, c)
 	}
 	if v := c.instr.Value(); v != nil {
-		s.define(v, result)
+		s.define(v, s.applyRemarks(c, result))
 	}
 	return true
+}
+
+// applyRemarks returns the alias of c's result, given what else is known of c.
+func (s *state) applyRemarks(c *call, result alias) alias {
+	if len(c.operands) == 0 {
+		return result
+	}
+	first := s.aliasOf(c.operands[0])
+	switch {
+	case c.wrapsFirstOperand():
+		return first.as(holder)
+	case c.does(inArena):
+		return s.decodedInto(c, result)
+	case s.empty && first.role == whole && (c.does(fills) || c.isInReaders()): // as with io.Copy
+		s.empty = false
+		if c.does(allOrNone) { // the path on which it fails leaves the chain empty
+			result.role, result.succeeded = max(result.role, failure), true
+		}
+	}
+	return result
+}
+
+// decodedInto returns the alias of a value that c decodes into an arena.
+func (s *state) decodedInto(c *call, otherwise alias) alias {
+	into := s.aliasOf(c.operands[1])
+	if into.role != whole {
+		return otherwise
+	}
+	into.mark = s.mark
+	switch c.instr.Common().Signature().Results().At(0).Type().Underlying().(type) {
+	case *types.Slice, *types.Basic:
+		return into.as(view)
+	}
+	return into.as(view).as(holder)
 }
 
 // applyEnd applies what one of memyard's functions gives back, if anything.
@@ -44,6 +81,9 @@ func (w *walk) applyEnd(s *state, c *call) bool {
 			return false
 		case a.endedBy != nil || !a.refers():
 			return true
+		case a.isBlock() && w.freesElsewhere(c):
+			w.settle(s)
+			return false
 		case !a.isBlock() || c.does(takesOver) || c.does(byLength) && a.role != whole:
 			w.giveBack(s, c) // a part, and the rest is not followed
 			return true
@@ -123,6 +163,8 @@ func (w *walk) resultOfKnown(s *state, c *call) alias {
 	case first.role < view:
 	case c.does(returnsSelf):
 		return first
+	case c.does(holds):
+		return first.as(holder)
 	case c.does(marks):
 		s.mark = c.instr.Value()
 	case c.does(inspects) && isInteger(c.instr.Value().Type()):
@@ -177,6 +219,9 @@ func (w *walk) callUnknown(s *state, c *call) alias {
 			s.lentTo, s.loanWentWell = c.instr, len(*c.instr.Value().Referrers()) == 0
 			result.role = verdict
 		}
+		if s.aliasOf(operand).role == holder && c.mayRefill(operand) {
+			s.forget(func(p place) bool { return s.aliases[p].role == holder && (p == placeOf(operand) || p.base == operand) })
+		}
 	}
 	if !c.isDeferred() {
 		s.noteWaiting(c)
@@ -185,6 +230,16 @@ func (w *walk) callUnknown(s *state, c *call) alias {
 		w.deferEnd(s, end, variable)
 	}
 	return result
+}
+
+// mayRefill reports whether c may replace what a slice, map or reader holds, as a
+// helper does that clones each element.
+func (c *call) mayRefill(container ssa.Value) bool {
+	switch container.Type().Underlying().(type) {
+	case *types.Slice, *types.Map:
+		return !c.isInReaders() && !c.isDeferred()
+	}
+	return c.isNamed("Reset") && !isOwner(container.Type())
 }
 
 // forgetWhatMayChange drops the aliases in memory that c could overwrite.

@@ -30,6 +30,7 @@ func newFunction(r *reporter, fn *ssa.Function) *function {
 type subject struct {
 	value      ssa.Value
 	allocation *call // nil unless the function must give it back
+	loan       *loan // nil unless it is a parameter that ends when the function returns
 }
 
 func (f *function) subjects() []subject {
@@ -42,7 +43,7 @@ func (f *function) subjects() []subject {
 	}
 	for _, c := range f.inOrder {
 		if result := c.instr.Value(); c.does(allocates) && result != nil {
-			subjects = append(subjects, subject{result, c})
+			subjects = append(subjects, subject{value: result, allocation: c})
 		}
 		if ended := c.ended(); ended != nil {
 			want(ended, c.does(byLength))

@@ -69,17 +69,8 @@ func mayTakeTurns(body *ssa.Function) bool {
 		return true
 	}
 	for instr := range instructions(body) {
-		switch instr := instr.(type) {
-		case *ssa.Select:
+		if isWaiting(instr) {
 			return true
-		case *ssa.UnOp:
-			if instr.Op == token.ARROW {
-				return true
-			}
-		case *ssa.Call:
-			if newCall(instr).isNamed("Lock", "Wait", "Acquire", "Do") {
-				return true
-			}
 		}
 	}
 	return false
@@ -88,9 +79,43 @@ func mayTakeTurns(body *ssa.Function) bool {
 // noteWaiting ends the sharing if an unknown call might wait for the goroutine.
 func (s *state) noteWaiting(c *call) {
 	_, isOurs := relativePath(c.packagePath())
-	if !isOurs && !c.isInReaders() && (c.packagePath() != "sync" || !c.isNamed("Add", "Done")) {
+	if c.usesStream() || !isOurs && !c.isInReaders() && (c.packagePath() != "sync" || !c.isNamed("Add", "Done")) {
 		s.sharedBy = nil
 	}
+}
+
+// usesStream reports whether c is given a reader, a writer or the like. That may be one
+// end of a pipe, so c may wait for a goroutine at the other end.
+func (c *call) usesStream() bool {
+	return slices.ContainsFunc(c.operands, func(operand ssa.Value) bool {
+		return !isOwner(operand.Type()) && slices.ContainsFunc([]string{"Read", "Write", "Decode", "Encode"}, func(name string) bool {
+			method, _, _ := types.LookupFieldOrMethod(operand.Type(), true, nil, name)
+			return method != nil
+		})
+	})
+}
+
+// isAwaitedInLoop reports whether a loop between two instructions receives or waits. A path
+// that skips such a loop is no evidence, since its count may be that of the goroutines.
+func (f *function) isAwaitedInLoop(start ssa.Instruction, end *call) bool {
+	for instr := range instructions(f.fn) {
+		if isWaiting(instr) && isInLoop(instr) && mayFollow(start, instr) && (end.isDeferred() || mayFollow(instr, end.instr)) {
+			return true
+		}
+	}
+	return false
+}
+
+func isWaiting(instr ssa.Instruction) bool {
+	switch instr := instr.(type) {
+	case *ssa.Select:
+		return true
+	case *ssa.UnOp:
+		return instr.Op == token.ARROW
+	case *ssa.Call:
+		return newCall(instr).isNamed("Lock", "Wait", "Acquire", "Do")
+	}
+	return false
 }
 
 // racesWithGoroutine reports a call that uses an arena which a goroutine also has.
@@ -99,10 +124,15 @@ func (w *walk) racesWithGoroutine(s *state, c *call) bool {
 		return false
 	}
 	isArena := func(v ssa.Value) bool { return isForOneGoroutine(v.Type()) && s.aliasOf(v).role == whole }
-	if !s.givesArenaAway(c) && !slices.ContainsFunc(c.operands, isArena) {
+	if !s.givesArenaAway(c) && !slices.ContainsFunc(c.operands, isArena) || s.sharedBy != c.instr && w.isAwaitedInLoop(s.sharedBy, c) {
 		return false
 	}
-	w.report(s.sharedBy.Pos(), "an arena is for one goroutine at a time, but this one shares it with line %d", w.line(c.instr.Pos()))
+	noun := "an arena"
+	if packageOf(w.value.Type()) == modulePath+"/malloc" {
+		noun = "a Local"
+	}
+	w.report(s.sharedBy.Pos(), "%s is for one goroutine at a time, but this one shares it with line %d; give each its own",
+		noun, w.line(c.instr.Pos()))
 	return true
 }
 
@@ -112,9 +142,9 @@ func (w *walk) endsUnderGoroutine(s *state, c *call) bool {
 		return false
 	}
 	deferredBefore := c.isDeferred() && goTogether(c.instr, s.sharedBy)
-	if !deferredBefore && !goTogether(s.sharedBy, c.instr) {
+	if !deferredBefore && !goTogether(s.sharedBy, c.instr) || w.isAwaitedInLoop(s.sharedBy, c) {
 		return false
 	}
-	w.report(s.sharedBy.Pos(), "another goroutine may still use this memory after %s", w.where(c))
+	w.report(s.sharedBy.Pos(), "another goroutine may still use this memory after %s; wait for it first, or give it a copy", w.where(c))
 	return true
 }

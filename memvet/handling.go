@@ -23,11 +23,8 @@ func (c *call) handlingOf(operand int, seen map[ssa.Value]bool) handling {
 	case c.onlyBorrows(c.operands[operand]):
 		return borrowed
 	}
-	fn := functionOf(c.instr.Common().Value)
-	if fn != nil && fn.Origin() != nil {
-		fn = fn.Origin()
-	}
-	if fn == nil || fn.Blocks == nil || len(fn.Params) != len(c.operands) {
+	fn := bodyOf(c.instr)
+	if fn == nil {
 		return unknown
 	}
 	return handlingOfValue(fn.Params[operand], seen)
@@ -73,7 +70,7 @@ func handlingByInstruction(user ssa.Instruction, v ssa.Value, seen map[ssa.Value
 				worst = max(worst, c.handlingOf(i, seen))
 			}
 		}
-		passesThrough := c.does(views|returnsSelf) || c.cutsFirstOperand() || c.builtin() == "append"
+		passesThrough := c.does(views|holds|returnsSelf) || c.cutsFirstOperand() || c.builtin() == "append"
 		if result := c.instr.Value(); result != nil && passesThrough {
 			worst = max(worst, handlingOfValue(result, seen))
 		}

@@ -11,8 +11,9 @@ import (
 // them leaks depends on the others.
 type leakLog struct {
 	exits       []exit
-	everSettled bool // given back or handed on
-	everResized bool // which only passes the duty to the result
+	everSettled bool    // given back or handed on
+	everResized bool    // which only passes the duty to the result
+	endings     []*call // the calls that gave it back for good
 
 	// borrowers are the unknown calls after which some path still frees it.
 	borrowers []ssa.Instruction
@@ -35,19 +36,22 @@ func (w *walk) giveBack(s *state, by *call) {
 	}
 	if by.does(allocates) {
 		s.settled, s.lentTo, w.everResized = true, nil, true
-	} else {
-		w.settle(s)
+		return
+	}
+	w.settle(s)
+	if by.does(frees|releases) && !slices.Contains(w.endings, by) {
+		w.endings = append(w.endings, by)
 	}
 }
 
 func (w *walk) noteExit(s *state, pos token.Pos) {
-	if !s.settled {
+	if !s.settled && !s.empty {
 		w.exits = append(w.exits, exit{pos, s.lentTo, s.merged})
 	}
 }
 
 func (w *walk) reportLeak() {
-	if len(w.exits) == 0 || w.isOwnerClosed() {
+	if len(w.exits) == 0 || w.closes(w.allocation.owner()) {
 		return
 	}
 	// If nothing frees it, the author probably relies on closing a short-lived owner.
@@ -61,21 +65,37 @@ func (w *walk) reportLeak() {
 			continue
 		}
 		pos, name := w.allocation.instr.Pos(), w.allocation.callee.Name()
+		remedy := w.remedy()
 		switch {
 		case !everPassed:
-			w.report(pos, "leak: the result of %s is never given back", name)
+			w.report(pos, "leak: the result of %s is never given back; %s when it is no longer needed", name, remedy)
 		case e.pos.IsValid():
-			w.report(pos, "leak: the result of %s is not given back before the return at line %d", name, w.line(e.pos))
+			w.reportWithFix(pos, w.deferFix(), "leak: the result of %s is not given back before the return at line %d; %s there, or defer that",
+				name, w.line(e.pos), remedy)
 		default:
-			w.report(pos, "leak: the result of %s is not given back on every path", name)
+			w.report(pos, "leak: the result of %s is not given back on every path; %s before its variable is reused or left", name, remedy)
 		}
 		return
 	}
 }
 
-// allocatesNothing reports whether the call is there for its error alone, or every
-// size in it is the constant 0.
+// remedy names the call that gives the allocation back.
+func (w *walk) remedy() string {
+	if len(w.endings) > 0 {
+		return "call " + w.endings[0].callee.Name()
+	}
+	if isOwner(w.value.Type()) {
+		return "release it or put it back"
+	}
+	return "free it"
+}
+
+// allocatesNothing reports whether the call is there for its error alone, every size
+// in it is the constant 0, or its allocator is the Go heap.
 func (w *walk) allocatesNothing() bool {
+	if w.allocation.does(startsEmpty) {
+		return isGoMemory(w.allocation.operands[0])
+	}
 	if w.allocation.isTry() && w.allocation.isExamined() && !isResultUsed(w.allocation.instr.Value(), 0) {
 		return true
 	}
@@ -83,9 +103,17 @@ func (w *walk) allocatesNothing() bool {
 	return len(sizes) > 0 && !isOwner(w.value.Type()) && !slices.ContainsFunc(sizes, func(v ssa.Value) bool { return !isZero(v) })
 }
 
-func (w *walk) isOwnerClosed() bool {
-	owner := w.allocation.owner()
-	return owner != nil && slices.ContainsFunc(w.inOrder, func(c *call) bool {
+func isGoMemory(allocator ssa.Value) bool {
+	concrete, ok := allocator.(*ssa.MakeInterface)
+	return isNil(allocator) || ok && packageOf(concrete.X.Type()) == modulePath
+}
+
+// closes reports whether the function closes an owner, which may be nil.
+func (f *function) closes(owner ssa.Value) bool {
+	if made, ok := owner.(*ssa.Call); ok && f.calls[made].isNamed("NewLocal") {
+		owner = f.calls[made].owner() // a Local's blocks are its heap's
+	}
+	return owner != nil && slices.ContainsFunc(f.inOrder, func(c *call) bool {
 		return c.does(closes) && placeOf(c.operands[0]) == placeOf(owner)
 	})
 }

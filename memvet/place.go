@@ -44,6 +44,11 @@ func (p place) isBehind(q place) bool {
 	return p.base == q.base && p.path != q.path && strings.HasPrefix(p.path, q.path)
 }
 
+// isWithin reports whether the address p is q, or that of a field or element at q.
+func (p place) isWithin(q place) bool {
+	return p == q || p.isBehind(q) && !strings.Contains(p.path[len(q.path):], "*")
+}
+
 // isInSomeElement reports whether p is memory in an element whose index is not constant.
 func (p place) isInSomeElement() bool {
 	_, ok := p.base.(*ssa.IndexAddr)

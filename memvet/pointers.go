@@ -13,7 +13,7 @@ func (f *function) checkTypeArguments() {
 			continue
 		}
 		for _, t := range functionOf(c.instr.Common().Value).TypeArgs() {
-			f.checkPlain(c.instr, t)
+			f.checkPlain(c.instr, t, otherwiseThan(c))
 		}
 	}
 }
@@ -40,21 +40,35 @@ func hasBacking(options ssa.Value) bool {
 func (w *walk) checkCast(from alias, cast *ssa.Convert) {
 	pointer, ok := cast.Type().Underlying().(*types.Pointer)
 	if ok && from.role >= view && w.allocation != nil && !isOwner(w.value.Type()) {
-		w.checkPlain(cast, pointer.Elem())
+		w.checkPlain(cast, pointer.Elem(), otherwiseThan(w.allocation))
 	}
 }
 
-func (f *function) checkPlain(instr ssa.Instruction, t types.Type) {
+func (f *function) checkPlain(instr ssa.Instruction, t types.Type, advice string) {
 	path, leaf := findPointer(t)
 	if leaf == nil {
 		return
 	}
+	f.report(position(instr), "off-heap memory cannot hold Go pointers, and %s; %s", f.describePointer(t, path, leaf), advice)
+}
+
+func (f *function) describePointer(t types.Type, path string, leaf types.Type) string {
 	name := func(t types.Type) string { return types.TypeString(t, types.RelativeTo(f.pass.Pkg)) }
 	if path == "" {
-		f.report(position(instr), "off-heap memory cannot hold Go pointers, and %s has one", name(t))
-	} else {
-		f.report(position(instr), "off-heap memory cannot hold Go pointers, and %s%s is a %s", name(t), path, name(leaf))
+		return name(t) + " has one"
 	}
+	return name(t) + path + " is a " + name(leaf)
+}
+
+// otherwiseThan says what to use for a type with pointers, in place of c's package.
+func otherwiseThan(c *call) string {
+	switch c.packagePath() {
+	case modulePath + "/offmap":
+		return "use offmap.NewConcurrent, which encodes such keys and values"
+	case modulePath + "/slotmap":
+		return "leave out the Backing"
+	}
+	return "use an array, malloc.Ptr or malloc.Slice there, or put the value in an arena with arena.New"
 }
 
 // findPointer returns the first part of t that holds a Go pointer, or nil. A type

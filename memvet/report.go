@@ -16,16 +16,25 @@ const directive = "//memvet:ignore"
 // A reporter keeps the first finding at each position, and drops suppressed ones.
 type reporter struct {
 	pass     *analysis.Pass
-	findings map[token.Pos]string
+	findings map[token.Pos]*analysis.Diagnostic
 }
 
 func newReporter(pass *analysis.Pass) *reporter {
-	return &reporter{pass, map[token.Pos]string{}}
+	return &reporter{pass, map[token.Pos]*analysis.Diagnostic{}}
 }
 
 func (r *reporter) report(pos token.Pos, format string, args ...any) {
-	if _, ok := r.findings[pos]; !ok {
-		r.findings[pos] = fmt.Sprintf(format, args...)
+	r.reportWithFix(pos, nil, format, args...)
+}
+
+// reportWithFix is report with a suggested fix, which may be nil.
+func (r *reporter) reportWithFix(pos token.Pos, fix *analysis.SuggestedFix, format string, args ...any) {
+	if r.findings[pos] != nil {
+		return
+	}
+	r.findings[pos] = &analysis.Diagnostic{Pos: pos, Message: fmt.Sprintf(format, args...)}
+	if fix != nil {
+		r.findings[pos].SuggestedFixes = []analysis.SuggestedFix{*fix}
 	}
 }
 
@@ -40,7 +49,7 @@ func (r *reporter) flush() {
 		}
 	}
 	for _, pos := range slices.Sorted(maps.Keys(r.findings)) {
-		r.pass.Report(analysis.Diagnostic{Pos: pos, Message: r.findings[pos]})
+		r.pass.Report(*r.findings[pos])
 	}
 }
 
@@ -53,12 +62,12 @@ func (r *reporter) applyDirective(file *ast.File, group *ast.CommentGroup, comme
 		return
 	}
 	if len(words) == 1 {
-		r.report(comment.Pos(), "%s needs a reason", directive)
+		r.report(comment.Pos(), "%s needs a reason; write after it why the code is right", directive)
 		return
 	}
 	lines := r.pass.Fset.File(comment.Pos())
 	first, last := linesCovered(lines, file, group)
-	maps.DeleteFunc(r.findings, func(pos token.Pos, _ string) bool {
+	maps.DeleteFunc(r.findings, func(pos token.Pos, _ *analysis.Diagnostic) bool {
 		if pos < file.FileStart || pos > file.FileEnd {
 			return false
 		}

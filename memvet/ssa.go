@@ -41,6 +41,26 @@ func functionOf(v ssa.Value) *ssa.Function {
 	return fn
 }
 
+// bodyOf returns the function that a call runs, if that is in the package under analysis.
+func bodyOf(instr ssa.CallInstruction) *ssa.Function {
+	fn := functionOf(instr.Common().Value)
+	if fn != nil && fn.Origin() != nil {
+		fn = fn.Origin()
+	}
+	if fn == nil || fn.Blocks == nil || len(fn.Params) != len(instr.Common().Args) {
+		return nil
+	}
+	return fn
+}
+
+// pointee returns the underlying type of what t points to, or nil.
+func pointee(t types.Type) types.Type {
+	if pointer, ok := t.Underlying().(*types.Pointer); ok {
+		return pointer.Elem().Underlying()
+	}
+	return nil
+}
+
 // loadedFrom returns the address that v was loaded from, or nil.
 func loadedFrom(v ssa.Value) ssa.Value {
 	if load, ok := v.(*ssa.UnOp); ok && load.Op == token.MUL {
@@ -140,40 +160,4 @@ func position(instr ssa.Instruction) token.Pos {
 		}
 	}
 	return instr.Parent().Pos()
-}
-
-// goTogether reports whether no choice of branches keeps two instructions apart:
-// second never runs without first, or first never without second. A path through
-// both could otherwise be one that related conditions rule out.
-func goTogether(first, second ssa.Instruction) bool {
-	from, to := first.Block(), second.Block()
-	if from == to && slices.Index(from.Instrs, first) < slices.Index(to.Instrs, second) || from != to && from.Dominates(to) {
-		return true
-	}
-	return from != to && leadsOnlyTo(from, to) || inEveryLap(from, to)
-}
-
-func leadsOnlyTo(from, to *ssa.BasicBlock) bool {
-	seen := map[*ssa.BasicBlock]bool{to: true}
-	var avoids func(b *ssa.BasicBlock) bool
-	avoids = func(b *ssa.BasicBlock) bool {
-		if seen[b] {
-			return false
-		}
-		seen[b] = true
-		return len(b.Succs) == 0 || slices.ContainsFunc(b.Succs, avoids)
-	}
-	return !avoids(from)
-}
-
-// inEveryLap reports whether some loop cannot go round without running both blocks.
-func inEveryLap(a, b *ssa.BasicBlock) bool {
-	for head := a; head != nil; head = head.Idom() {
-		ends := slices.DeleteFunc(slices.Clone(head.Preds), func(end *ssa.BasicBlock) bool { return !head.Dominates(end) })
-		skips := func(end *ssa.BasicBlock) bool { return !a.Dominates(end) || !b.Dominates(end) }
-		if len(ends) > 0 && head.Dominates(b) && !slices.ContainsFunc(ends, skips) {
-			return true
-		}
-	}
-	return false
 }

@@ -26,12 +26,13 @@ const (
 
 // An alias is what is known of one place.
 type alias struct {
-	role     role
-	endedBy  *call           // what made its memory stale, or nil
-	mark     ssa.Value       // the arena's latest mark when the view was made
-	storedBy ssa.Instruction // what put it in its place in memory
-	grownBy  ssa.Instruction
-	hasView  bool // of a holder: it has more than the subject itself, which a reset leaves valid
+	role      role
+	endedBy   *call           // what made its memory stale, or nil
+	mark      ssa.Value       // the arena's latest mark when the view was made
+	storedBy  ssa.Instruction // what put it in its place in memory
+	grownBy   ssa.Instruction
+	succeeded bool // of a call's results: its error is nil on this path
+	hasView   bool // of a holder: it has more than the subject itself, which a reset leaves valid
 }
 
 func (a alias) refers() bool  { return a.role >= holder }
@@ -45,7 +46,7 @@ func (a alias) as(r role) alias {
 	case a.role == holder, a.role == grown:
 		return a
 	}
-	a.role, a.hasView = r, r == holder && a.role == view
+	a.role, a.hasView, a.succeeded = r, r == holder && a.role == view, false
 	return a
 }
 
@@ -58,6 +59,7 @@ type state struct {
 
 type progress struct {
 	settled bool // it is given back or handed on, so it cannot leak
+	empty   bool // it is a chain that has no memory yet
 	merged  bool // the path has joined one that did not allocate it
 
 	freedBy      *call

@@ -106,7 +106,7 @@ func deriveResult(s *state, result *ssa.Extract) alias {
 	switch {
 	case isError(result.Type()) && a.role == verdict:
 		return a
-	case isError(result.Type()) && a.role == whole:
+	case isError(result.Type()) && (a.role == whole || a.succeeded):
 		return alias{role: failure}
 	case result.Index == 0 && a.role == whole:
 		return a

@@ -57,6 +57,7 @@ func (w *walk) start() path {
 	s.set(placeOf(w.value), alias{role: whole})
 	s.settled = w.allocation == nil || w.allocatesNothing()
 	if w.allocation != nil {
+		s.empty = w.allocation.does(startsEmpty)
 		for _, n := range w.allocation.variableSizes() {
 			s.set(place{base: n}, alias{role: size})
 		}

@@ -48,3 +48,15 @@ func originalIsFreed(x []byte) []byte {
 	defer malloc.Free(b)
 	return append(b, x...)
 }
+
+func arrayThatFits(h *malloc.Heap, sum [32]byte) {
+	b := h.Alloc(64)[:0]
+	b = append(b, sum[:]...)
+	h.Free(b)
+}
+
+func arrayThatDoesNot(h *malloc.Heap, sum [32]byte) {
+	b := h.Alloc(16)[:0]
+	b = append(b, sum[:]...) // want "append may move"
+	h.Free(b)
+}
