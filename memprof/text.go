@@ -37,5 +37,5 @@ func ExplainFault(addr uintptr) (text string, ok bool) {
 	if b := guard.Lookup(addr); b != nil {
 		return b.Report(), true
 	}
-	return "", false
+	return guard.ExplainFence(addr)
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -45,7 +46,7 @@ const asan = xunsafe.Sanitized && !xunsafe.RaceEnabled
 
 func TestWhatTheUserIsTold(t *testing.T) {
 	lines := markedLines(t)
-	for _, p := range append(blockPrograms(), otherPrograms()...) {
+	for _, p := range slices.Concat(blockPrograms(), otherPrograms(), keptPrograms()) {
 		t.Run(p.name, func(t *testing.T) {
 			if !p.needs {
 				t.Skip("not in this build")

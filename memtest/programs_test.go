@@ -146,7 +146,7 @@ func otherPrograms() []wrongProgram {
 		},
 		{
 			name: "arena values after Reset and Rewind", env: "guard=1", needs: true, passes: true,
-			says: []string{`"kept" "" "\xdb\xdb"`, `"\xdb\xdb" "\xdb\xdb" "\xdb\xdb" ""`},
+			says: []string{`"kept" "" "\xdb\xdb"`, `after Reset ""`},
 			run: func(*testing.T) {
 				var a arena.Arena
 				kept, mark := a.CloneString("kept"), a.Mark()
@@ -156,15 +156,11 @@ func otherPrograms() []wrongProgram {
 				arena.New[user](&a).name = a.CloneString("bob")
 				fmt.Printf("%q %q %q\n", kept, u.name, s)
 
-				var c arena.Concurrent
 				compat := goarena.NewArena(64, 0)
-				x, y, w, v := a.CloneString("aa"), c.CloneString("aa"), compat.AllocString("aa"), goarena.New[user](compat)
+				v := goarena.New[user](compat)
 				v.name = "ann"
-				a.Reset()
-				c.Reset()
 				compat.Reset()
-				_, _, _ = a.CloneString("bb"), c.CloneString("bb"), compat.AllocString("bb")
-				fmt.Printf("%q %q %q %q\n", x, y, w, v.name)
+				fmt.Printf("after Reset %q\n", v.name)
 			},
 		},
 		{

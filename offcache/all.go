@@ -21,7 +21,7 @@ func (c *Cache) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		var hashes []uint64
 		var copies notices
-		visit := func(key, value []byte, _ Reason) bool { return yield(key, value) }
+		visit := func(key, value []byte, _ Reason) bool { return c.lend(key, value, yield) }
 		first := rand.Uint64() // as in a Go map, so that taking the first key again and again stays cheap
 		for i := range c.shards {
 			s := c.shardOf(first + uint64(i)<<shardShift)

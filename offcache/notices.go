@@ -71,10 +71,10 @@ func (c *Cache) deliverAll(l *noticeList) {
 	n, onEvict := l.first, c.onEvict.Load()
 	for *l = (noticeList{}); n != nil; {
 		n.drain(func(key, value []byte, why Reason) bool {
-			if onEvict != nil {
+			return onEvict == nil || c.lend(key, value, func(key, value []byte) bool {
 				(*onEvict)(key, value, why)
-			}
-			return true
+				return true
+			})
 		})
 		done := n
 		if n, done.next = n.next, nil; cap(done.bodies) <= mostPooledBytes {

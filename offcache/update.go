@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/gid"
 )
 
@@ -27,6 +28,11 @@ func (c *Cache) Update(key []byte, change func(value []byte, found bool) (update
 		return err
 	}
 	defer u.end()
+	if registry.ChecksAllByDefault() {
+		view := c.view(u.value)
+		defer view.End()
+		return u.commit(change(view.Bytes, u.found))
+	}
 	return u.commit(change(u.value, u.found))
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // Bytes is an off-heap map whose keys and values are bytes of any length, none
@@ -54,10 +55,15 @@ func (m *Bytes) Get(dst, key []byte) ([]byte, bool) {
 func (m *Bytes) View(key []byte, use func(value []byte)) bool {
 	m.state().checkRead()
 	link, value := m.store.find(m.hasher.Bytes(key), key)
-	if link != nil {
+	if link == nil {
+		return false
+	}
+	if registry.ChecksAllByDefault() {
+		m.viewChecked(key, value, use)
+	} else {
 		use(value)
 	}
-	return link != nil
+	return true
 }
 
 // Set stores a copy of value under a copy of key. Either may be a slice that View
@@ -94,6 +100,9 @@ func (m *Bytes) Update(key []byte, change func(value []byte, found bool) (update
 	link, old := m.store.find(hash, key)
 	if link == nil {
 		old = m.room[:0]
+	} else if registry.ChecksAllByDefault() {
+		value, keep := m.changeChecked(old, change)
+		return m.finishUpdate(hash, link, old, key, value, keep)
 	}
 	value, keep := change(old, link != nil)
 	return m.finishUpdate(hash, link, old, key, value, keep)
@@ -178,7 +187,13 @@ func (m *Bytes) Len() int {
 func (m *Bytes) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		m.state().checkRead()
-		if !m.store.table.Walk(func(l *hashtable.Link) bool { return yield(m.store.entry(*l)) }) {
+		isChecked := registry.ChecksAllByDefault()
+		if !m.store.table.Walk(func(l *hashtable.Link) bool {
+			if isChecked {
+				return m.yieldChecked(*l, yield)
+			}
+			return yield(m.store.entry(*l))
+		}) {
 			panic(errDisturbed)
 		}
 	}

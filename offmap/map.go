@@ -9,6 +9,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/shape"
+	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // A Map is an off-heap map of types without Go pointers. Keys are equal as with
@@ -81,10 +82,15 @@ func (m *Map[K, V]) Get(key K) (value V, ok bool) {
 func (m *Map[K, V]) View(key K, use func(value *V)) bool {
 	m.state().checkRead()
 	_, p := m.find(key)
-	if p != nil {
+	if p == nil {
+		return false
+	}
+	if registry.ChecksAllByDefault() {
+		m.viewChecked(key, &p.value, use)
+	} else {
 		use(&p.value)
 	}
-	return p != nil
+	return true
 }
 
 // Set stores value under key. If the budget is spent or the OS refuses, it

@@ -55,7 +55,7 @@ func (b *Buffer) All() iter.Seq2[[]byte, error] {
 	store := b.made()
 	return func(yield func([]byte, error) bool) {
 		ctx := context.Background()
-		store.scan(ctx, yield, func() error { return b.emit(ctx, yield) })
+		store.scan(ctx, yield, func() error { return b.emit(ctx, store.checked(yield)) })
 	}
 }
 

@@ -89,7 +89,7 @@ func (s *Sorter) AppendBatch(batch [][]byte) (n int, err error) { return s.made(
 func (s *Sorter) Sorted(ctx context.Context) iter.Seq2[[]byte, error] {
 	store := s.made()
 	return func(yield func([]byte, error) bool) {
-		store.scan(ctx, yield, func() error { return s.emit(ctx, yield) })
+		store.scan(ctx, yield, func() error { return s.emit(ctx, store.checked(yield)) })
 	}
 }
 

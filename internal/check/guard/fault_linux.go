@@ -11,7 +11,7 @@ import (
 // A fault outside a goroutine that called debug.SetPanicOnFault ends the process,
 // and Go has no hook for it. So a handler of a few instructions goes in front of
 // the runtime's. Package os/signal allows that if the handler keeps the runtime's
-// flags and passes the signal on. It writes the report of the block at the faulting
+// flags and passes the signal on. It writes the report of the block or fence at the faulting
 // address, if there is one, to standard error. It uses no stack and no Go code.
 
 // nextHandler is the handler that was there before.

@@ -12,19 +12,39 @@ TEXT faultHandler<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ  siginfo_addr(SI), AX
 	SUBQ  faultMap_start(R8), AX
 	CMPQ  AX, faultMap_size(R8)
-	JAE   pass
+	JAE   fenced
 	MOVQ  faultMap_pageShift(R8), CX
 	SHRQ  CX, AX
 	MOVQ  faultMap_table(R8), CX
 	MOVQ  (CX)(AX*8), AX
 	TESTQ AX, AX
 	JZ    pass
+	LEAQ  Block_report(AX), AX
+	JMP   report
 
+fenced:
+	LEAQ ·fences(SB), AX
+	MOVQ $const_mostFences, CX
+
+next:
+	MOVQ siginfo_addr(SI), R8
+	SUBQ fence_start(AX), R8
+	CMPQ R8, fence_size(AX)
+	JB   found
+	ADDQ $fence__size, AX
+	DECQ CX
+	JNZ  next
+	JMP  pass
+
+found:
+	LEAQ fence_report(AX), AX
+
+report:
 	MOVQ DI, R8
 	MOVQ SI, R9
 	MOVQ DX, R10
 	MOVQ $2, DI
-	LEAQ Block_report(AX), SI
+	MOVQ AX, SI
 	MOVQ $const_reportParts, DX
 	MOVQ $SYS_writev, AX
 	SYSCALL

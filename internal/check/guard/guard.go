@@ -5,6 +5,8 @@
 // pages are handed out in a circle, so that a freed block stays inaccessible for as
 // long as possible. A table leads from each page to the block that last had it.
 //
+// Go memory can be made to fault too, by a fence.
+//
 // Every function is called inside xunsafe.HideSync.
 package guard
 
@@ -56,7 +58,8 @@ var ringPages faultMap
 var ring struct {
 	invariant.Mutex[invariant.Guard]
 	tried      bool // to reserve the mapping
-	cursor     int  // the page at which the next search starts
+	hasHandler bool
+	cursor     int // the page at which the next search starts
 	live       int
 	liveMemory int64
 }
@@ -92,7 +95,15 @@ func reserveRing() {
 	ringPages.table = make([]atomic.Pointer[Block], ringSize>>ringPages.pageShift)
 	ringPages.start.Store(xunsafe.Address(mapping))
 	ringPages.size.Store(ringSize)
-	installFaultHandler()
+	handleFaults()
+}
+
+//go:norace
+func handleFaults() {
+	if !ring.hasHandler {
+		ring.hasHandler = true
+		installFaultHandler()
+	}
 }
 
 // Alloc returns a zeroed block of n > 0 bytes, as close to an inaccessible page

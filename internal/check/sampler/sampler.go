@@ -54,6 +54,7 @@ type Sampler struct {
 	mu         invariant.Mutex[invariant.Sampler]
 	records    tree
 	quarantine quarantine
+	views      int // calls of View
 	checks     int // calls of AllocChecked that succeeded
 	// The Source counts red zones and quarantined blocks as live, and the user does
 	// not. Adjust adds these offsets to its figures.

@@ -5,8 +5,10 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/check/guard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // This file follows a chunk through its life: acquire, enter, rewind, release.
@@ -150,9 +152,25 @@ func (a *Arena) newChunk(s *store, size int, need account.Need) (unsafe.Pointer,
 		}
 		return s.elements.make(size), nil
 	}
+	if a.fencesChunks() {
+		if err := a.source.ChargeGo(size, need); err != nil {
+			return nil, err
+		}
+		return unsafe.Pointer(&guard.Fenceable(size)[0]), nil
+	}
 	b, err := a.source.Bytes(size, need)
 	return unsafe.Pointer(unsafe.SliceData(b)), err
 }
+
+// fencesChunks reports whether a raw chunk is made to fault once it is released. With a
+// Backing, that is the Backing's business.
+func (a *Arena) fencesChunks() bool {
+	supply, ok := a.source.(*account.Supply)
+	return a.policy.Scrub && ok && !supply.IsBacked()
+}
+
+const staleUse = "memyard: use of an arena's memory after its end; to keep it, copy it with strings.Clone, " +
+	"bytes.Clone or frozen.Thaw, or in a request call httpmem.Abandon. It ended at\n"
 
 // rewind moves the cursor of s back to p. All freeing goes through it, except the
 // short path of Reset.
@@ -204,6 +222,9 @@ func (a *Arena) release(link **chunk) {
 	a.chunks--
 	if a.policy.Scrub {
 		c.scrub(0, c.size)
+		if c.elements == nil && a.fencesChunks() {
+			guard.Fence(unsafe.Slice((*byte)(c.base), c.size), staleUse, registry.Here())
+		}
 	}
 	base := c.base
 	c.base = nil // the collector must not meet the address of an unmapped chunk

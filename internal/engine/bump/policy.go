@@ -15,7 +15,7 @@ type Policy struct {
 	MaxRetained int
 
 	// NeverReuse releases a chunk once its contents are freed. They stay unchanged
-	// unless Scrub is set too, which poisons or clears them.
+	// unless Scrub is set too, which poisons or clears them, and fences a raw chunk of Go memory.
 	NeverReuse, Scrub bool
 
 	// ClearLate lets values with pointers outlive Reset, until their chunk is next

@@ -48,7 +48,7 @@ func NewSupply(to *Account, limit int) *Supply {
 
 // Bytes returns a chunk of n > 0 bytes for pointer-free data.
 func (s *Supply) Bytes(n int, need Need) ([]byte, error) {
-	if s.isBacked() {
+	if s.IsBacked() {
 		return s.fromBacking(n, need)
 	}
 	if err := s.ChargeGo(n, need); err != nil {
@@ -95,7 +95,7 @@ func (s *Supply) MightFit(n, spare int) bool {
 	switch {
 	case s.checkLimit(n-spare) != nil:
 		return false
-	case s.isBacked():
+	case s.IsBacked():
 		// The Backing may have room in what it has charged already.
 		return int64(n) <= min(s.account.Budget().Limit(), BudgetOf(s.account.backing).Limit())
 	default:
@@ -103,7 +103,8 @@ func (s *Supply) MightFit(n, spare int) bool {
 	}
 }
 
-func (s *Supply) isBacked() bool { return s != nil && s.account != nil && s.account.backing != nil }
+// IsBacked reports whether Bytes takes its chunks from a Backing.
+func (s *Supply) IsBacked() bool { return s != nil && s.account != nil && s.account.backing != nil }
 
 func checkGoSize(n int) error {
 	if err := vmem.CheckGoSize(min(n, math.MaxInt-ChunkAlign) + ChunkAlign); err != nil {

@@ -74,6 +74,17 @@ func loadDefaults() *Settings {
 	return defaults.Load()
 }
 
+// ChecksAllByDefault reports whether the process's settings check every block. It is
+// cheap enough for a fast path, and is right once any owner has been made.
+//
+//go:norace
+func ChecksAllByDefault() bool {
+	xunsafe.HideSync()
+	d := defaults.Load()
+	xunsafe.ShowSync()
+	return d != nil && d.GuardEvery == 1
+}
+
 // SetDefaults replaces the process's settings with the non-zero fields of s. An
 // owner that is in use notices at its next sample.
 func SetDefaults(s Settings) {

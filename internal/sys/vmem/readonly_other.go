@@ -4,4 +4,4 @@ package vmem
 
 import "errors"
 
-func osSetWritable([]byte, bool) error { return errors.ErrUnsupported }
+func osSetAccess([]byte, access) error { return errors.ErrUnsupported }

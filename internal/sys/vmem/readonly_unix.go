@@ -8,10 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func osSetWritable(pages []byte, writable bool) error {
-	access := unix.PROT_READ
-	if writable {
-		access |= unix.PROT_WRITE
-	}
-	return os.NewSyscallError("mprotect", unix.Mprotect(pages, access))
+func osSetAccess(pages []byte, to access) error {
+	protection := [...]int{noAccess: unix.PROT_NONE, readOnly: unix.PROT_READ, readWrite: unix.PROT_READ | unix.PROT_WRITE}[to]
+	return os.NewSyscallError("mprotect", unix.Mprotect(pages, protection))
 }

@@ -9,13 +9,10 @@ import (
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// osSetWritable goes region by region, because one object of the Go heap may span
+// osSetAccess goes region by region, because one object of the Go heap may span
 // several reservations and VirtualProtect takes pages of only one.
-func osSetWritable(pages []byte, writable bool) error {
-	access := uint32(windows.PAGE_READONLY)
-	if writable {
-		access = windows.PAGE_READWRITE
-	}
+func osSetAccess(pages []byte, to access) error {
+	protection := [...]uint32{noAccess: windows.PAGE_NOACCESS, readOnly: windows.PAGE_READONLY, readWrite: windows.PAGE_READWRITE}[to]
 	for len(pages) > 0 {
 		var region windows.MemoryBasicInformation
 		if err := windows.VirtualQuery(xunsafe.Address(pages), &region, unsafe.Sizeof(region)); err != nil {
@@ -23,7 +20,7 @@ func osSetWritable(pages []byte, writable bool) error {
 		}
 		size := min(region.RegionSize, uintptr(len(pages)))
 		var previous uint32
-		if err := windows.VirtualProtect(xunsafe.Address(pages), size, access, &previous); err != nil {
+		if err := windows.VirtualProtect(xunsafe.Address(pages), size, protection, &previous); err != nil {
 			return os.NewSyscallError("VirtualProtect", err)
 		}
 		pages = pages[size:]
