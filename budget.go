@@ -25,7 +25,7 @@ func NewBudget(limit int64) *Budget {
 // b. It panics if limit is negative.
 func (b *Budget) Child(limit int64) *Budget {
 	if limit < 0 {
-		panic(fmt.Errorf("memyard: %w: budget limit %d is negative", ErrInvalidArgument, limit))
+		panic(fmt.Errorf("memyard: %w: budget limit %d is negative; pass 0 or more", ErrInvalidArgument, limit))
 	}
 	return (*Budget)(budget.New(b.node(), limit))
 }
@@ -44,7 +44,7 @@ func (b *Budget) TryReserve(n int64) error {
 // if n is negative or more than is still reserved from b and its children.
 func (b *Budget) Release(n int64) {
 	if n < 0 {
-		panic(fmt.Errorf("memyard: %w: cannot release %d bytes", ErrInvalidArgument, n))
+		panic(fmt.Errorf("memyard: %w: cannot release %d bytes; release only what was reserved", ErrInvalidArgument, n))
 	}
 	if reserved, ok := b.node().Release(n); !ok {
 		panic(fmt.Errorf("memyard: %w: cannot release %d bytes of a budget with %d reserved; release each TryReserve once",

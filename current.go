@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	errCurrentClosed = fmt.Errorf("memyard: %w: the Current is closed or nil", ErrClosed)
+	errCurrentClosed = fmt.Errorf("memyard: %w: the Current is closed or nil; close it only after its last use", ErrClosed)
 	errCurrentEmpty  = fmt.Errorf("memyard: %w: the Current has no version yet; call Replace first", ErrClosed)
 )
 

@@ -54,11 +54,11 @@ type Options struct {
 
 func (o Options) check() {
 	if o.ChunkSize < 0 || o.MaxRetained < 0 || o.MaxBytes < 0 {
-		panic(fmt.Errorf("arena: %w: ChunkSize %d, MaxRetained %d and MaxBytes %d must not be negative",
+		panic(fmt.Errorf("arena: %w: ChunkSize %d, MaxRetained %d and MaxBytes %d must not be negative; use 0 for the default",
 			memyard.ErrInvalidArgument, o.ChunkSize, o.MaxRetained, o.MaxBytes))
 	}
 	if o.Strict && o.Backing != nil {
-		panic(fmt.Errorf("arena: %w: Strict leaves chunks to the collector, so it cannot have a Backing", memyard.ErrInvalidArgument))
+		panic(fmt.Errorf("arena: %w: Strict leaves chunks to the collector, so it cannot have a Backing; leave one of the two out", memyard.ErrInvalidArgument))
 	}
 }
 

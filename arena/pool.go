@@ -152,8 +152,8 @@ func (p *Pool) leaseOf(a *Arena) *lease {
 }
 
 var (
-	errNotFromPool = fmt.Errorf("arena: %w: the arena is not from this pool", memyard.ErrInvalidFree)
-	errAlreadyBack = fmt.Errorf("arena: %w: the arena has already been put back or abandoned", memyard.ErrDoubleFree)
+	errNotFromPool = fmt.Errorf("arena: %w: the arena is not from this pool; give it back to the pool whose Get returned it", memyard.ErrInvalidFree)
+	errAlreadyBack = fmt.Errorf("arena: %w: the arena has already been put back or abandoned; give it back once, and run with MEMYARD=guard=1 to see both places", memyard.ErrDoubleFree)
 )
 
 func (p *Pool) pushBacked(a *Arena) {

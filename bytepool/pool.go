@@ -182,7 +182,7 @@ func (p *Pool) made() *Pool {
 }
 
 var (
-	errClosed  = fmt.Errorf("bytepool: %w", memyard.ErrClosed)
+	errClosed  = fmt.Errorf("bytepool: %w; close the pool only after its last use", memyard.ErrClosed)
 	errNotMade = fmt.Errorf("bytepool: %w: the Pool is nil or the zero value; make one with New", memyard.ErrInvalidArgument)
 )
 

@@ -32,7 +32,7 @@ type Buddy struct {
 func NewBuddy(size, minBlock int64) *Buddy {
 	checkManagedSize(size)
 	if minBlock <= 0 || minBlock&(minBlock-1) != 0 {
-		panic(fmt.Errorf("extent: %w: minBlock %d is not a power of two", memyard.ErrInvalidArgument, minBlock))
+		panic(fmt.Errorf("extent: %w: minBlock %d is not a power of two; round it up to one", memyard.ErrInvalidArgument, minBlock))
 	}
 	b := &Buddy{treap: newTreap(true), blocks: blockGroups{list: newList(avl{})}, minBlock: minBlock}
 	b.holes = newHoles(size&-minBlock, &b.treap)

@@ -20,7 +20,7 @@ func Example() {
 	// Output:
 	// 0 4096
 	// <nil>
-	// extent: double free: some of the 4096 units at 0 are free already
+	// extent: double free: some of the 4096 units at 0 are free already; free each range once
 	// free: 1024 3072
 	// free: 5096 1043480
 }

@@ -77,7 +77,7 @@ func notNil[T any](a *T) *T {
 
 func checkManagedSize(size int64) {
 	if size < 0 {
-		panic(fmt.Errorf("extent: %w: size %d is negative", memyard.ErrInvalidArgument, size))
+		panic(fmt.Errorf("extent: %w: size %d is negative; pass 0 or more", memyard.ErrInvalidArgument, size))
 	}
 }
 
@@ -99,7 +99,7 @@ func improperRange(offset, size, limit int64, outside error) error {
 }
 
 func alreadyFree(offset, size int64) error {
-	return fmt.Errorf("extent: %w: some of the %d units at %d are free already", memyard.ErrDoubleFree, size, offset)
+	return fmt.Errorf("extent: %w: some of the %d units at %d are free already; free each range once", memyard.ErrDoubleFree, size, offset)
 }
 
 func inUse(offset, size int64) error {

@@ -31,7 +31,7 @@ func (s Slice[T]) Cap() int { return s.capacity }
 // panics unless 0 <= n <= s.Len().
 func (s Slice[T]) Truncate(n int) Slice[T] {
 	if n < 0 || n > s.length {
-		panic(fmt.Errorf("malloc: %w: cannot truncate %d elements to %d", memyard.ErrInvalidArgument, s.length, n))
+		panic(fmt.Errorf("malloc: %w: cannot truncate %d elements to %d; pass a length from 0 to Len", memyard.ErrInvalidArgument, s.length, n))
 	}
 	s.length = n
 	return s

@@ -60,7 +60,7 @@ func (c *checked) Free(b []byte) {
 	}
 	w, addr := sampler.Of(c.account), xunsafe.Address(b)
 	if start, size, _ := w.LivePiece(addr); start == addr && size != cap(b) {
-		panic(fmt.Errorf("memtest: %w: the block has %d bytes, but the slice a capacity of %d", memyard.ErrInvalidFree, size, cap(b)))
+		panic(fmt.Errorf("memtest: %w: the block has %d bytes, but the slice a capacity of %d; free the slice that was allocated", memyard.ErrInvalidFree, size, cap(b)))
 	}
 	known, err := w.Free(c.wrapper, addr)
 	if !known {

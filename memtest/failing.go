@@ -28,7 +28,7 @@ type failing struct {
 
 func newFailing(a memyard.Allocator, first int, last int64) *failing {
 	if first < 1 {
-		panic(fmt.Errorf("memtest: %w: calls are counted from 1, not %d", memyard.ErrInvalidArgument, first))
+		panic(fmt.Errorf("memtest: %w: calls are counted from 1, not %d; pass 1 or more", memyard.ErrInvalidArgument, first))
 	}
 	return &failing{wrapper: wrapper{a}, first: int64(first), last: last}
 }

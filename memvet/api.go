@@ -63,11 +63,11 @@ var api = map[string]map[string]effect{
 		"Heap.AllocAligned": allocates,
 		"Heap.Realloc":      resizes | wholeBlock | nilOnError,
 		"Heap.Free":         frees | wholeBlock,
+		"Local.Alloc":       allocates,
+		"Local.AllocUninit": allocates,
+		"Local.Free":        frees | wholeBlock,
 		"Heap.SizeOf":       inspects,
 		"Heap.Close":        resets | closes,
-		"Local.Alloc":       allocates | collected, // the heap's Close will do, and that is not followed
-		"Local.AllocUninit": allocates | collected,
-		"Local.Free":        frees,
 		"LocalNew":          allocates | collected | plainTypes,
 		"LocalDelete":       frees,
 		"New":               allocates | plainTypes,
@@ -253,6 +253,7 @@ var api = map[string]map[string]effect{
 var oneGoroutine = map[string]string{
 	"arena":        "Arena",
 	"compat/arena": "Arena",
+	"malloc":       "Local",
 }
 
 // Names that the checks rely on besides those above.

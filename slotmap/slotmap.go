@@ -102,7 +102,7 @@ const (
 // is a Backing and T holds pointers.
 func NewMap[T any](o Options) *Map[T] {
 	if o.Backing != nil && xunsafe.HasPointers[T]() {
-		panic(fmt.Errorf("slotmap: %w, so it cannot have a Backing: %s", memyard.ErrHasPointers, shape.DescribePointer[T]()))
+		panic(fmt.Errorf("slotmap: %w, so it cannot have a Backing: %s; leave the Backing out", memyard.ErrHasPointers, shape.DescribePointer[T]()))
 	}
 	m := new(Map[T])
 	m.account = account.Open(m, account.Options[Map[T]]{Kind: "slotmap.Map", Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, Backing: o.Backing})
@@ -319,7 +319,7 @@ func (s *slot[T]) isOccupied() bool { return s.generation&1 != 0 }
 func (m *Map[T]) Reset() {
 	m.mustExist()
 	if m.closed {
-		panic(fmt.Errorf("slotmap: %w", memyard.ErrClosed))
+		panic(fmt.Errorf("slotmap: %w; close the map only after its last use", memyard.ErrClosed))
 	}
 	m.top, m.end, m.free, m.vacant, m.missing = 0, 0, 0, 0, m.missing[:0]
 	m.startAt(0)

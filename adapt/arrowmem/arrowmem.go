@@ -139,7 +139,7 @@ func (a *Allocator) Free(b []byte) {
 
 func padded(size int) int {
 	if size < 0 {
-		panic(fmt.Errorf("arrowmem: %w: size %d is negative", memyard.ErrInvalidArgument, size))
+		panic(fmt.Errorf("arrowmem: %w: size %d is negative; pass 0 or more", memyard.ErrInvalidArgument, size))
 	}
 	if size > math.MaxInt-alignment {
 		return size // which the heap refuses

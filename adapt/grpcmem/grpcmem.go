@@ -62,7 +62,7 @@ type Pool struct {
 // [malloc.Default]. It panics if o.MaxBytes is negative.
 func New(h *malloc.Heap, o Options) *Pool {
 	if o.MaxBytes < 0 {
-		panic(fmt.Errorf("grpcmem: %w: MaxBytes %d is negative", memyard.ErrInvalidArgument, o.MaxBytes))
+		panic(fmt.Errorf("grpcmem: %w: MaxBytes %d is negative; pass 0 or more", memyard.ErrInvalidArgument, o.MaxBytes))
 	}
 	if h == nil {
 		h = malloc.Default()
@@ -87,7 +87,7 @@ func (p *Pool) Get(length int) *[]byte {
 		panic(errNotMade)
 	}
 	if length < 0 {
-		panic(fmt.Errorf("grpcmem: %w: length %d is negative", memyard.ErrInvalidArgument, length))
+		panic(fmt.Errorf("grpcmem: %w: length %d is negative; pass 0 or more", memyard.ErrInvalidArgument, length))
 	}
 	if length > maxUnpooled && int64(length) <= p.maxBytes {
 		if buf := p.offHeap(length); buf != nil {

@@ -47,7 +47,7 @@ type Middleware struct {
 // them by cancelling requests.
 func New(o arena.Options) *Middleware {
 	if o.Backing != nil {
-		panic(fmt.Errorf("httpmem: %w: request arenas are left to the collector, so they cannot have a Backing", memyard.ErrInvalidArgument))
+		panic(fmt.Errorf("httpmem: %w: request arenas are left to the collector, so they cannot have a Backing; leave it out", memyard.ErrInvalidArgument))
 	}
 	return &Middleware{pool: arena.NewPool(o), strict: o.Strict}
 }

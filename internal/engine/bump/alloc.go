@@ -115,7 +115,7 @@ func sliceOfNothing[T any](a *Arena, count int, sizeFits bool) ([]T, error) {
 // CountError is the error for a count that is negative, or whose size overflows.
 func CountError(count, size int) error {
 	if count < 0 {
-		return fmt.Errorf("%w: size %d is negative", memyard.ErrInvalidArgument, count)
+		return fmt.Errorf("%w: size %d is negative; pass 0 or more", memyard.ErrInvalidArgument, count)
 	}
 	return fmt.Errorf("%w: %d elements of %d bytes exceed the address space", memyard.ErrOutOfMemory, count, size)
 }

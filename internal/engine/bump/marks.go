@@ -29,7 +29,7 @@ type markEntry struct {
 	first, last int // positions[first:last] are its own
 }
 
-var errStaleMark = fmt.Errorf("%w: the mark is from another arena, or a Reset or Rewind has passed it", memyard.ErrInvalidArgument)
+var errStaleMark = fmt.Errorf("%w: the mark is from another arena, or a Reset or Rewind has passed it; take a new one with Mark", memyard.ErrInvalidArgument)
 
 // Mark records where every cursor stands.
 func (a *Arena) Mark() Mark {
