@@ -68,6 +68,7 @@ func TestRefusedAllocationChangesNothing(t *testing.T) {
 	}
 }
 
+//memvet:ignore only the addresses of the freed blocks are used
 func TestPoolKeepsNoPointerToASlabThatWentBack(t *testing.T) {
 	p := newPool(t, bytepool.Options{})
 	small, large := p.Alloc(100), p.Alloc(1<<20)

@@ -232,6 +232,7 @@ func TestTypedCallsThroughALocal(t *testing.T) {
 	p := LocalNew[[3]int64](l)
 	*p.Get() = [3]int64{1, 2, 3}
 	LocalDelete(l, p)
+	//memvet:ignore it leaks only if the test fails
 	if again, err := TryLocalNew[[3]int64](l); err != nil || *again.Get() != [3]int64{} || h.Stats().Live != 24 {
 		t.Errorf("got %v, %v and %+v", *again.Get(), err, h.Stats())
 	} else if first, second := TryLocalDelete(l, again), TryLocalDelete(l, again); first != nil || !errors.Is(second, memyard.ErrDoubleFree) {

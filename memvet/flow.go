@@ -35,7 +35,7 @@ func blocksAfter(from *ssa.BasicBlock) map[*ssa.BasicBlock]bool {
 
 func isInLoop(instr ssa.Instruction) bool { return mayFollow(instr, instr) }
 
-// failureBranches returns the blocks that are entered only if a call's error is not nil.
+// failureBranches returns the blocks that are entered if a call's error is not nil.
 func failureBranches(call *ssa.Call) (branches []*ssa.BasicBlock) {
 	isItsError := func(v ssa.Value) bool {
 		if addr := loadedFrom(v); addr != nil { // a variable that a closure or a defer keeps in memory
@@ -64,7 +64,7 @@ func failureBranches(call *ssa.Call) (branches []*ssa.BasicBlock) {
 			}
 		}
 	}
-	return slices.DeleteFunc(branches, func(b *ssa.BasicBlock) bool { return len(b.Preds) > 1 })
+	return branches
 }
 
 // lastStoredBefore returns the value that was last stored at addr in instr's block, or nil.

@@ -68,7 +68,7 @@ func (z *freeze) changes(instr ssa.Instruction) bool {
 		return z.isFrozen(instr.Addr) && (!z.isWritable || isReference(instr.Val.Type()) && !isConstant && !z.isFrozen(instr.Val))
 	case *ssa.MapUpdate:
 		_, mayHoldLock := instr.Value.Type().Underlying().(*types.Struct)
-		return z.isFrozen(instr.Map) && !(z.isWritable && mayHoldLock)
+		return z.isFrozen(instr.Map) && (!z.isWritable || !mayHoldLock)
 	case *ssa.Call:
 		c := z.calls[instr]
 		if z.isWritable || !c.rewritesFirstOperand() {
@@ -104,7 +104,7 @@ func (z *freeze) callsWriter(instr ssa.Instruction) bool {
 		inner := &freeze{function: newFunction(z.reporter, body), root: body.Params[i], isWritable: z.isWritable, known: map[ssa.Value]bool{}}
 		for instr := range instructions(body) {
 			// With Writable, a store may be of another frozen argument.
-			if _, isStore := instr.(*ssa.Store); !(isStore && z.isWritable) && inner.changes(instr) && leadsOnlyTo(body.Blocks[0], instr.Block()) {
+			if _, isStore := instr.(*ssa.Store); (!isStore || !z.isWritable) && inner.changes(instr) && leadsOnlyTo(body.Blocks[0], instr.Block()) {
 				return true
 			}
 		}

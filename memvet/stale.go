@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/types"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ssa"
 )
@@ -59,6 +60,9 @@ func (w *walk) usedBy(instr ssa.Instruction) []ssa.Value {
 func (c *call) expectsFailure() bool {
 	if c.effect != 0 {
 		return c.isExamined() && (c.isTry() || c.does(frees))
+	}
+	if c.callee != nil && strings.HasPrefix(c.callee.Name(), "Try") { // as through the user's own interface
+		return c.isExamined()
 	}
 	return len(c.operands) > 1 && packageOf(c.operands[0].Type()) == "testing" && isOwner(c.operands[1].Type())
 }
@@ -173,7 +177,9 @@ func isMadeFrom(v ssa.Value, container place, steps int) bool {
 	return slices.ContainsFunc(inputs, func(input ssa.Value) bool { return isMadeFrom(input, container, steps+1) })
 }
 
-func (r *reporter) where(c *call) string { return fmt.Sprintf("%s at line %d", c, r.line(c.instr.Pos())) }
+func (r *reporter) where(c *call) string {
+	return fmt.Sprintf("%s at line %d", c, r.line(c.instr.Pos()))
+}
 
 func noun(v ssa.Value) string {
 	if isOwner(v.Type()) {

@@ -2,6 +2,7 @@ package frees
 
 import (
 	"log"
+	"testing"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bytepool"
@@ -20,7 +21,7 @@ type server struct {
 }
 
 func anotherHeap(h, other *malloc.Heap, s *server) {
-	other.Free(h.Alloc(8))         // want "Free is called on another allocator than Alloc at line 23; give the memory back"
+	other.Free(h.Alloc(8))         // want "Free is called on another allocator than Alloc at line 24; give the memory back"
 	malloc.Free(h.Alloc(8))        // want "another allocator"
 	s.large.Free(s.small.Alloc(8)) // want "another allocator"
 	x, y := malloc.NewHeap(malloc.Options{}), malloc.NewHeap(malloc.Options{})
@@ -80,4 +81,22 @@ func (s *server) growCarefully(n int) (err error) {
 		s.buf = old
 	}
 	return err
+}
+
+func failureEndsTheTest(t testing.TB, h *malloc.Heap, b []byte) {
+	b, err := h.TryRealloc(b, 100)
+	if err != nil || len(b) != 100 {
+		t.Fatal(err)
+	}
+	h.Free(b)
+}
+
+type tryFreer interface {
+	memyard.Allocator
+	TryFree(b []byte) error
+}
+
+func secondFreeIsExamined(a tryFreer, b []byte) bool {
+	a.Free(b)
+	return a.TryFree(b) != nil
 }
