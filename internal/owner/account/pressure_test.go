@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
@@ -216,7 +218,10 @@ func TestCachesConvergeOnEqualShares(t *testing.T) {
 	}
 }
 
-func TestABusyCacheKeepsAFloor(t *testing.T) {
+// The tests of what lasts for a time run on a fake clock.
+func TestABusyCacheKeepsAFloor(t *testing.T) { synctest.Test(t, testFloor) }
+
+func testFloor(t *testing.T) {
 	for _, isBusy := range []bool{false, true} {
 		b := memyard.NewBudget(64 * mib)
 		cache, heap := newModel(t, b, true).mustTake(t, 64*mib), newModel(t, b, false)
@@ -228,11 +233,16 @@ func TestABusyCacheKeepsAFloor(t *testing.T) {
 		if held := cache.Committed(); isBusy && (held < 2*mib || held > 3*mib) || !isBusy && held != 0 {
 			t.Errorf("busy %v: the cache is left with %d bytes", isBusy, held)
 		}
+		if time.Sleep(2 * time.Second); heap.take(cache.Committed()) != nil {
+			t.Error("a cache that has gone quiet keeps its floor")
+		}
 	}
 }
 
+func TestACacheStopsTakingAHeapsWorkingMemory(t *testing.T) { synctest.Test(t, testHeadroom) }
+
 // A heap keeps freeing and taking 1 MiB, and the cache asks for more in between.
-func TestACacheStopsTakingAHeapsWorkingMemory(t *testing.T) {
+func testHeadroom(t *testing.T) {
 	b := memyard.NewBudget(64 * mib)
 	cache, heap := newModel(t, b, true).mustTake(t, 32*mib), newModel(t, b, false).mustTake(t, 32*mib)
 	for rounds, untouched := 0, 0; untouched < 100; rounds++ {
@@ -250,9 +260,15 @@ func TestACacheStopsTakingAHeapsWorkingMemory(t *testing.T) {
 	if err := errors.Join(cache.Admit(cache.Committed()+mib), cache.take(mib)); err != nil || cache.Committed() < 22*mib {
 		t.Errorf("%v, with %d bytes in the cache", err, cache.Committed())
 	}
+	heap.free(mib)
+	if time.Sleep(time.Minute); cache.take(mib) != nil {
+		t.Error("the cache still leaves headroom long afterwards")
+	}
 }
 
-func TestAnAskerThatHoldsTheCachesLockIsRefused(t *testing.T) {
+func TestAnAskerThatHoldsTheCachesLockIsRefused(t *testing.T) { synctest.Test(t, testHeldLock) }
+
+func testHeldLock(t *testing.T) {
 	b := memyard.NewBudget(mib)
 	cache := newModel(t, b, true).mustTake(t, mib)
 	cache.mu.Lock()

@@ -24,7 +24,13 @@ var epoch = time.Now()
 // now is a monotonic clock that is always past busyFor, so that 0 means long ago.
 //
 //go:norace
-func now() int64 { return int64(time.Since(epoch) + busyFor) }
+func now() int64 {
+	elapsed := time.Since(epoch)
+	if elapsed < 0 { // the clock of a testing/synctest bubble starts in the year 2000
+		return time.Now().UnixNano()
+	}
+	return int64(elapsed + busyFor)
+}
 
 // A request is one member's need for bytes, with the rules for what it may take.
 type request struct {
