@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"os"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +13,9 @@ import (
 )
 
 func TestLockedPagesGoBack(t *testing.T) {
+	if os.Getenv("MEMYARD_TEST_EMULATOR") != "" {
+		t.Skip("an emulator may ignore the advice")
+	}
 	const size = 4 << 20
 	for name, decommit := range map[string]func([]byte) error{"any kernel": osDecommit, "an old kernel": decommitByUnlocking} {
 		b, err := osReserve(size, PageSize())
