@@ -46,8 +46,9 @@ type Options struct {
 
 	// Debug turns on checks. TrackLeaks has a Pool record where each arena was got.
 	// With a GuardEvery of 1, memory is not reused: what Reset, Rewind and Put give
-	// up faults when it is used, or reads as zero if it holds pointers, unless Strict
-	// is set. What Rewind gives up of a chunk that is still in use is only poisoned,
+	// up faults when it is used, unless Strict is set. In a value with pointers, only
+	// the text of a string field does, and the rest reads as zero.
+	// What Rewind gives up of a chunk that is still in use is only poisoned,
 	// as is a chunk from a Backing that has no checks of its own.
 	Debug memyard.Debug
 }

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"runtime"
 	"testing"
+	"unsafe"
 
 	"github.com/memyard/memyard/adapt/httpmem"
 	"github.com/memyard/memyard/arena"
@@ -88,6 +89,13 @@ func keptPrograms() (programs []wrongProgram) {
 		var a arena.Arena
 		kept = a.Alloc(1)
 		a.Reset()
+	})
+	add("string in a value", ended, func(*testing.T) {
+		var a arena.Arena
+		u := arena.New[user](&a)
+		u.name = "ann"
+		a.Reset()
+		kept = unsafe.Slice(unsafe.StringData(u.name), len(u.name))
 	})
 	add("Concurrent", ended, func(*testing.T) {
 		var c arena.Concurrent

@@ -71,7 +71,7 @@ func BytePool(t testing.TB) *bytepool.Pool {
 }
 
 // Arena returns an arena that never reuses memory. After Reset, pointer-free data
-// faults, and values with pointers read as zero.
+// faults. In a value with pointers, a string field faults and the rest reads as zero.
 func Arena(t testing.TB) *arena.Arena {
 	return closedAtEnd(t, arena.NewArena(arenaOptions(t)))
 }

@@ -104,7 +104,10 @@ func leakAnArena(p *arena.Pool) {
 	p.Put(third)
 }
 
-type user struct{ name string }
+type user struct {
+	name string
+	age  int
+}
 
 // dropped returns a program that makes an owner, uses it and forgets it.
 func dropped(kind string, use func()) wrongProgram {
@@ -146,21 +149,21 @@ func otherPrograms() []wrongProgram {
 		},
 		{
 			name: "arena values after Reset and Rewind", env: "guard=1", needs: true, passes: true,
-			says: []string{`"kept" "" "\xdb\xdb"`, `after Reset ""`},
+			says: []string{`"kept" 0 "\xdb\xdb"`, "after Reset 0"},
 			run: func(*testing.T) {
 				var a arena.Arena
 				kept, mark := a.CloneString("kept"), a.Mark()
 				u, s := arena.New[user](&a), a.CloneString("aa")
-				u.name = "ann"
+				u.age = 30
 				a.Rewind(mark)
 				arena.New[user](&a).name = a.CloneString("bob")
-				fmt.Printf("%q %q %q\n", kept, u.name, s)
+				fmt.Printf("%q %d %q\n", kept, u.age, s)
 
 				compat := goarena.NewArena(64, 0)
 				v := goarena.New[user](compat)
-				v.name = "ann"
+				v.age = 30
 				compat.Reset()
-				fmt.Printf("after Reset %q\n", v.name)
+				fmt.Printf("after Reset %d\n", v.age)
 			},
 		},
 		{

@@ -6,7 +6,6 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/guard"
-	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/owner/registry"
 )
@@ -162,16 +161,6 @@ func (a *Arena) newChunk(s *store, size int, need account.Need) (unsafe.Pointer,
 	return unsafe.Pointer(unsafe.SliceData(b)), err
 }
 
-// fencesChunks reports whether a raw chunk is made to fault once it is released. With a
-// Backing, that is the Backing's business.
-func (a *Arena) fencesChunks() bool {
-	supply, ok := a.source.(*account.Supply)
-	return a.policy.Scrub && ok && !supply.IsBacked()
-}
-
-const staleUse = "memyard: use of an arena's memory after its end; to keep it, copy it with strings.Clone, " +
-	"bytes.Clone or frozen.Thaw, or in a request call httpmem.Abandon. It ended at\n"
-
 // rewind moves the cursor of s back to p. All freeing goes through it, except the
 // short path of Reset.
 func (a *Arena) rewind(s *store, p position) {
@@ -238,19 +227,6 @@ func (a *Arena) release(link **chunk) {
 func (a *Arena) releaseAfter(s *store, c *chunk) {
 	for link := s.after(c); *link != nil; {
 		a.release(link)
-	}
-}
-
-// scrub makes c useless to a stale pointer between two offsets. Poison would
-// mislead the collector, so values with pointers are cleared.
-func (c *chunk) scrub(off, end int) {
-	if off >= end {
-		return
-	}
-	if start := unsafe.Add(c.base, off); c.elements != nil {
-		c.elements.clear(start, end-off)
-	} else {
-		sampler.Poison(unsafe.Slice((*byte)(start), end-off))
 	}
 }
 

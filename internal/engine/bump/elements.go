@@ -12,6 +12,7 @@ import (
 type elements interface {
 	make(size int) unsafe.Pointer
 	clear(start unsafe.Pointer, size int)
+	elementType() reflect.Type
 }
 
 // elementsOf serves a store that generic code was the first to ask for.
@@ -24,6 +25,8 @@ func (elementsOf[T]) make(size int) unsafe.Pointer {
 func (elementsOf[T]) clear(start unsafe.Pointer, size int) {
 	clear(unsafe.Slice((*T)(start), size/sizeOf[T]()))
 }
+
+func (elementsOf[T]) elementType() reflect.Type { return reflect.TypeFor[T]() }
 
 func sizeOf[T any]() int  { return int(unsafe.Sizeof(*new(T))) }
 func alignOf[T any]() int { return int(unsafe.Alignof(*new(T))) }
@@ -43,6 +46,8 @@ func reflectedElements(elem reflect.Type) *reflected {
 func (r *reflected) make(size int) unsafe.Pointer {
 	return reflect.MakeSlice(r.view.Type(), size/r.unit, size/r.unit).UnsafePointer()
 }
+
+func (r *reflected) elementType() reflect.Type { return r.view.Type().Elem() }
 
 // clear sets the view through a []byte, since every slice has the same three words.
 func (r *reflected) clear(start unsafe.Pointer, size int) {
