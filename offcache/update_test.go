@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/sys/gid"
 	"github.com/memyard/memyard/internal/testkit"
 )
 
@@ -76,9 +75,6 @@ func TestOnEvictMayWriteTheUpdatedKey(t *testing.T) {
 }
 
 func TestUpdatesThatWouldHangPanic(t *testing.T) {
-	if gid.Current() == gid.Unknown {
-		t.Skip("this build cannot tell goroutines apart")
-	}
 	synctest.Test(t, func(t *testing.T) {
 		c := open(t, Options{MaxBytes: 1 << 20})
 		writeInside := func(outer, inner int, delay time.Duration) {

@@ -8,7 +8,7 @@ import (
 func TestAnIDLastsAndIsNotShared(t *testing.T) {
 	mine, other := Current(), make(chan ID)
 	if mine == Unknown {
-		t.Skip("this build cannot tell goroutines apart")
+		t.Fatal("this build cannot tell goroutines apart")
 	}
 	go func() { other <- Current() }()
 	runtime.GC()
