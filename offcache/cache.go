@@ -173,7 +173,7 @@ func (c *Cache) detach(closing bool) pages.Detached {
 		s := &c.shards[i]
 		s.isClosed = closing
 		s.reset()
-		for _, k := range s.claims {
+		for _, k := range s.intents {
 			s.revoke(k)
 		}
 	}

@@ -44,6 +44,6 @@
 // and locks its shard again only to link them. So no shard is held for long, or while
 // another owner is called. Nothing is evicted until the entry is known to fit.
 //
-// Update and GetOrLoad run the user's function with no lock held. They leave a claim on
+// Update and GetOrLoad run the user's function with no lock held. They leave an intent on
 // the key, which other writers of that key wait for or revoke.
 package offcache

@@ -51,7 +51,7 @@ type fetch func(context.Context) (value []byte, ttl time.Duration, err error)
 
 // A load is one running fetch. It is also the key under which its context knows it.
 type load struct {
-	claim  claim
+	intent intent
 	shard  *shard
 	hash   uint64
 	cancel context.CancelFunc
@@ -101,7 +101,7 @@ func (c *Cache) load(ctx context.Context, key []byte, f fetch) ([]byte, error) {
 			s.mu.Unlock()
 			return value, nil
 		}
-		switch k := s.claimOf(key); {
+		switch k := s.intentOf(key); {
 		case k.isUpdate():
 			s.unlockAndWait(k, ctx.Done())
 		case k != nil && k.load.callers > 0:
@@ -111,8 +111,8 @@ func (c *Cache) load(ctx context.Context, key []byte, f fetch) ([]byte, error) {
 			return l.wait(ctx, false)
 		default: // a load that all have left is cancelled, and would fail this caller
 			l := &load{shard: s, hash: hash, callers: 1, done: make(chan struct{})}
-			l.claim.load = l
-			s.hold(&l.claim, key)
+			l.intent.load = l
+			s.hold(&l.intent, key)
 			s.mu.Unlock()
 			l.start(ctx, f)
 			return l.wait(ctx, true)
@@ -132,7 +132,7 @@ func (l *load) start(ctx context.Context, f fetch) {
 
 func (l *load) run(ctx context.Context, f fetch) {
 	c := l.shard.cache
-	w := write{hash: l.hash, key: l.claim.key, claim: &l.claim}
+	w := write{hash: l.hash, key: l.intent.key, intent: &l.intent}
 	var job errand
 	defer func() {
 		defer l.finish(&job.notices)
@@ -155,11 +155,11 @@ func (l *load) notePanic(value any) {
 	}
 }
 
-// finish releases the claim, tells OnEvict and wakes the callers, even if OnEvict panics.
+// finish releases the intent, tells OnEvict and wakes the callers, even if OnEvict panics.
 func (l *load) finish(notices *noticeList) {
 	s := l.shard
 	s.mu.Lock()
-	s.revoke(&l.claim)
+	s.revoke(&l.intent)
 	s.mu.Unlock()
 	defer func() {
 		l.notePanic(recover())

@@ -60,7 +60,7 @@ func (l *noticeList) add(n *notices) {
 	l.last = n
 }
 
-// deliver empties the list into OnEvict. The caller holds no lock and no claim.
+// deliver empties the list into OnEvict. The caller holds no lock and no intent.
 func (c *Cache) deliver(l *noticeList) {
 	if l.first != nil {
 		c.deliverAll(l)

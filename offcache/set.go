@@ -47,8 +47,8 @@ func (c *Cache) set(key, value []byte, ttl time.Duration, ifAbsent bool) (bool, 
 // being loaded, the result will not be stored.
 func (c *Cache) Delete(key []byte) bool {
 	hash, s := c.locate(key)
-	s.lockUnclaimed(key)
-	s.revoke(s.claimOf(key))
+	s.lockForWrite(key)
+	s.revoke(s.intentOf(key))
 	ref, e := s.find(hash, key)
 	deleted := e != nil && s.remove(ref, Deleted) == Deleted
 	s.unlock()

@@ -12,13 +12,13 @@ import (
 // A shard holds the entries of some keys. Its lock guards all of it, and the pages that
 // it has taken. Only Clear and Close hold the locks of two shards.
 type shard struct {
-	mu         invariant.Mutex[invariant.CacheShard]
-	cache      *Cache
-	isLRU      bool
-	isClosed   bool
-	claimCount int32 // len(claims), without following a pointer
-	counts     Counts
-	table      hashtable.Table[hashtable.Link]
+	mu          invariant.Mutex[invariant.CacheShard]
+	cache       *Cache
+	isLRU       bool
+	isClosed    bool
+	intentCount int32 // len(intents), without following a pointer
+	counts      Counts
+	table       hashtable.Table[hashtable.Link]
 
 	queues        [2]queue
 	live          int64 // bytes of keys and values
@@ -26,7 +26,7 @@ type shard struct {
 	allocs, frees uint64
 	notices       *notices // for OnEvict, once the lock is released
 
-	claims     map[string]*claim
+	intents    map[string]*intent
 	drafting   invariant.Mutex[invariant.CacheDraft]
 	ghosts     ghosts
 	soonest    atomic.Int64 // no entry expires before this time; others read it without the lock
@@ -179,8 +179,8 @@ func (s *shard) trim() {
 		}
 		s.table.Shrink()
 		s.ghosts.shrink(&s.cache.pool, s.table.Len())
-		if s.claimCount == 0 {
-			s.claims = nil
+		if s.intentCount == 0 {
+			s.intents = nil
 		}
 		s.check()
 	}

@@ -45,7 +45,7 @@ func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
 	if err := checkTTL(ttl); err != nil {
 		return false, err
 	}
-	s.lockUnclaimed(key)
+	s.lockForWrite(key)
 	if s.isClosed {
 		s.mu.Unlock()
 		return false, errClosed
@@ -68,16 +68,16 @@ func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
 	return e != nil, nil
 }
 
-// An update holds the claim on a key from the reading of its entry until end.
+// An update holds the intent on a key from the reading of its entry until end.
 type update struct {
-	claim     claim
+	intent    intent
 	shard     *shard
 	hash      uint64
 	value     []byte // a copy of the old one
 	found     bool
 	expiry    time.Duration // if found
 	isRenewal bool
-	isOver    bool // the claim is known to be released
+	isOver    bool // the intent is known to be released
 	job       errand
 }
 
@@ -85,7 +85,7 @@ var spareUpdates = sync.Pool{New: func() any { return new(update) }}
 
 func (c *Cache) beginUpdate(key []byte) (*update, error) {
 	hash, s := c.locate(key)
-	s.lockUnclaimed(key)
+	s.lockForWrite(key)
 	if s.isClosed {
 		s.mu.Unlock()
 		return nil, errClosed
@@ -93,12 +93,12 @@ func (c *Cache) beginUpdate(key []byte) (*update, error) {
 	return s.startUpdate(hash, key), nil
 }
 
-// startUpdate claims key and copies its entry. It unlocks s.
+// startUpdate puts an intent on key and copies its entry. It unlocks s.
 func (s *shard) startUpdate(hash uint64, key []byte) *update {
 	u, _ := spareUpdates.Get().(*update)
 	u.shard, u.hash = s, hash
-	u.claim.holder = gid.Current()
-	s.hold(&u.claim, key)
+	u.intent.holder = gid.Current()
+	s.hold(&u.intent, key)
 	if _, e := s.find(hash, key); e != nil && !s.isExpired(e) {
 		u.value, u.found, u.expiry = s.appendValue(u.value, e), true, e.expiry()
 	}
@@ -109,7 +109,7 @@ func (s *shard) startUpdate(hash uint64, key []byte) *update {
 // commit stores a value or deletes the entry, unless Clear has come since.
 func (u *update) commit(value []byte, keep bool) (err error) {
 	s := u.shard
-	w := write{hash: u.hash, key: u.claim.key, value: value, expiry: u.expiry, claim: &u.claim, isRenewal: u.isRenewal}
+	w := write{hash: u.hash, key: u.intent.key, value: value, expiry: u.expiry, intent: &u.intent, isRenewal: u.isRenewal}
 	if keep {
 		if !u.found {
 			w.expiry = s.cache.expiryAfter(0)
@@ -123,23 +123,23 @@ func (u *update) commit(value []byte, keep bool) (err error) {
 	if ref, e := s.find(u.hash, w.key); e != nil && result == stored {
 		s.remove(ref, Deleted)
 	}
-	s.revoke(&u.claim)
+	s.revoke(&u.intent)
 	if u.isOver = true; result == closed {
 		return errClosed
 	}
 	return nil
 }
 
-// end releases the claim and then tells OnEvict, which may write the key.
+// end releases the intent and then tells OnEvict, which may write the key.
 func (u *update) end() {
 	s, notices := u.shard, u.job.notices
 	if !u.isOver {
 		s.mu.Lock()
-		s.revoke(&u.claim)
+		s.revoke(&u.intent)
 		s.mu.Unlock()
 	}
-	if cap(u.value)+cap(u.claim.key) <= mostPooledBytes {
-		*u = update{claim: claim{key: u.claim.key[:0]}, value: u.value[:0]}
+	if cap(u.value)+cap(u.intent.key) <= mostPooledBytes {
+		*u = update{intent: intent{key: u.intent.key[:0]}, value: u.value[:0]}
 		spareUpdates.Put(u)
 	}
 	s.cache.deliver(&notices)

@@ -15,7 +15,7 @@ type write struct {
 	key, value []byte
 	expiry     time.Duration
 
-	claim      *claim // the Update or load that this is the result of, or nil
+	intent     *intent // the Update or load that this is the result of, or nil
 	ifAbsent   bool
 	isRenewal  bool  // the value is the old one, so OnEvict is not told
 	queue      flags // inMain or 0
@@ -30,10 +30,10 @@ type write struct {
 type outcome uint8
 
 const (
-	stored  outcome = iota
-	skipped         // the key is present, or the write's claim was taken away
-	claimed         // an Update of the key is running
-	short           // of memory
+	stored   outcome = iota
+	skipped          // the key is present, or the write's intent was taken away
+	updating         // an Update of the key is running
+	short            // of memory
 	closed
 )
 
@@ -96,10 +96,10 @@ func (c *Cache) store(w *write, job *errand) (bool, error) {
 		if result == closed {
 			return false, errClosed
 		}
-		if result != claimed {
+		if result != updating {
 			return result == stored, nil
 		}
-		s.lockUnclaimed(w.key)
+		s.lockForWrite(w.key)
 		s.mu.Unlock()
 	}
 }
@@ -114,12 +114,12 @@ func (s *shard) permit(w *write) outcome {
 	switch {
 	case s.isClosed:
 		return closed
-	case w.claim != nil && !w.claim.isHeld:
+	case w.intent != nil && !w.intent.isHeld:
 		return skipped
-	case w.isRestored && s.claimOf(w.key) != nil: // a newer value is on its way
+	case w.isRestored && s.intentOf(w.key) != nil: // a newer value is on its way
 		return skipped
-	case w.claim == nil && s.claimCount > 0 && s.claimOf(w.key).isUpdate():
-		return claimed
+	case w.intent == nil && s.intentCount > 0 && s.intentOf(w.key).isUpdate():
+		return updating
 	}
 	return stored
 }
@@ -127,7 +127,7 @@ func (s *shard) permit(w *write) outcome {
 // set stores w under the shard's lock, with a bounded amount of making room. The old
 // entry stays until the new one has all its memory.
 func (s *shard) set(w *write, job *errand) outcome {
-	if s.isClosed || s.claimCount > 0 || w.claim != nil {
+	if s.isClosed || s.intentCount > 0 || w.intent != nil {
 		if result := s.permit(w); result != stored {
 			return result
 		}
@@ -155,8 +155,8 @@ func (s *shard) set(w *write, job *errand) outcome {
 		}
 		s.insert(w, ref)
 	}
-	if s.claimCount > 0 {
-		s.revoke(s.claimOf(w.key))
+	if s.intentCount > 0 {
+		s.revoke(s.intentOf(w.key))
 	}
 	return stored
 }

@@ -12,12 +12,12 @@ import (
 var errDeadlock = fmt.Errorf("offcache: %w: the function of an Update writes its own key, or one whose Update waits for it; "+
 	"write after Update has returned", memyard.ErrInvalidArgument)
 
-// A claim marks a key for which the user's code is working out a value, with no lock
-// held. A key has at most one. Other writers wait for the claim of an Update. The claim
+// An intent marks a key for which the user's code is working out a value, with no lock
+// held. A key has at most one. Other writers wait for the intent of an Update. The intent
 // of a load they revoke, which keeps its stale result out of the cache.
 //
 // The shard's lock guards it.
-type claim struct {
+type intent struct {
 	key      []byte // the map's key is a view of these bytes, so they stay as they are while it is held
 	isHeld   bool
 	load     *load         // nil for an Update
@@ -25,34 +25,34 @@ type claim struct {
 	released chan struct{} // made by the first call to wait for an Update
 }
 
-func (k *claim) isUpdate() bool { return k != nil && k.load == nil }
+func (k *intent) isUpdate() bool { return k != nil && k.load == nil }
 
-// claimOf returns the claim on key, or nil.
-func (s *shard) claimOf(key []byte) *claim {
-	if s.claimCount == 0 {
+// intentOf returns the intent on key, or nil.
+func (s *shard) intentOf(key []byte) *intent {
+	if s.intentCount == 0 {
 		return nil
 	}
-	return s.claims[string(key)]
+	return s.intents[string(key)]
 }
 
-// hold puts k on key, in place of any load's claim.
-func (s *shard) hold(k *claim, key []byte) {
-	s.revoke(s.claimOf(key))
-	if s.claims == nil {
-		s.claims = map[string]*claim{}
+// hold puts k on key, in place of any load's intent.
+func (s *shard) hold(k *intent, key []byte) {
+	s.revoke(s.intentOf(key))
+	if s.intents == nil {
+		s.intents = map[string]*intent{}
 	}
 	k.key, k.isHeld = append(k.key[:0], key...), true
-	s.claims[xunsafe.String(k.key)] = k
-	s.claimCount++
+	s.intents[xunsafe.String(k.key)] = k
+	s.intentCount++
 }
 
-// revoke ends a claim, if there is one and it is still held.
-func (s *shard) revoke(k *claim) {
+// revoke ends an intent, if there is one and it is still held.
+func (s *shard) revoke(k *intent) {
 	if k == nil || !k.isHeld {
 		return
 	}
-	delete(s.claims, xunsafe.String(k.key))
-	s.claimCount--
+	delete(s.intents, xunsafe.String(k.key))
+	s.intentCount--
 	k.isHeld = false
 	if k.released != nil {
 		close(k.released)
@@ -60,18 +60,18 @@ func (s *shard) revoke(k *claim) {
 	}
 }
 
-// lockUnclaimed locks s at a moment when no Update holds key.
-func (s *shard) lockUnclaimed(key []byte) {
+// lockForWrite locks s at a moment when no Update holds key.
+func (s *shard) lockForWrite(key []byte) {
 	s.mu.Lock()
-	for s.claimOf(key).isUpdate() {
-		s.unlockAndWait(s.claimOf(key), nil)
+	for s.intentOf(key).isUpdate() {
+		s.unlockAndWait(s.intentOf(key), nil)
 		s.mu.Lock()
 	}
 }
 
-// unlockAndWait waits until an Update has released its claim, or cancelled is closed.
+// unlockAndWait waits until an Update has released its intent, or cancelled is closed.
 // It panics where it would wait for ever.
-func (s *shard) unlockAndWait(k *claim, cancelled <-chan struct{}) {
+func (s *shard) unlockAndWait(k *intent, cancelled <-chan struct{}) {
 	if k.released == nil {
 		k.released = make(chan struct{})
 	}
