@@ -5,11 +5,10 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/sys/gid"
-	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-var errDeadlock = fmt.Errorf("offcache: %w: the function of an Update writes its own key, or one whose Update waits for it; "+
+var errDeadlock = fmt.Errorf("offcache: %w: a call needs a key whose Update waits for that call, as when its function writes its own key; "+
 	"write after Update has returned", memyard.ErrInvalidArgument)
 
 // An intent marks a key for which the user's code is working out a value, with no lock
@@ -75,55 +74,15 @@ func (s *shard) unlockAndWait(k *intent, cancelled <-chan struct{}) {
 	if k.released == nil {
 		k.released = make(chan struct{})
 	}
-	self, w := gid.Current(), wait{k.holder, k.released}
+	w := wait{updater: k.holder, released: k.released, cancelled: cancelled}
 	s.mu.Unlock()
-	s.cache.waits.begin(self, w)
+	self := gid.Current()
+	if !s.cache.waits.begin(self, w) {
+		panic(errDeadlock)
+	}
 	defer s.cache.waits.end(self)
 	select {
 	case <-w.released:
 	case <-cancelled:
 	}
-}
-
-// waits records which goroutines wait for Updates, in order to find deadlocks.
-type waits struct {
-	mu invariant.Mutex[invariant.CacheWaits]
-	of map[gid.ID]wait
-}
-
-type wait struct {
-	holder   gid.ID
-	released <-chan struct{}
-}
-
-func (w wait) isOver() bool {
-	select {
-	case <-w.released:
-		return true
-	default:
-		return false
-	}
-}
-
-func (ws *waits) begin(self gid.ID, w wait) {
-	if self == gid.Unknown {
-		return
-	}
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	for next, isWaiting := w, true; isWaiting && !next.isOver(); next, isWaiting = ws.of[next.holder] {
-		if next.holder == self {
-			panic(errDeadlock)
-		}
-	}
-	if ws.of == nil {
-		ws.of = map[gid.ID]wait{}
-	}
-	ws.of[self] = w
-}
-
-func (ws *waits) end(self gid.ID) {
-	ws.mu.Lock()
-	defer ws.mu.Unlock()
-	delete(ws.of, self)
 }

@@ -6,15 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/sys/gid"
 )
 
 var (
 	errNilContext = fmt.Errorf("offcache: %w: the context is nil; pass context.Background()", memyard.ErrInvalidArgument)
-	errSelfLoad   = fmt.Errorf("offcache: %w: a load asks for the key that it is loading; use Get there", memyard.ErrInvalidArgument)
+	errSelfLoad   = fmt.Errorf("offcache: %w: a call asks for a key whose load waits for that call; use Get there", memyard.ErrInvalidArgument)
 	errLoadExited = errors.New("offcache: the load called runtime.Goexit")
 )
 
@@ -29,6 +31,9 @@ var (
 // the call that started it, with an error that wraps the value and has the load's stack;
 // the other callers get that error. If the key is written or deleted during the load, or
 // the value does not fit the cache, the callers get the value and it is not stored.
+//
+// A call that the load itself waits for, as when a load asks for its own key, returns
+// [memyard.ErrInvalidArgument].
 func (c *Cache) GetOrLoad(ctx context.Context, dst, key []byte,
 	load func(ctx context.Context, key []byte) (value []byte, ttl time.Duration, err error),
 ) ([]byte, error) {
@@ -55,6 +60,8 @@ type load struct {
 	shard  *shard
 	hash   uint64
 	cancel context.CancelFunc
+
+	goroutine atomic.Uintptr // its gid.ID, once it runs
 
 	// The shard's lock guards these.
 	callers     int
@@ -126,6 +133,7 @@ func (l *load) start(ctx context.Context, f fetch) {
 	stopWatching := context.AfterFunc(l.shard.cache.lifetime, l.cancel)
 	go func() {
 		defer stopWatching()
+		l.goroutine.Store(uintptr(gid.Current()))
 		l.run(ctx, f)
 	}()
 }
@@ -177,17 +185,10 @@ func (l *load) finish(notices *noticeList) {
 }
 
 func (l *load) wait(ctx context.Context, isStarter bool) ([]byte, error) {
-	if !isStarter && ctx.Value(l) != nil && l.leave(false) {
-		return nil, errSelfLoad
+	if err := l.await(ctx); err != nil && l.leave(isStarter) {
+		return nil, err
 	}
-	select {
-	case <-l.done:
-	case <-ctx.Done():
-		if l.leave(isStarter) {
-			return nil, ctx.Err()
-		}
-		<-l.done
-	}
+	<-l.done
 	switch {
 	case l.panic == nil:
 		return l.value, l.err
@@ -195,6 +196,22 @@ func (l *load) wait(ctx context.Context, isStarter bool) ([]byte, error) {
 		panic(l.panic)
 	}
 	return nil, l.panic
+}
+
+// await returns nil once the load is done, or else why the caller cannot wait for that.
+// The context gives away a call from any goroutine that the load has started.
+func (l *load) await(ctx context.Context) error {
+	self, waits, cancelled := gid.Current(), &l.shard.cache.waits, ctx.Done()
+	if ctx.Value(l) != nil || !waits.begin(self, wait{load: l, released: l.done, cancelled: cancelled}) {
+		return errSelfLoad
+	}
+	defer waits.end(self)
+	select {
+	case <-l.done:
+		return nil
+	case <-cancelled:
+		return ctx.Err()
+	}
 }
 
 // leave takes a caller off the load, unless that is over, and cancels it after the last.

@@ -221,3 +221,32 @@ func TestLoadThatAsksForItsOwnKeyFails(t *testing.T) {
 	}
 	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { _, _ = c.GetOrLoad(t.Context(), nil, nil, nil) })
 }
+
+func TestCirclesOfLoadsAndUpdatesEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, errs := open(t, Options{MaxBytes: 1 << 20}), make(chan error, 2)
+		// No load passes its context on, so only the goroutines give the circle away.
+		getOrLoad := func(id int, inside func() error) error {
+			_, err := c.GetOrLoad(t.Context(), nil, keyOf(id), func(context.Context, []byte) ([]byte, time.Duration, error) {
+				time.Sleep(time.Second)
+				return nil, 0, inside()
+			})
+			return err
+		}
+		succeed := func() error { return nil }
+		for _, pair := range [][2]int{{1, 1}, {2, 3}, {3, 2}} {
+			go func() { errs <- getOrLoad(pair[0], func() error { return getOrLoad(pair[1], succeed) }) }()
+		}
+		for range 3 {
+			if err := <-errs; !errors.Is(err, memyard.ErrInvalidArgument) {
+				t.Error(err)
+			}
+		}
+		testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() {
+			_ = c.Update(keyOf(4), func([]byte, bool) ([]byte, bool) {
+				return nil, getOrLoad(5, func() error { return c.Set(keyOf(4), nil) }) == nil
+			})
+		})
+		must(t, getOrLoad(6, func() error { return getOrLoad(7, succeed) }))
+	})
+}

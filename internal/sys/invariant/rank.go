@@ -44,7 +44,7 @@ type (
 	HeapTicker    struct{} // the timer of all heaps
 	CacheShed     struct{} // a cache that evicts in order to shrink
 	CacheShard    struct{} // one shard of a cache
-	CacheWaits    struct{} // which goroutine waits for which one's Update
+	CacheWaits    struct{} // which goroutine waits for which one's Update or load
 	PagesAhead    struct{} // a page pool that commits a huge page ahead of need
 	Pages         struct{} // a page pool
 	Sampler       struct{} // an owner's records of single blocks
