@@ -22,7 +22,9 @@ func (p *Pool) noteTake() {
 }
 
 func (p *Pool) wantsHugePage() bool {
-	return p.options.HugeWhenLarge && p.Idle() < mappingSize && p.Committed() >= leastForHugePages && p.limitAllows(mappingSize)
+	// Detached memory must not count, or a pool that is being closed would grow again.
+	isLarge := p.Committed()-p.leaving >= leastForHugePages
+	return p.options.HugeWhenLarge && p.Idle() < mappingSize && isLarge && p.limitAllows(mappingSize)
 }
 
 func (p *Pool) addHugePage() {
