@@ -52,6 +52,8 @@ type Cache struct {
 	clocks  [2]clock
 	turn    atomic.Uint32 // the shard to ask for room next
 
+	isShedWaiting atomic.Bool // drafts have kept memory that shed was asked for
+
 	waits       waits
 	lifetime    context.Context // ends at Close, and the loads' contexts with it
 	endLifetime context.CancelFunc

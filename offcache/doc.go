@@ -42,7 +42,8 @@
 // old as any. Otherwise, and for every entry of a page or more, the write becomes a draft:
 // it unlocks, collects pages from the pool, the budget and one shard at a time, fills them,
 // and locks its shard again only to link them. So no shard is held for long, or while
-// another owner is called. Nothing is evicted until the entry is known to fit.
+// another owner is called. Nothing is evicted until the pool holds enough memory for the
+// entry, which it then keeps from other owners.
 //
 // Update and GetOrLoad run the user's function with no lock held. They leave an intent on
 // the key, which other writers of that key wait for or revoke.

@@ -4,12 +4,22 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"time"
 
 	"github.com/memyard/memyard/internal/engine/pages"
 )
 
-// mostSparePages is more than a shard can need for one entry's cells, index and ghosts.
-const mostSparePages = 8
+const (
+	// mostSparePages is more than a shard can need for one entry's cells, index and ghosts.
+	mostSparePages = 8
+
+	// mostLastTries bounds how often a draft that fits only an empty cache tries again,
+	// after other writes have taken the pages that it had freed for its cells.
+	mostLastTries = 100
+
+	// shedPause is longer than a budget sleeps before it asks a busy cache again.
+	shedPause = 2 * time.Millisecond
+)
 
 var (
 	// errCrowded means that all the memory is held by drafts. The write then gives up its
@@ -26,8 +36,12 @@ var (
 // It holds a draft lock, which keeps Clear and Close from unmapping those pages. The lock
 // is its shard's, or for a bulky entry the cache's. Pages in drafts cannot be evicted, and
 // this keeps all of them together well under the limit.
+//
+// Before it evicts anything, it has the pool keep enough memory for the entry. Other owners
+// then cannot make it fail halfway: they get that memory once the entry is stored.
 type draft struct {
 	spare      pages.List // for the shard, once it is locked
+	isSecured  bool       // the pool keeps leastBytes for it
 	isAlone    bool       // it holds every draft lock
 	askedAgain bool       // the last refusal is fresh, not one that the pool remembered
 	droppedOld bool
@@ -35,6 +49,10 @@ type draft struct {
 
 func (s *shard) writeDraft(w *write, job *errand) (result outcome, err error) {
 	c := s.cache
+	if c.isShedWaiting.Load() { // or a stream of drafts could keep the memory for ever
+		time.Sleep(shedPause)
+		c.isShedWaiting.Store(false)
+	}
 	if err := c.pool.Account().Admit(w.leastBytes()); err != nil {
 		return short, refused(err)
 	}
@@ -42,13 +60,18 @@ func (s *shard) writeDraft(w *write, job *errand) (result outcome, err error) {
 	if int64(w.bodyLen()) > c.bulkyFrom.Load() {
 		lock = &c.drafting
 	}
+	var d draft
 	lock.Lock()
-	result, err = s.runDraft(w, &draft{}, job)
+	result, err = s.runDraft(w, &d, job)
 	lock.Unlock()
 	if errors.Is(err, errCrowded) {
 		c.lockDrafts()
-		result, err = s.runDraft(w, &draft{isAlone: true}, job)
+		d.isAlone = true
+		result, err = s.runDraft(w, &d, job)
 		c.unlockDrafts()
+	}
+	if d.isSecured {
+		c.pool.Unkeep(w.leastBytes())
 	}
 	return result, err
 }
@@ -80,18 +103,23 @@ func (s *shard) runDraft(w *write, d *draft, job *errand) (result outcome, err e
 			c.fillPages(w)
 		}
 	}
-	for ; result == short && err == nil; spare = min(spare+1, mostSparePages) {
+	for tries := 0; result == short && err == nil; spare = min(spare+1, mostSparePages) {
 		err = s.collect(w, d, job, &d.spare, spare) // even after an error, what it got may do
 		s.mu.Lock()
 		c.pool.GiveAll(&d.spare)
 		result = s.set(w, job)
 		s.unlockInto(&job.notices)
+		if tries++; d.isSecured && tries < mostLastTries && !errors.Is(err, errCrowded) {
+			err = nil
+		}
 	}
 	if result != short {
 		c.pool.GiveAll(&w.pages) // which is empty if the entry was stored
 		return result, nil
 	}
-	if w.pages.Len() > 0 {
+	if errors.Is(err, errCrowded) {
+		c.pool.GiveAll(&w.pages)
+	} else if w.pages.Len() > 0 {
 		c.pool.Release(&w.pages) // so that a failed write leaves no more committed than it found
 	}
 	return short, err
@@ -130,7 +158,7 @@ func (s *shard) answerRefusal(w *write, d *draft, job *errand, cause error) erro
 		return errWouldEvict
 	}
 	// Nothing is evicted for an entry that would not fit even then.
-	if c.pool.Committed() >= w.leastBytes() {
+	if d.isSecured = d.isSecured || c.pool.Keep(w.leastBytes()); d.isSecured {
 		if s.dropOldPages(w, d, job) || s.givePage(job, ownSlack) || c.makeRoom(job) {
 			return nil
 		}

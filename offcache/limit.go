@@ -103,14 +103,20 @@ func (c *Cache) evictForOther(n int64) (freed int64, busy bool) {
 }
 
 // shed evicts until it has given n bytes back to the OS, or nothing is left to evict. It
-// collects the pages first, so that writes cannot take them again.
+// collects the pages first, so that writes cannot take them again. It stops short of what
+// drafts have kept.
 func (c *Cache) shed(n int64, job *errand) (freed int64) {
 	c.shedding.Lock()
 	defer c.shedding.Unlock()
 	for misses, more := 0, !c.isClosed; freed < n && more; {
+		trimmable := c.pool.Trimmable()
+		if trimmable == 0 {
+			c.isShedWaiting.Store(c.pool.Committed() > 0)
+			break
+		}
 		var list pages.List
 		// Writes can spoil a vacancy. Asking for more after each miss makes sure of an end.
-		count := c.pagesToShed(n-freed) * (1 + misses/2)
+		count := c.pagesToShed(min(n-freed, trimmable)) * (1 + misses/2)
 		for c.pool.TakeIdle(&list, count); list.Len() < count && more; c.pool.TakeIdle(&list, count) {
 			more = c.makeRoom(job)
 		}

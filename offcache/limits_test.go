@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -93,6 +94,29 @@ func TestFailedSetChangesNothing(t *testing.T) {
 			}
 			must(t, c.Set(nil, large[:3<<20])) // which fits by evicting
 		})
+	}
+}
+
+func TestSetThatHasEvictedSucceedsWhateverOthersTake(t *testing.T) {
+	budget := memyard.NewBudget(8 << 20)
+	c, large := open(t, Options{MaxBytes: 8 << 20, Budget: budget}), make([]byte, 2<<20)
+	must(t, budget.TryReserve(budget.Limit()-int64(len(large))-256<<10))
+	for range 4 {
+		c.Clear()
+		setRange(t, c, 0, 10_000, 100)
+		before := c.Counts().Evictions
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			if err := c.Set(nil, large); err != nil {
+				t.Error(err)
+			}
+		})
+		for c.Counts().Evictions == before && !t.Failed() {
+			runtime.Gosched()
+		}
+		testkit.Eventually(t, "the other owner gets its memory", func() bool { return budget.TryReserve(1<<20) == nil })
+		wg.Wait()
+		budget.Release(1 << 20)
 	}
 }
 

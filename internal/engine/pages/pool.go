@@ -72,6 +72,7 @@ type Pool struct {
 	granuleSize int
 	committed   atomic.Int64
 	leaving     int64 // the part of committed that Detach has handed over
+	kept        int64 // what Trim must leave committed; see Keep
 	mappings    []mapping
 	firstGap    int // no mapping before this one has an uncommitted granule
 	growth      sampler.Growth

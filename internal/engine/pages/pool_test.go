@@ -123,3 +123,35 @@ func TestTakeReclaimsFromEachSpentBudget(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAPoolThatIsBeingResetDoesNotGrowAhead(t *testing.T) {
+	p := open(t, nil, Options{PageSize: pageSize, HugeWhenLarge: true})
+	for p.Committed() <= leastForHugePages {
+		if _, err := p.Take(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	detached := p.Detach()
+	p.GrowAhead()
+	if p.Unmap(detached); p.Stats() != (memyard.Stats{}) {
+		t.Errorf("%+v is left", p.Stats())
+	}
+}
+
+func TestTrimLeavesWhatIsKeptForTheNextTrim(t *testing.T) {
+	const limit, kept = 5 << 20, 3<<20 - 1
+	p := open(t, nil, Options{PageSize: pageSize, Limit: limit})
+	for _, page := range takeAll(t, p, ErrFull) {
+		p.Give(page)
+	}
+	if p.Keep(limit+1) || !p.Keep(kept) {
+		t.Fatal("Keep misjudges what is committed")
+	}
+	if p.Trim(); p.Committed() != kept+1 || p.Trimmable() != 0 {
+		t.Errorf("%d bytes are committed and %d trimmable", p.Committed(), p.Trimmable())
+	}
+	p.Unkeep(kept)
+	if p.Trim(); p.Committed() != 0 {
+		t.Errorf("%d bytes stay committed", p.Committed())
+	}
+}

@@ -20,6 +20,35 @@ func (p *Pool) Release(l *List) (freed int64) {
 	return p.trim()
 }
 
+// Keep reports whether n bytes are committed. If so, Trim leaves the pool at least that
+// much until Unkeep, so that no other owner can get them.
+func (p *Pool) Keep(n int64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.Committed() < n {
+		return false
+	}
+	p.kept += n
+	return true
+}
+
+// Unkeep undoes Keep.
+func (p *Pool) Unkeep(n int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.kept -= n
+	invariant.NotNegative(p.kept, "the kept bytes of a page pool")
+}
+
+// Trimmable returns the most that Trim could give back if every page were idle.
+func (p *Pool) Trimmable() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.trimmableGranules() * int64(p.granuleSize)
+}
+
+func (p *Pool) trimmableGranules() int64 { return max(p.Committed()-p.kept, 0) / int64(p.granuleSize) }
+
 func (p *Pool) trim() (freed int64) {
 	// The count keeps a busy owner from holding Trim here for ever.
 	for batches := p.Idle()/(batch*Align) + 1; batches > 0 && p.sortRecent(); {
@@ -73,11 +102,22 @@ func (p *Pool) trimMapping(index int) (freed int64) {
 			idle = idle[1:]
 			continue
 		}
+		if granules = int(min(int64(granules), p.trimmableGranules())); granules == 0 {
+			p.leaveForNextTrim(idle)
+			break
+		}
 		p.decommit(idle[0], granules)
 		freed += int64(granules * p.granuleSize)
 		idle = idle[granules*(p.granuleSize/p.options.PageSize):]
 	}
 	return freed
+}
+
+func (p *Pool) leaveForNextTrim(idle []Ref) {
+	for _, page := range idle {
+		*p.link(page), p.recent = p.recent, page
+	}
+	p.account.NoteIdle()
 }
 
 // leadingGranules returns how many whole, adjacent granules the sorted pages of one
