@@ -38,7 +38,8 @@
 // on the key, which holds off that key's other writers while the function runs, and then
 // locks the shard again to store the result.
 //
-// A read writes one cache line for its lock. In a shard that is being written, that is the
-// shard's own line. Once readers meet in a shard, or read it 32 times with no write, it is
-// a line of the reader's processor, so readers of a hot key do not slow each other.
+// A read writes one cache line, for its lock, and never waits for another read. In a shard
+// that is being written, that line is the shard's own. Once readers meet in a shard, or read
+// it 32 times with no write, it is a line of the reader's processor, so readers of a hot key
+// do not slow each other.
 package offmap

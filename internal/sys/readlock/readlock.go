@@ -1,37 +1,53 @@
-// Package readlock has a lock for the shards of a map or a cache, whose readers do not
-// queue behind each other and write no cache line that another processor reads often.
+// Package readlock has a lock for the shards of a map or a cache. Its readers never wait
+// for each other's reads, and those of a hot key write no cache line in common.
 //
 // A sync.RWMutex counts its readers in one word, so readers of one hot key pass that
-// cache line between their processors. A [Lock] has two modes instead:
+// cache line between their processors. A [Lock] has three modes instead:
 //
-//   - Exclusive. Readers take its mutex, as writers do. This is the cheapest way to
-//     write, and costs readers nothing while they do not meet.
-//   - Shared. A reader puts the lock's address in a slot on a cache line of its own
-//     processor, and only reads the lock's line.
+//   - Shut. A writer is in, or was the last to be. Writers need only the mutex. The first
+//     reader takes the mutex too, for just long enough to open the lock.
+//   - Open. Readers count themselves in the lock's word.
+//   - Open and spread. A reader puts the lock's address in a slot on a cache line of its
+//     own processor, and only reads the lock's line.
 //
-// A reader turns on the shared mode when it had to wait for another reader, or after a
-// run of reads with no write. A writer turns it off, and waits until no slot names the
-// lock. That costs it a cache line for each processor, so a shard that is mostly
-// written stays exclusive. The technique is known as reader biasing.
+// A reader spreads the lock when it meets another, or after a run of reads with no write.
+// A writer shuts it and waits for the readers. If it was spread, that costs a cache line
+// for each processor, so a shard that is mostly written is seldom spread. The technique is
+// known as reader biasing.
 //
 // A reader fills its slot and then checks the mode, while a writer changes the mode and
-// then checks the slots. Go's atomics are sequentially consistent, so at least one of
-// the two sees the other.
+// then checks the slots. Go's atomics are sequentially consistent on every CPU, so at least
+// one of the two sees the other. The same holds between a writer that is about to sleep and
+// a reader that leaves.
 package readlock
 
 import (
-	"runtime"
+	"sync"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// readsBeforeSharing is the run of reads that turns on the shared mode. It is long enough
-// to pay for the next writer's look at the slots.
-const readsBeforeSharing = 32
+// The parts of Lock.state.
+const (
+	open         = 1 << 0
+	spread       = 1 << 1 // means nothing unless the lock is open
+	writerSleeps = 1 << 2
+
+	oneReader = 1 << 3 // of those that are counted, and have yet to leave
+	readers   = oneRead - oneReader
+	oneRead   = 1 << 40 // of those since the last write; the count may wrap
+)
+
+// readsBeforeSpreading is the run of reads that spreads a lock. It is long enough to pay
+// for the next writer's look at the slots.
+const readsBeforeSpreading = 32
+
+// spins is how often a goroutine looks again before it sleeps. Most reads and writes end
+// within a cache miss or two.
+const spins = 500
 
 // A slot holds the address of a lock that is being read, or 0.
 type slot = atomic.Uintptr
@@ -49,9 +65,17 @@ var processorsInUse atomic.Int32
 // A Lock allows many readers or one writer, and has the rank R in the lock order. It must
 // be on the Go heap, where its address is stable. A reader must not lock it again.
 type Lock[R invariant.Rank] struct {
-	mu       invariant.Mutex[R]
-	isShared atomic.Bool // changed under mu
-	reads    uint32      // since the last write; guarded by mu
+	mu invariant.Mutex[R] // held by the writer, and to open the lock
+	gate
+}
+
+// A gate is the part of a Lock that does not depend on its rank.
+type gate struct {
+	state atomic.Uint64
+
+	// bed is where a writer sleeps: it locks bed twice, and whoever clears writerSleeps
+	// unlocks it. Unlike a timer or a channel, a mutex belongs to no synctest bubble.
+	bed sync.Mutex
 }
 
 // A Ticket says how a reader got in.
@@ -60,10 +84,8 @@ type Ticket struct{ slot *slot }
 // Lock waits until the caller is the only one in.
 func (l *Lock[R]) Lock() {
 	l.mu.Lock()
-	l.reads = 0
-	if l.isShared.Load() {
-		l.isShared.Store(false)
-		awaitReaders(l.address())
+	if l.state.Load()&open != 0 {
+		l.shut()
 	}
 }
 
@@ -72,34 +94,62 @@ func (l *Lock[R]) Unlock() { l.mu.Unlock() }
 
 // RLock waits until no writer is in. The caller passes the result to RUnlock.
 func (l *Lock[R]) RLock() Ticket {
-	if l.isShared.Load() {
-		if s := fillSlot(l.address()); s != nil {
-			if l.isShared.Load() {
-				return Ticket{s}
+	for tries := 0; ; tries++ {
+		state := l.state.Load()
+		if state&(open|spread) == open|spread {
+			if s := fillSlot(l.address()); s != nil {
+				if l.state.Load()&(open|spread) == open|spread {
+					return Ticket{s}
+				}
+				l.RUnlock(Ticket{s})
+				continue
 			}
-			s.Store(0)
 		}
+		if state&open != 0 {
+			if l.countIn() {
+				return Ticket{}
+			}
+			continue
+		}
+		if !l.mu.TryLock() {
+			if tries < spins {
+				continue // the holder may be a reader, who is about to open the lock for all
+			}
+			l.mu.Lock()
+		}
+		l.state.Or(open)
+		l.countIn()
+		l.mu.Unlock()
+		return Ticket{}
 	}
-	hadToWait := !l.mu.TryLock()
-	if hadToWait {
-		l.mu.Lock()
-	}
-	if l.reads++; l.reads >= readsBeforeSharing || hadToWait && l.reads > 1 {
-		l.isShared.Store(true)
-	}
-	return Ticket{}
 }
 
 // RUnlock undoes RLock.
-func (l *Lock[R]) RUnlock(t Ticket) {
+func (g *gate) RUnlock(t Ticket) {
 	if t.slot != nil {
 		t.slot.Store(0)
 	} else {
-		l.mu.Unlock()
+		g.state.Add(^uint64(oneReader - 1))
+	}
+	if g.state.Load()&writerSleeps != 0 {
+		g.wakeWriter()
 	}
 }
 
-func (l *Lock[R]) address() uintptr { return uintptr(unsafe.Pointer(l)) }
+func (g *gate) address() uintptr { return uintptr(unsafe.Pointer(g)) }
+
+// countIn lets a reader in by the count, unless the lock is shut.
+func (g *gate) countIn() bool {
+	state := g.state.Add(oneReader + oneRead)
+	if state&open == 0 {
+		g.RUnlock(Ticket{})
+		return false
+	}
+	if state&spread == 0 && (state&readers > oneReader || state >= readsBeforeSpreading*oneRead) {
+		g.state.Or(spread)
+	}
+	return true
+}
 
 // fillSlot returns nil if this processor's slots are all in use. The goroutine may move
 // to another processor meanwhile, which costs only time.
@@ -119,20 +169,44 @@ func fillSlot(lock uintptr) *slot {
 	return nil
 }
 
-// awaitReaders returns when every reader that is in has left. Most leave within a cache
-// miss or two. One that stays longer is preempted, or is copying a large value.
-func awaitReaders(lock uintptr) {
-	const spins, yields, nap = 500, 20, 50 * time.Microsecond
+// shut returns when every reader that is in has left.
+func (g *gate) shut() {
+	state := g.state.And(readers)
+	if state&readers != 0 {
+		g.await(func() bool { return g.state.Load()&readers == 0 })
+	}
+	if state&spread == 0 {
+		return
+	}
 	for processor := range processorsInUse.Load() {
 		slots := &processors[processor].slots
 		for i := range slots {
-			for tries := 0; slots[i].Load() == lock; tries++ {
-				if tries > spins+yields {
-					time.Sleep(nap)
-				} else if tries > spins {
-					runtime.Gosched()
-				}
+			if slots[i].Load() == g.address() {
+				g.await(func() bool { return slots[i].Load() != g.address() })
 			}
 		}
+	}
+}
+
+// await returns once haveLeft does. It sleeps for readers that are preempted, or are
+// copying a large value.
+func (g *gate) await(haveLeft func() bool) {
+	for tries := 0; !haveLeft(); tries++ {
+		if tries < spins {
+			continue
+		}
+		g.bed.Lock()
+		g.state.Or(writerSleeps)
+		if haveLeft() {
+			g.wakeWriter()
+		}
+		g.bed.Lock()
+		g.bed.Unlock() //nolint:staticcheck // getting the lock is the wake-up
+	}
+}
+
+func (g *gate) wakeWriter() {
+	if g.state.And(^uint64(writerSleeps))&writerSleeps != 0 {
+		g.bed.Unlock()
 	}
 }

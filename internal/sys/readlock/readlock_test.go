@@ -11,46 +11,66 @@ import (
 
 type testLock = Lock[invariant.MapShard]
 
-// sharedLock keeps the locks of these tests on the Go heap.
-var sharedLock *testLock
+// spreadLock keeps the locks of these tests on the Go heap.
+var spreadLock *testLock
 
-func newSharedLock() *testLock {
-	sharedLock = new(testLock)
-	for range readsBeforeSharing {
-		sharedLock.RUnlock(sharedLock.RLock())
+func newSpreadLock() *testLock {
+	spreadLock = new(testLock)
+	for range readsBeforeSpreading {
+		spreadLock.RUnlock(spreadLock.RLock())
 	}
-	return sharedLock
+	return spreadLock
 }
 
-func TestAWriterWaitsForReadersThatOverlap(t *testing.T) {
-	l, in, leave := newSharedLock(), make(chan bool), make(chan bool)
-	var readers atomic.Int32
-	for range 3 {
-		go func() {
-			ticket := l.RLock()
-			readers.Add(1)
-			in <- true
-			<-leave
-			readers.Add(-1)
-			l.RUnlock(ticket)
-		}()
-		<-in // would hang if a reader queued behind another
-	}
-	go func() {
-		for l.isShared.Load() { // until the writer has come
-			runtime.Gosched()
+func TestReadersOverlapInEveryModeAndAWriterSleepsUntilTheyLeave(t *testing.T) {
+	written := new(testLock)
+	written.Lock()
+	written.Unlock() //nolint:staticcheck // only the mode matters
+	for _, l := range []*testLock{written, newSpreadLock()} {
+		const count = 20 // more than there are slots, on a small machine
+		in, leave := make(chan bool), make(chan bool)
+		var readers atomic.Int32
+		for range count {
+			go func() {
+				ticket := l.RLock()
+				readers.Add(1)
+				in <- true
+				<-leave
+				readers.Add(-1)
+				l.RUnlock(ticket)
+			}()
+			<-in // would hang if a reader queued behind another
 		}
-		close(leave)
-	}()
-	l.Lock()
-	defer l.Unlock()
-	if n := readers.Load(); n != 0 {
-		t.Errorf("a writer is in with %d readers", n)
+		if l.state.Load()&spread == 0 {
+			t.Error("readers that met did not spread the lock")
+		}
+		go func() {
+			for range count {
+				for l.state.Load()&writerSleeps == 0 {
+					runtime.Gosched()
+				}
+				leave <- true
+			}
+		}()
+		l.Lock()
+		if n := readers.Load(); n != 0 {
+			t.Errorf("a writer is in with %d readers", n)
+		}
+		l.Unlock()
+	}
+}
+
+func TestAReadOfASpreadLockLeavesItsWordAlone(t *testing.T) {
+	l := newSpreadLock()
+	before, ticket := l.state.Load(), l.RLock()
+	during := l.state.Load()
+	if l.RUnlock(ticket); during != before || l.state.Load() != before {
+		t.Errorf("the word was %x, %x and %x", before, during, l.state.Load())
 	}
 }
 
 func TestReadersNeverSeeHalfAWrite(t *testing.T) {
-	l := newSharedLock()
+	l := newSpreadLock()
 	var first, second int
 	var wg sync.WaitGroup
 	for range 12 { // more than there are slots, on a small machine
@@ -80,7 +100,7 @@ func TestReadersNeverSeeHalfAWrite(t *testing.T) {
 }
 
 func BenchmarkRead(b *testing.B) {
-	l := newSharedLock()
+	l := newSpreadLock()
 	b.RunParallel(func(pb *testing.PB) {
 		for pb.Next() {
 			l.RUnlock(l.RLock())
@@ -89,7 +109,7 @@ func BenchmarkRead(b *testing.B) {
 }
 
 func BenchmarkWrite(b *testing.B) {
-	l := newSharedLock()
+	l := newSpreadLock()
 	for b.Loop() {
 		l.Lock()
 		l.Unlock() //nolint:staticcheck // the lock alone is what is measured
