@@ -26,7 +26,7 @@ type claim struct {
 
 	// The shard's lock guards these.
 	next      *claim
-	released  chan struct{} // made by the first goroutine that has to wait
+	released  chan struct{} // made by the goroutine at the head of the key's line
 	isCleared bool          // the map was cleared since the claim was made
 }
 
@@ -92,10 +92,10 @@ func (s *shard) unlink(c *claim) {
 		at = &(*at).next
 	}
 	*at, c.next, c.isHeld = c.next, nil, false
-	c.wakeWaiters()
+	c.wakeWaiter()
 }
 
-func (c *claim) wakeWaiters() {
+func (c *claim) wakeWaiter() {
 	if c.released != nil {
 		close(c.released)
 		c.released = nil
@@ -110,30 +110,63 @@ func (s *shard) lockUnclaimed(hash uint64) {
 	}
 }
 
+func (s *shard) claimOn(hash uint64) *claim {
+	c := s.claims
+	for c != nil && c.hash != hash {
+		c = c.next
+	}
+	return c
+}
+
 func (s *shard) awaitClaims(hash uint64) {
 	// Most functions take less time than it takes to park a goroutine and wake it.
 	const retries = 16
 	for tries := 0; !s.isClosed; tries++ {
-		c := s.claims
-		for c != nil && c.hash != hash {
-			c = c.next
-		}
-		switch {
+		switch c := s.claimOn(hash); {
 		case c == nil:
 			return
 		case c.holder != gid.Unknown && c.holder == gid.Current():
 			s.lock.Unlock()
 			panic(errOwnKey)
-		case tries < retries && c.released == nil:
-			s.lock.Unlock()
-		default:
-			if c.released == nil {
-				c.released = make(chan struct{})
-			}
-			released := c.released
-			s.lock.Unlock()
-			<-released
+		case tries == retries || c.released != nil:
+			s.waitInLine(hash)
+			return
 		}
+		s.lock.Unlock()
 		s.lock.Lock()
 	}
+}
+
+// A line holds the goroutines that wait to write one key. Only the one at its head waits
+// for the claim, so the end of an Update wakes one goroutine, however many there are.
+type line struct {
+	head   chan struct{} // full while a goroutine is at the head
+	length int           // guarded by the shard's lock
+}
+
+// waitInLine needs the lock, and returns as lockUnclaimed does.
+func (s *shard) waitInLine(hash uint64) {
+	l := s.lines[hash]
+	if l == nil {
+		if s.lines == nil {
+			s.lines = map[uint64]*line{}
+		}
+		l = &line{head: make(chan struct{}, 1)}
+		s.lines[hash] = l
+	}
+	l.length++
+	s.lock.Unlock()
+	l.head <- struct{}{}
+	s.lock.Lock()
+	for c := s.claimOn(hash); c != nil && !s.isClosed; c = s.claimOn(hash) {
+		released := make(chan struct{})
+		c.released = released
+		s.lock.Unlock()
+		<-released
+		s.lock.Lock()
+	}
+	if l.length--; l.length == 0 {
+		delete(s.lines, hash)
+	}
+	<-l.head
 }

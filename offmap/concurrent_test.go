@@ -78,6 +78,30 @@ func TestASlowUpdateDelaysOnlyWritersOfItsKey(t *testing.T) {
 	}
 }
 
+func TestWritersOfOneKeyWaitInOneLine(t *testing.T) {
+	const count = 100
+	m, results := newOneShard(t), make(chan error)
+	finish, s := pauseUpdate(m, 1), &m.set.shards[0]
+	for range count {
+		go func() {
+			results <- m.Update(1, func(value *int, _ bool) bool { runtime.Gosched(); *value++; return true })
+		}()
+	}
+	testkit.Eventually(t, "all are in the line", func() bool {
+		s.lock.Lock()
+		defer s.lock.Unlock()
+		l := s.lines[s.claims.hash]
+		return l != nil && l.length == count
+	})
+	must(t, finish())
+	for range count {
+		must(t, <-results)
+	}
+	if value, _ := m.Get(1); value != 10+count || len(s.lines) != 0 {
+		t.Errorf("the value is %d, and %d lines are left", value, len(s.lines))
+	}
+}
+
 func TestAnUpdateFollowsAnEntryThatMoves(t *testing.T) {
 	const count, spacing = 3000, 100
 	m, finishers := newOneShard(t), map[int]func() error{}

@@ -2,7 +2,6 @@ package offmap
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/sys/invariant"
@@ -21,7 +20,8 @@ type shard struct {
 	_        [cacheLine]byte
 
 	store store
-	_     [cacheLine - unsafe.Sizeof(store{})%cacheLine]byte
+	lines map[uint64]*line // by hash
+	_     [cacheLine]byte
 }
 
 // appendValue appends the value of key to dst, and reports whether there is one.

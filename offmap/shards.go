@@ -142,7 +142,7 @@ func (set *shardSet) empty(closing bool) detached {
 		s.isClosed = closing
 		for c := s.claims; c != nil; c = c.next {
 			c.isCleared = true
-			c.wakeWaiters() // after Close, they have nothing to wait for
+			c.wakeWaiter() // after Close, it has nothing to wait for
 		}
 	}
 	return set.memory.detach()
