@@ -58,10 +58,10 @@ func (c *Current[T]) Use(use func(T)) error {
 // hook of [SetReportHook].
 //
 // If Replace fails, the caller still owns next. It returns [ErrClosed] after Close, and
-// [ErrInvalidArgument] if next is a nil interface or is the latest version already.
+// [ErrInvalidArgument] if next is nil or is the latest version already.
 func (c *Current[T]) Replace(next T) error {
 	owner := reflect.ValueOf(next)
-	if !owner.IsValid() {
+	if !owner.IsValid() || owner.Kind() == reflect.Pointer && owner.IsNil() {
 		return fmt.Errorf("memyard: %w: the new version is nil", ErrInvalidArgument)
 	}
 	fresh := &version[T]{owner: next}

@@ -92,7 +92,7 @@ func TestCurrentRefusesMisuse(t *testing.T) {
 			t.Errorf("call %d gave %v", i, err)
 		}
 	}
-	for i, err := range []error{open.Replace(nil), open.Replace(owner)} {
+	for i, err := range []error{open.Replace(nil), open.Replace((*countedCloser)(nil)), open.Replace(owner)} {
 		if !errors.Is(err, memyard.ErrInvalidArgument) {
 			t.Errorf("bad version %d gave %v", i, err)
 		}
