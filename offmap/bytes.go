@@ -90,7 +90,7 @@ func (m *Bytes) Set(key, value []byte) error {
 // The value is a view as with [Bytes.View], so change may write to it and return it.
 // Such writes stay even if Update fails or change panics. For an absent key, the value
 // is empty, with some capacity to append to. change may read the map, but must not
-// call a method that writes.
+// call a method that writes, nor change the bytes of key.
 func (m *Bytes) Update(key []byte, change func(value []byte, found bool) (updated []byte, keep bool)) error {
 	if !m.state().begin(updating) {
 		return errClosed
@@ -109,6 +109,11 @@ func (m *Bytes) Update(key []byte, change func(value []byte, found bool) (update
 }
 
 func (m *Bytes) finishUpdate(hash uint64, link *hashtable.Link, old, key, value []byte, keep bool) error {
+	// Only a write in place does not use the key again. Under a hash that is not its own, an
+	// entry could never be found, nor moved.
+	if isInPlace := keep && link != nil && len(value) == len(old); !isInPlace && m.hasher.Bytes(key) != hash {
+		panic(errKeyChanged)
+	}
 	if !keep {
 		if link != nil {
 			m.store.remove(hash, key)

@@ -63,6 +63,23 @@ func TestUpdateMayReadButNotWrite(t *testing.T) {
 	must(t, m.Set(1, 2))
 }
 
+func TestUpdateRefusesAKeyThatItsFunctionChanged(t *testing.T) {
+	m := filled(t, 2, 8)
+	for id := range 3 { // the last is absent
+		for _, keep := range []bool{true, false} {
+			key := keyOf(id)
+			testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() {
+				_ = m.Update(key, func([]byte, bool) ([]byte, bool) { return append(key[:0], "scratch"...), keep })
+			})
+		}
+	}
+	for key := range m.All() {
+		if value, _ := m.Get(nil, key); len(value) != 8 || m.Len() != 2 {
+			t.Errorf("key %q has %q, of %d entries", key, value, m.Len())
+		}
+	}
+}
+
 func TestValuesRefuseOtherTypes(t *testing.T) {
 	m := filled(t, 1, 3)
 	values := ValuesOf[int](m)

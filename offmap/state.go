@@ -14,6 +14,8 @@ var (
 		memyard.ErrInvalidArgument)
 	errConcurrentRead = fmt.Errorf("offmap: %w: concurrent map read and map write; guard the map with a lock, or use offmap.Concurrent",
 		memyard.ErrInvalidArgument)
+	errKeyChanged = fmt.Errorf("offmap: %w: the function of Update changed the bytes of its key; give the key a buffer of its own",
+		memyard.ErrInvalidArgument)
 	errWriteInUpdate = fmt.Errorf("offmap: %w: a write during Update, from its function or as concurrent map writes; write after Update returns",
 		memyard.ErrInvalidArgument)
 )
