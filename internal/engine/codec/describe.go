@@ -28,7 +28,9 @@ type Description string
 const CustomEncoding Description = "custom-encoding\n"
 
 // Describe describes any type. Interfaces, functions, channels and the types that
-// [StandardOf] knows have no parts. Fields that [IsStored] denies are left out.
+// [StandardOf] knows have no parts. Nor have kept fields and the types for which
+// [IsPrivate] holds, which a file can hold only as zero and a later Go may change.
+// Fields that [IsStored] denies are left out.
 func Describe(t reflect.Type) Description {
 	types := []reflect.Type{t}
 	lineOf := map[reflect.Type]int{t: 0}
@@ -72,9 +74,17 @@ func Entries(key, value Description) Description {
 	return format(nodes)
 }
 
+// keptField stands for the type of a field that is tagged to be kept.
+type keptField struct{}
+
 func label(t reflect.Type) string {
-	if s := StandardOf(t); s != nil {
+	switch s := StandardOf(t); {
+	case s != nil:
 		return s.Name
+	case t == reflect.TypeFor[keptField]():
+		return "kept"
+	case IsPrivate(t):
+		return "private"
 	}
 	switch t.Kind() {
 	case reflect.Array:
@@ -89,7 +99,7 @@ func label(t reflect.Type) string {
 // partsOf returns the stored parts that are one step from t. Only their Type and
 // Path are set.
 func partsOf(t reflect.Type) (parts []shape.Part) {
-	if StandardOf(t) != nil {
+	if StandardOf(t) != nil || IsPrivate(t) {
 		return nil
 	}
 	switch t.Kind() {
@@ -101,6 +111,9 @@ func partsOf(t reflect.Type) (parts []shape.Part) {
 		return []shape.Part{{Type: t.Key(), Path: shape.KeyStep}, {Type: t.Elem(), Path: shape.MapStep}}
 	}
 	shape.Of(t).Walk(func(part shape.Part) bool {
+		if part.Tag == shape.Keep {
+			part.Type = reflect.TypeFor[keptField]()
+		}
 		if part.Path != "" && IsStored(part) {
 			parts = append(parts, part)
 		}

@@ -12,7 +12,7 @@ import (
 // The lack of a dot would not do, since a user's module may be named "shop".
 const standardRoots = "archive bufio bytes compress container context crypto database debug embed encoding " +
 	"errors expvar flag fmt go hash html image index internal io iter log math mime net os plugin " +
-	"reflect regexp runtime sort strconv strings sync syscall testing text time unicode unique uuid weak"
+	"reflect regexp runtime sort strconv strings sync syscall testing text time unicode unique uuid vendor weak"
 
 // IsPrivate reports whether t is a struct with fields that are private to the standard
 // library. A later Go may change those, so no file should hold them.
@@ -21,12 +21,15 @@ func IsPrivate(t reflect.Type) bool {
 		return false
 	}
 	for field := range t.Fields() {
-		if field.Name != "_" && isStandardPackage(field.PkgPath, modulePaths()) {
+		if field.Name != "_" && InStandardLibrary(field.PkgPath) {
 			return true
 		}
 	}
 	return false
 }
+
+// InStandardLibrary reports whether an import path is one of the standard library's.
+func InStandardLibrary(path string) bool { return isStandardPackage(path, modulePaths()) }
 
 func isStandardPackage(path string, modules []string) bool {
 	root, _, _ := strings.Cut(path, "/")
