@@ -21,7 +21,11 @@ type reader struct {
 	loader *loader
 	file   *codec.Reader
 	buffer []byte
-	depth  int
+	depth  int // of inline values
+
+	// While depth equals boxDepth, only boxes lie between the reader and its object.
+	current, boxDepth int
+	nestings          []nesting
 
 	staged    map[*op]unsafe.Pointer // room for one value of each standard type with pointers
 	typeWords map[boxedType]dynamicType
@@ -133,7 +137,7 @@ func (r *reader) value(l *layout, value unsafe.Pointer) {
 
 func checkFits(o *op, fits bool) {
 	if !fits {
-		fail(fmt.Errorf("%w: %s was saved with a value that needs more than this CPU's %d bits", memyard.ErrTypeChanged, o.path, bits.UintSize))
+		fail(damage(fmt.Sprintf("%s has a value that needs more than this CPU's %d bits", o.path, bits.UintSize)))
 	}
 }
 
@@ -193,11 +197,13 @@ func (r *reader) string(bytes *layout, slot unsafe.Pointer) {
 	*(*int)(unsafe.Add(slot, xunsafe.WordSize)) = length
 }
 
-func (r *reader) object() *loadedObject {
+func (r *reader) objectNumber() int {
 	number := r.below(len(r.objects))
 	require(number != 0, "a reference leads to the root")
-	return &r.objects[number]
+	return number
 }
+
+func (r *reader) object() *loadedObject { return &r.objects[r.objectNumber()] }
 
 // reference reads a slice or pointer, each element of which is each values of l. It
 // returns the number of elements, which is 1 for a pointer.
@@ -210,14 +216,19 @@ func (r *reader) reference(l *layout, each int, slot unsafe.Pointer, mostLength 
 	require(over == 0 && count <= math.MaxInt && (mostLength > 1 || length == 1), "a length is impossible")
 	if isObject {
 		r.set(slot, r.follow(l, int(count)))
-		return length
+	} else {
+		r.inline(l, int(count), slot)
 	}
-	r.enter(l, int(count))
-	p := r.make(l, int(count))
-	r.set(slot, p)
-	r.elements(l, p, int(count))
-	r.depth--
 	return length
+}
+
+// inline reads count values into room of their own, to which slot then points.
+func (r *reader) inline(l *layout, count int, slot unsafe.Pointer) {
+	r.enter(l, count)
+	p := r.make(l, count)
+	r.set(slot, p)
+	r.elements(l, p, count)
+	r.depth--
 }
 
 // enter checks that count inline elements can follow, before room is made for them.
@@ -303,14 +314,51 @@ func (r *reader) boxed(o *op, i *xunsafe.Interface) {
 }
 
 func (r *reader) box(l *layout, slot unsafe.Pointer) {
-	if len(r.rest) > 0 && uint64(r.rest[0]) == head(1, true) {
-		r.take(1)
-		o := r.object()
-		require(r.number() == 0 && o.count == 1 && r.types[o.typeNumber].layout == l, "an interface refers to a value of another type")
-		r.set(slot, xunsafe.Pointer(o.addr))
+	length, isObject := r.head()
+	require(length == 1, "an interface has a type and no value")
+	if !isObject {
+		r.boxDepth++
+		r.inline(l, 1, slot)
+		r.boxDepth--
 		return
 	}
-	require(r.reference(l, 1, slot, 1) == 1, "an interface has a type and no value")
+	number := r.objectNumber()
+	o := &r.objects[number]
+	require(r.number() == 0 && o.count == 1 && r.types[o.typeNumber].layout == l, "an interface refers to a value of another type")
+	r.set(slot, xunsafe.Pointer(o.addr))
+	if l.hasInterface && r.depth == r.boxDepth && r.objects[r.current].count == 1 {
+		r.nestings = append(r.nestings, nesting{r.current, number})
+	}
+}
+
+// A nesting is an object that holds another as a box, with no pointer in between.
+type nesting struct{ outer, inner int }
+
+// requireNoBoxHoldsItself refuses what no program can build, since hashing or comparing
+// it would overflow the stack. It takes away boxes that nothing holds until none is left.
+func requireNoBoxHoldsItself(readers []*reader) {
+	inners, holders := map[int][]int{}, map[int]int{}
+	for _, r := range readers {
+		for _, n := range r.nestings {
+			inners[n.outer] = append(inners[n.outer], n.inner)
+			holders[n.inner]++
+		}
+	}
+	var unheld []int
+	for outer := range inners {
+		if holders[outer] == 0 {
+			unheld = append(unheld, outer)
+		}
+	}
+	for ; len(unheld) > 0; unheld = unheld[1:] {
+		for _, inner := range inners[unheld[0]] {
+			if holders[inner]--; holders[inner] == 0 {
+				delete(holders, inner)
+				unheld = append(unheld, inner)
+			}
+		}
+	}
+	require(len(holders) == 0, "a value in an interface holds itself")
 }
 
 func (r *reader) dynamicType(o *op, number int) dynamicType {

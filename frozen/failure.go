@@ -22,6 +22,8 @@ func refuse(path, why string) {
 // errChanged is for a second walk that finds what the first did not.
 var errChanged = fmt.Errorf("%w: the value changed during the call, or holds the same memory as two unrelated types", memyard.ErrInvalidArgument)
 
+var errEqualKeys = errors.New("a map has many keys that are equal once they are copied")
+
 func failChanged() { fail(errChanged) }
 
 // catch is deferred by the exported calls.

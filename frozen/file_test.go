@@ -16,11 +16,14 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
 
@@ -197,6 +200,38 @@ func TestChangedTypes(t *testing.T) {
 	}
 }
 
+// A kept field takes no bytes, so moving the tag would give one field the value of another.
+func TestTheKeepTagIsPartOfTheType(t *testing.T) {
+	type before struct {
+		A *int `memyard:"keep"`
+		B *int
+	}
+	type after struct {
+		A *int
+		B *int `memyard:"keep"`
+	}
+	if v, err := Load[after](mustSave(t, before{B: new(1)}), Options{}); !errors.Is(err, memyard.ErrTypeChanged) || !strings.Contains(err.Error(), ".A") {
+		t.Errorf("got %v and the error %v", v, err)
+	}
+}
+
+// The private fields of these differ between releases and systems.
+func TestFilesDoNotDescribeWhatTheyCannotHold(t *testing.T) {
+	type before struct {
+		Private *os.File
+		Kept    *sync.Map `memyard:"keep"`
+		Name    string
+	}
+	type after struct {
+		Private *os.Process
+		Kept    *sync.Pool `memyard:"keep"`
+		Name    string
+	}
+	if v, err := Load[after](mustSave(t, before{Name: "n"}), Options{}); err != nil || v.Name != "n" {
+		t.Errorf("got %v and the error %v", v, err)
+	}
+}
+
 func TestChangedTypesInInterfaces(t *testing.T) {
 	type (
 		before struct{ A, B int }
@@ -328,6 +363,41 @@ func TestForgedFiles(t *testing.T) {
 	}
 	if accepted == 0 || accepted == attempts {
 		t.Errorf("%d of %d were accepted, so one of the two paths was never taken", accepted, attempts)
+	}
+}
+
+// No program can make a box that holds itself, and hashing one would overflow the stack.
+func TestForgedBoxThatHoldsItself(t *testing.T) {
+	box := any(wide{next: wide{names: [5]string{t.Name()}}})
+	path := mustSave(t, map[any]any{box: nil, 1: box})
+	if _, err := Load[map[any]any](path, checked); err != nil {
+		t.Fatal(err)
+	}
+	for _, holder := range []*any{&(*wide)(boxOf(&box)).next, &(*wide)(boxOf(&(*wide)(boxOf(&box)).next)).next} {
+		before, m := *holder, map[any]any{box: nil}
+		*holder = box
+		path = mustSave(t, m)
+		*holder = before
+		for _, o := range []Options{{}, checked} {
+			if _, err := Load[map[any]any](path, o); !errors.Is(err, memyard.ErrBadFile) {
+				t.Errorf("got error %v", err)
+			}
+		}
+	}
+}
+
+func boxOf(i *any) unsafe.Pointer { return (*xunsafe.Interface)(unsafe.Pointer(i)).Data }
+
+func TestKeysThatAreEqualInAFile(t *testing.T) {
+	needMapsInImages(t)
+	for _, entries := range []int{1000, 2000} {
+		keys := map[time.Time]bool{}
+		for range entries { // each has a zone of its own, which a file does not tell apart
+			keys[time.Unix(0, 0).In(time.FixedZone("east", 60))] = true
+		}
+		if _, err := Load[map[time.Time]bool](mustSave(t, keys), checked); !errors.Is(err, memyard.ErrBadFile) {
+			t.Errorf("%d keys gave the error %v", entries, err)
+		}
 	}
 }
 

@@ -83,11 +83,14 @@ func blameFile(file *codec.Reader, path string) {
 	switch p := recover().(type) {
 	case nil:
 	case failure:
-		if _, isDamage := errors.AsType[damage](p.err); isDamage {
+		switch _, isDamage := errors.AsType[damage](p.err); {
+		case isDamage:
 			fail(file.Damaged(p.err))
-		} else if errors.Is(p.err, errChanged) {
+		case errors.Is(p.err, errChanged):
 			fail(file.Damaged(errUncounted))
-		} else if errors.Is(p.err, memyard.ErrBadFile) {
+		case errors.Is(p.err, errEqualKeys):
+			fail(file.Damaged(errEqualKeys))
+		case errors.Is(p.err, memyard.ErrBadFile):
 			panic(p)
 		}
 		fail(fmt.Errorf("%s: %w", path, p.err))
@@ -116,6 +119,7 @@ func (l *loader) readAll(workers int, wantsNotes bool) []*builder {
 	held := readers[0].makeObjects()
 	inParallel(len(l.sections)-l.firstText, workers, func(worker, i int) { readers[worker].readSection(l.firstText + i) })
 	inParallel(l.firstText, workers, func(worker, i int) { readers[worker].readSection(i) })
+	requireNoBoxHoldsItself(readers)
 	finishLoadedMaps(builders, workers)
 	runtime.KeepAlive(held)
 	return builders
@@ -128,8 +132,6 @@ func finishLoadedMaps(builders []*builder, workers int) {
 		case nil:
 		case runtime.Error:
 			fail(damage("a map has a key that no map can have: " + p.Error()))
-		case failure:
-			fail(damage(p.err.Error()))
 		default:
 			panic(p)
 		}
@@ -166,7 +168,7 @@ func (r *reader) readSection(number int) {
 		o := &r.objects[s.object]
 		l := r.types[o.typeNumber].layout
 		n := int(min(s.elements, uint64(o.count-s.first)))
-		switch {
+		switch r.current = s.object; {
 		case n == 0 || l.isText() != isText:
 			continue
 		case l.role == ofMap:

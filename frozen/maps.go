@@ -1,10 +1,12 @@
 package frozen
 
 import (
+	"fmt"
 	"reflect"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -144,7 +146,7 @@ func (m *openMap) finishFromScratch(workers int) {
 	}
 	hashes := unsafe.Slice((*uintptr)(unsafe.Pointer(&m.scratch[0])), m.len)
 	if !m.layout.table.Finish(m.header, m.keys, m.elems, hashes, split) {
-		refuse(m.layout.path, "has many keys that are equal once they are copied")
+		fail(fmt.Errorf("%w: %s: %w", memyard.ErrInvalidArgument, m.layout.path, errEqualKeys))
 	}
 }
 
