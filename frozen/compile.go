@@ -68,7 +68,7 @@ func (c compiler) addPart(part shape.Part) (enter bool) {
 	}
 	if part.Tag == shape.Drop {
 		c.l.hasDropped = true
-		c.l.isWritable = c.l.isWritable || c.writable && hasHabits(part.Type)
+		c.l.isWritable = c.l.isWritable || c.writable && holdsNumberWriter(part.Type)
 		if c.job != filing {
 			c.add(opZero, part)
 		}
@@ -88,8 +88,8 @@ func (c compiler) allowHabit(part shape.Part) {
 	switch habitOf(part.Type) {
 	case storesPointers:
 		if c.job != thawing || fieldsPackage(part.Type) != "sync/atomic" {
-			refuse(c.pathOf(part), "is a "+part.Type.String()+`, which stores pointers in itself. Tag the field memyard:"drop", `+
-				`or put it behind a pointer that is tagged memyard:"keep"`)
+			refuse(c.pathOf(part), "is a "+part.Type.String()+`, which stores pointers in itself. Put it behind a pointer that is `+
+				`tagged memyard:"keep", or tag the field memyard:"drop" if the copy never uses it`)
 		}
 	case writesNumbers:
 		if !c.writable {
@@ -119,7 +119,14 @@ func (c compiler) addCopiedPart(part shape.Part) (enter bool) {
 	case c.l.role == ofValue && t.Kind() == reflect.Struct && whyKeptWhole(t) != "":
 		c.addInPlace(part, ofKept).reason = whyKeptWhole(t)
 	case c.l.role == ofValue && atomicTarget(t) != nil:
-		c.addTo(opPointer, part, atomicTarget(t), ofValue, "")
+		part.Type = reflect.PointerTo(atomicTarget(t))
+		return c.addCopiedPart(part)
+	case isBuilder(t) && part.Path != "":
+		c.addInPlace(part, c.l.role)
+	case isBuilder(c.l.typ) && t.Kind() == reflect.Pointer && c.l.role == ofKept:
+		c.add(opZero, part)
+	case isBuilder(c.l.typ) && t.Kind() == reflect.Pointer:
+		c.add(opSelf, part).elem = c.l
 	case t.Kind() == reflect.Struct:
 		return true
 	case t.Kind() == reflect.Array:

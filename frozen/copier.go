@@ -88,6 +88,10 @@ func (c *copier) redirect(l *layout, value unsafe.Pointer) {
 			c.redirectSlice(o, (*xunsafe.Slice)(p))
 		case opPointer:
 			c.redirectPointer(o, p)
+		case opSelf:
+			if !c.redirectIfInExtent(p, l.size) {
+				c.set(p, nil)
+			}
 		case opMap:
 			if m := *(*unsafe.Pointer)(p); m != nil {
 				c.redirectMap(o.elem, p, m)
@@ -147,12 +151,23 @@ func (c *copier) redirectPointer(o *op, slot unsafe.Pointer) {
 	case target == nil:
 	case size == 0:
 		c.keep(slot)
-	case xunsafe.IsPackageVariable(target) && c.graph.extentAround(&c.marker, uintptr(target), size) == nil:
+	case !xunsafe.IsPackageVariable(target):
+		c.redirectTo(slot, o.elem, target, o.count)
+	case !c.redirectIfInExtent(slot, size):
 		c.keep(slot)
 		c.note(o, becauseVariable)
-	default:
-		c.redirectTo(slot, o.elem, target, o.count)
 	}
+}
+
+// redirectIfInExtent is for a pointer that the scan may not have followed, so that the
+// marks say nothing of it. It reports whether its target is copied for another's sake.
+func (c *copier) redirectIfInExtent(slot unsafe.Pointer, size uintptr) bool {
+	target := *(*uintptr)(slot)
+	e := c.graph.extentAround(&c.marker, target, size)
+	if e != nil {
+		c.redirectInto(slot, e, target-e.addr)
+	}
+	return e != nil
 }
 
 // redirectTo stores in slot the address of the copy of count values at src. For
@@ -163,11 +178,17 @@ func (c *copier) redirectTo(slot unsafe.Pointer, l *layout, src unsafe.Pointer, 
 		c.copyAlone(slot, l, src, count)
 		return true
 	}
-	l, offset := c.graph.byID[e.layout], uintptr(src)-e.addr
+	c.redirectInto(slot, e, uintptr(src)-e.addr)
+	return isCopiedAtOnce(c.graph.byID[e.layout], e.size)
+}
+
+// redirectInto stores in slot the address of a byte in the copy of an extent.
+func (c *copier) redirectInto(slot unsafe.Pointer, e *extent, offset uintptr) {
 	if at := e.copyAt.claim(c.failed); at != 0 {
 		c.setShared(slot, at+offset)
-		return isCopiedAtOnce(l, e.size)
+		return
 	}
+	l := c.graph.byID[e.layout]
 	skew := e.skew(l)
 	dst := unsafe.Add(c.alloc(l, skew+e.size), skew)
 	c.set(slot, unsafe.Add(dst, offset))
@@ -177,7 +198,6 @@ func (c *copier) redirectTo(slot unsafe.Pointer, l *layout, src unsafe.Pointer, 
 	}
 	c.startCopy(unit, dst, xunsafe.Pointer(e.addr), int(e.size/unit.size))
 	e.copyAt.Store(uintptr(dst))
-	return isCopiedAtOnce(l, e.size)
 }
 
 func (c *copier) copyAlone(slot unsafe.Pointer, l *layout, src unsafe.Pointer, count int) {
@@ -210,9 +230,9 @@ func (c *copier) redirectInterface(o *op, i *xunsafe.Interface) {
 		return
 	}
 	switch d, slot := c.types.typeAt(c.graph.schema, o, unsafe.Pointer(i)), unsafe.Pointer(&i.Data); {
-	case d.isKept:
+	case d.whyKept != "":
 		c.keep(slot)
-		c.note(o, becauseError)
+		c.note(o, d.whyKept)
 	case d.size == 0:
 		c.set(slot, unsafe.Pointer(&nothing))
 	case d.isDirect:

@@ -79,7 +79,7 @@ func (c compiler) addStoredPart(part shape.Part) (enter bool) {
 		}
 	case codec.IsPrivate(t):
 		c.add(opUnsaveable, part).reason = "is a " + t.String() + ", whose fields are private to the standard library"
-		c.l.isWritable = c.l.isWritable || c.writable && hasHabits(t)
+		c.l.isWritable = c.l.isWritable || c.writable && holdsNumberWriter(t)
 		least = 0
 	case t.Kind() == reflect.Struct:
 		return true

@@ -79,6 +79,9 @@ func (c costs) total() uint64 { return c.readOnly + c.writable }
 // isRootPointer reports whether p is the caller's own argument. What that points to
 // is copied even if it is a package's variable, or Copy(&catalogue) would do nothing.
 func (g *graph) isRootPointer(p unsafe.Pointer) bool {
+	if g.schema.root.typ.Kind() == reflect.Interface {
+		return p == unsafe.Pointer(&(*xunsafe.Interface)(g.root).Data)
+	}
 	return p == g.root && g.schema.root.typ.Kind() == reflect.Pointer
 }
 

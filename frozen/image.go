@@ -119,9 +119,7 @@ func (m *image) holds(addr uintptr) bool {
 // early enough. The lease has to last for as long as any finalizer can still reach
 // the image, and only a cleanup runs late enough.
 func (m *image) seal(builders []*builder) bool {
-	for _, b := range builders {
-		m.lease.kept = append(m.lease.kept, b.kept)
-	}
+	m.lease.hold(builders)
 	m.lease.sampler.watch(m, builders)
 	images.Add(1)
 	offset := xunsafe.Address(m.protected) - xunsafe.Address(m.block)

@@ -12,10 +12,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/memprof"
 )
@@ -90,6 +93,24 @@ func TestACollectionDoesNotScanTheImage(t *testing.T) {
 		}
 		runtime.KeepAlive(c)
 	})
+}
+
+func TestWhatIsKeptIsHeldOnce(t *testing.T) {
+	needImages(t)
+	zones := make([]*time.Location, 10_000)
+	for i := range 500 {
+		zones[i] = time.FixedZone("", i)
+	}
+	for i := range zones {
+		zones[i] = zones[i%500]
+	}
+	m, err := freeze(reflect.TypeOf(zones), unsafe.Pointer(xunsafe.Escaped(zones)), unsafe.Pointer(xunsafe.Escaped(zones)), checked)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(m.lease.kept) != 500 {
+		t.Errorf("a collection follows %d pointers to 500 zones", len(m.lease.kept))
+	}
 }
 
 func TestAnyPointerKeepsTheImageAlive(t *testing.T) {
@@ -321,6 +342,27 @@ func TestWritable(t *testing.T) {
 	}
 	if _, err := Load[[]*tally](mustSave(t, tallies), Options{}); !errors.Is(err, memyard.ErrInvalidArgument) {
 		t.Errorf("Load without Writable gave %v", err)
+	}
+}
+
+// Were it writable, using the dropped field would hide pointers from the collector.
+func TestDroppingAStoreOfPointersLeavesItReadOnly(t *testing.T) {
+	needImages(t)
+	type value struct {
+		Name  string
+		Cache [1]sync.Map `memyard:"drop"`
+	}
+	type locked struct {
+		Lock sync.Mutex `memyard:"drop"`
+	}
+	o := Options{Writable: true, Debug: checked.Debug}
+	for _, v := range []*value{mustCopy(t, &value{}, o), reloaded(t, &value{}, o)} {
+		if !faults(func() { v.Name = "" }) {
+			t.Error("the value is writable")
+		}
+	}
+	if l := mustCopy(t, &locked{}, o); faults(func() { *l = locked{} }) {
+		t.Error("a dropped lock cannot be taken")
 	}
 }
 

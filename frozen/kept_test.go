@@ -226,6 +226,9 @@ func TestPackageVariables(t *testing.T) {
 	if root == &packageValue || !faults(func() { root.Names[0] = "" }) {
 		t.Error("the argument itself was not copied")
 	}
+	if mustCopy[any](t, &packageValue, checked) == any(&packageValue) {
+		t.Error("the argument was not copied out of its interface")
+	}
 	v := mustCopy(t, struct {
 		Second *contextKey
 		Table  []contextKey
@@ -282,7 +285,7 @@ func TestRefusalsNameTheFieldAndTheRemedy(t *testing.T) {
 		refusal(outer{}, Options{}):                                "frozen.outer.Items[...][0].stats[0].mu is a sync.RWMutex, which is written to even by readers. Set Options.Writable",
 		refusal([]any{1, &struct{ N counter }{}}, Options{}):       "[0].(*struct { N frozen.counter }).N is a frozen.counter",
 		refusal(&struct{ O sync.Once }{}, Options{}):               ".O is a sync.Once",
-		refusal(&struct{ M sync.Map }{}, writable):                 `.M is a sync.Map, which stores pointers in itself. Tag the field memyard:"drop"`,
+		refusal(&struct{ M sync.Map }{}, writable):                 `.M is a sync.Map, which stores pointers in itself. Put it behind a pointer`,
 		refusal(struct{ P *sync.Pool }{}, writable):                ".P is a sync.Pool",
 		refusal(outer{Any: &struct{ V atomic.Value }{}}, writable): "frozen.outer.Any.(*struct { V atomic.Value }).V is a",
 		refusal(&struct{ P atomic.Pointer[int] }{}, writable):      ".P is a atomic.Pointer[int]",
@@ -308,12 +311,17 @@ func TestThawTakesAtomicsAndRefusesSyncMap(t *testing.T) {
 	var v struct {
 		P atomic.Pointer[brand]
 		V atomic.Value
+		H atomic.Pointer[malloc.Heap]
 	}
+	v.H.Store(malloc.Default())
 	v.P.Store(&brand{"p"})
 	v.V.Store(&brand{"v"})
 	thawed := Thaw(&v)
 	if p := thawed.P.Load(); p == v.P.Load() || p.Name != "p" || thawed.V.Load() == v.V.Load() || thawed.V.Load().(*brand).Name != "v" {
 		t.Error("the atomics' targets were not copied")
+	}
+	if thawed.H.Load() != v.H.Load() {
+		t.Error("an owner was copied")
 	}
 	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { Thaw(new(sync.Map)) })
 }
@@ -337,4 +345,76 @@ func TestReport(t *testing.T) {
 	if report.ImageBytes != 0 || !strings.Contains(report.String(), "*frozen.brand (1): "+becauseSmall) {
 		t.Errorf("got %v", report)
 	}
+}
+
+var longPackageTable [100]product
+
+// A long slice has no marks that say it is shared, so this takes another path than a short one.
+func TestPointersIntoALongPackageTable(t *testing.T) {
+	type value struct {
+		All   []product
+		BySKU map[string]*product
+	}
+	inMemory(t, Options{}, func() value {
+		v := value{longPackageTable[:], map[string]*product{}}
+		for i, p := range newCatalogue(len(v.All)).Products {
+			v.All[i], v.BySKU[p.SKU] = p, &v.All[i]
+		}
+		return v
+	}, func(t *testing.T, v value) {
+		for i := range v.All {
+			if p := &v.All[i]; v.BySKU[p.SKU] != p || p == &longPackageTable[i] {
+				t.Fatalf("the pointer to product %d did not follow its table", i)
+			}
+		}
+	})
+}
+
+func TestBuildersPointOnlyToThemselves(t *testing.T) {
+	type value struct {
+		InPlace *strings.Builder
+		Moved   [1]strings.Builder
+	}
+	inMemory(t, Options{}, func() *value {
+		v := &value{InPlace: new(strings.Builder)}
+		v.InPlace.WriteString("in place")
+		v.Moved[0].WriteString("moved")
+		// A Builder that was returned by value points into a dead frame. This stands for one.
+		self, _ := reflect.TypeFor[strings.Builder]().FieldByName("addr")
+		*(*unsafe.Pointer)(unsafe.Add(unsafe.Pointer(&v.Moved[0]), self.Offset)) = unsafe.Pointer(&[4]int{-1, -1, 9, 9})
+		return v
+	}, func(t *testing.T, v *value) {
+		var want strings.Builder
+		want.WriteString("in place")
+		if !reflect.DeepEqual(v.InPlace, &want) || v.Moved[0].String() != "moved" {
+			t.Errorf("got %q and %q", v.InPlace, &v.Moved[0])
+		}
+		thawed := Thaw(v)
+		thawed.InPlace.WriteString("!")
+		if thawed.Moved[0].WriteString("!"); thawed.InPlace.String()+thawed.Moved[0].String() != "in place!moved!" {
+			t.Error("a thawed Builder cannot be written to")
+		}
+	})
+}
+
+func TestPointersThatMayStandForMore(t *testing.T) {
+	type (
+		level    uint8
+		firstOne *brand // as OpenTelemetry's values hold a slice
+	)
+	type value struct {
+		Level  *level
+		Brands any
+	}
+	inMemory(t, Options{}, func() value {
+		brands := []brand{{strings.Clone("a")}, {strings.Clone("b")}}
+		return value{new(level(3)), firstOne(&brands[0])}
+	}, func(t *testing.T, v value) {
+		if brands := unsafe.Slice((*brand)(v.Brands.(firstOne)), 2); brands[1].Name != "b" {
+			t.Error("what follows the first element is lost")
+		}
+		if thawed := Thaw(v); thawed.Level == v.Level || *thawed.Level != 3 {
+			t.Error("a pointer to a named byte was not followed")
+		}
+	})
 }

@@ -68,6 +68,7 @@ const (
 	opMap
 	opInterface
 	opArray // count values of elem, in place
+	opSelf  // a pointer that is followed only if it leads to the value that holds it
 	opKeep  // one pointer, whose target stays where it is
 	opZero  // a dropped field or a lock
 
@@ -90,8 +91,8 @@ type lazyMessage struct {
 type dynamicType struct {
 	typeWord unsafe.Pointer
 	*layout
-	isDirect bool // the value is the interface's data word; any other lies in a box
-	isKept   bool
+	isDirect bool   // the value is the interface's data word; any other lies in a box
+	whyKept  string // if it is; then it has no layout
 }
 
 // isCopiedEachTime reports whether boxes of this type are not worth sharing. One

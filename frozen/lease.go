@@ -1,8 +1,10 @@
 package frozen
 
 import (
+	"cmp"
 	"math"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -20,7 +22,7 @@ type lease struct {
 	isChecked bool
 	account   *account.Account // nil until there is something to charge
 	sampler   *imageSampler
-	kept      [][]unsafe.Pointer
+	kept      []unsafe.Pointer
 	isSealed  bool // the collector will end it
 }
 
@@ -68,6 +70,17 @@ func (l *lease) collectFor(n int64) {
 			time.Sleep(time.Millisecond)
 		}
 	}
+}
+
+// hold takes over what builders have kept. It holds each thing once, or a collection
+// would take as long as there are references to a few hundred time zones.
+func (l *lease) hold(builders []*builder) {
+	var all []unsafe.Pointer
+	for _, b := range builders {
+		all = append(all, b.kept...)
+	}
+	slices.SortFunc(all, func(a, b unsafe.Pointer) int { return cmp.Compare(uintptr(a), uintptr(b)) })
+	l.kept = slices.Clone(slices.Compact(all))
 }
 
 // endWith has the lease end when an object is freed.

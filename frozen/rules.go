@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/shape"
 )
 
@@ -47,11 +48,22 @@ func fieldsPackage(t reflect.Type) string {
 	return ""
 }
 
-// hasHabits reports whether some part of a t writes to itself.
-func hasHabits(t reflect.Type) bool {
-	return slices.ContainsFunc(shape.Of(t), func(p shape.Part) bool {
-		return habitOf(p.Type) != onlyRead || p.Type.Kind() == reflect.Array && p.Type.Len() > 0 && hasHabits(p.Type.Elem())
+// holdsNumberWriter reports whether some part of a t writes numbers to itself. The lock
+// inside a sync.Map does not count: with that read-only, a store faults before it can
+// hide a pointer.
+func holdsNumberWriter(t reflect.Type) (found bool) {
+	shape.Of(t).Walk(func(p shape.Part) bool {
+		h := habitOf(p.Type)
+		found = found || h == writesNumbers || p.Type.Kind() == reflect.Array && p.Type.Len() > 0 && holdsNumberWriter(p.Type.Elem())
+		return h == onlyRead
 	})
+	return found
+}
+
+// isBuilder reports whether t is a strings.Builder, which points to itself without the
+// compiler's knowledge. After a move, that pointer may lead into a dead stack frame.
+func isBuilder(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[strings.Builder]())
 }
 
 func isLock(t reflect.Type) bool {
@@ -102,10 +114,23 @@ func whyPointerKept(t reflect.Type) string {
 	switch {
 	case t.Implements(errorType):
 		return becauseError
-	case target.Kind() == reflect.Uint8: // as from unsafe.StringData
+	case target == reflect.TypeFor[byte](): // as from unsafe.StringData
 		return becauseUnknownSize
 	case target.Size() == 0, target.Kind() == reflect.Struct && hasIdentity(target):
 		return becauseAddress
+	}
+	return ""
+}
+
+// whyBoxedKept says why a t in an interface is not copied, or returns "".
+func whyBoxedKept(t reflect.Type) string {
+	switch {
+	case t.Implements(errorType):
+		return becauseError
+	case t.Kind() == reflect.Pointer && t.Name() != "":
+		// Such a type has no methods. It is put in an interface to say what the
+		// pointer stands for, as slog's and OpenTelemetry's values do for a slice.
+		return becauseUnknownSize
 	}
 	return ""
 }
@@ -122,8 +147,7 @@ func hasIdentity(t reflect.Type) bool {
 	if isProtobufInternal(path) {
 		return true
 	}
-	root, _, _ := strings.Cut(path, "/")
-	if !slices.Contains(standardRoots, root) || slices.Contains(dataPackages, path) {
+	if !codec.InStandardLibrary(path) || slices.Contains(dataPackages, path) {
 		return false
 	}
 	name, _, _ := strings.Cut(t.Name(), "[")
@@ -132,10 +156,6 @@ func hasIdentity(t reflect.Type) bool {
 
 var (
 	ownerPackages = strings.Fields("adapt arena bytechain bytepool compat extent jemalloc malloc memlimit offcache offmap records slotmap")
-
-	standardRoots = strings.Fields(`archive bufio bytes compress container context crypto database debug embed encoding
-		errors expvar flag fmt go hash html image index internal io iter log math mime net os plugin reflect regexp
-		runtime strings sync syscall testing text time unicode unique uuid vendor weak`)
 
 	dataPackages = strings.Fields(`container/list container/ring crypto/x509/pkix encoding/asn1 encoding/pem go/ast
 		go/build/constraint go/doc go/doc/comment image image/color index/suffixarray math/big net/mail net/netip net/url

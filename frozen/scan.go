@@ -82,6 +82,10 @@ func (w *scanner) scanValue(l *layout, value unsafe.Pointer) {
 			}
 		case opPointer:
 			w.scanPointer(o, p)
+		case opSelf:
+			if *(*uintptr)(p) == uintptr(value) {
+				w.refer(l, uintptr(value), 1, true)
+			}
 		case opMap:
 			if m := *(*unsafe.Pointer)(p); m != nil {
 				w.referToMap(o.elem, uintptr(m))
@@ -208,7 +212,7 @@ func (w *scanner) scanInterface(o *op, p unsafe.Pointer) {
 		return
 	}
 	switch d := w.types.typeAt(w.graph.schema, o, p); {
-	case d.isKept || d.size == 0:
+	case d.whyKept != "" || d.size == 0:
 	case d.isDirect:
 		w.scanValue(d.layout, unsafe.Pointer(&i.Data))
 	case d.isCopiedEachTime():

@@ -132,8 +132,11 @@ func (s *schema) typeAt(o *op, p unsafe.Pointer) *dynamicType {
 		return d.(*dynamicType)
 	}
 	t := reflect.NewAt(o.typ, p).Elem().Elem().Type()
-	d := &dynamicType{typeWord: word, isDirect: xunsafe.IsStoredDirectly(t), isKept: s.job != filing && t.Implements(errorType)}
-	if !d.isKept {
+	d := &dynamicType{typeWord: word, isDirect: xunsafe.IsStoredDirectly(t)}
+	if s.job != filing {
+		d.whyKept = whyBoxedKept(t)
+	}
+	if d.whyKept == "" {
 		d.layout = s.admit(t, o.path+".("+t.String()+")")
 	}
 	s.dynamic.Store(word, d)
