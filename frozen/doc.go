@@ -23,9 +23,10 @@
 //
 // What means something by its address stays where it is, and is kept alive: functions,
 // channels, errors, time zones, types, unique and weak handles, package-level variables,
-// unsafe.Pointer, *byte, and pointers to the standard library's structs unless they are
-// plain data. Tag any other such field `memyard:"keep"`. A field that is tagged
-// `memyard:"drop"` is zero in the copy. Options.Report says what stayed and why.
+// unsafe.Pointer, *byte, named pointer types in interfaces, and pointers to the standard
+// library's structs unless they are plain data. Tag any other such field `memyard:"keep"`,
+// above all one whose finalizer frees a resource. A field that is tagged `memyard:"drop"`
+// is zero in the copy. Options.Report says what stayed and why.
 //
 // # Design
 //
