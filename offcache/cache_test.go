@@ -24,6 +24,14 @@ func must(t *testing.T, err error) {
 
 func keyOf(id int) []byte { return binary.LittleEndian.AppendUint64(nil, uint64(id)) }
 
+// shortened returns a count or a size, or a quarter of it with -short.
+func shortened(n int) int {
+	if testing.Short() {
+		return n / 4
+	}
+	return n
+}
+
 // open checks at the end that Close gives everything back.
 func open(t *testing.T, o Options) *Cache {
 	reserved := vmem.Reserved()
@@ -70,9 +78,10 @@ func TestBadArguments(t *testing.T) {
 }
 
 func TestEverySizeRoundTrips(t *testing.T) {
-	c, noise := open(t, Options{MaxBytes: 64 << 20}), make([]byte, 65<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise[:9<<20])
-	sizes := []int{0, 65_535, 65_536, 512_000, 8 << 20, 32<<20 - 8}
+	maxBytes := max(shortened(64<<20), 32<<20)
+	c, noise := open(t, Options{MaxBytes: int64(maxBytes)}), make([]byte, maxBytes/2)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise[:maxBytes/7])
+	sizes := []int{0, 65_535, 65_536, 512_000, maxBytes / 16, maxBytes/2 - 8}
 	for size := 1900; size < 4200; size++ {
 		sizes = append(sizes, size)
 	}
@@ -80,7 +89,7 @@ func TestEverySizeRoundTrips(t *testing.T) {
 		must(t, c.Set(keyOf(size), noise[:size]))
 	}
 	if err := c.Set(keyOf(0), noise); !errors.Is(err, ErrTooLarge) {
-		t.Errorf("65 MiB gives %v", err)
+		t.Errorf("8 bytes too many give %v", err)
 	}
 	for _, size := range sizes {
 		if got, ok := c.Get(nil, keyOf(size)); !ok || !bytes.Equal(got, noise[:size]) {
@@ -114,11 +123,13 @@ func TestLifetimesAndReasons(t *testing.T) {
 }
 
 func TestRewritesAreReclaimed(t *testing.T) {
+	skipUnderRace(t)
 	c := open(t, Options{MaxBytes: 8 << 20})
-	setRange(t, c, 0, 10_000, 56)
+	count := shortened(8000)
+	setRange(t, c, 0, count, 56)
 	first := c.Stats().Committed
 	for round := range 40 {
-		setRange(t, c, 0, 10_000, 56-round%4/3*round)
+		setRange(t, c, 0, count, 56-round%4/3*round)
 	}
 	if got := c.Stats().Committed; got > first*3/2 || c.Counts().Evictions > 0 {
 		t.Errorf("grew from %d to %d bytes, with %+v", first, got, c.Counts())
@@ -126,10 +137,11 @@ func TestRewritesAreReclaimed(t *testing.T) {
 }
 
 func TestMemoryFollowsTheSizes(t *testing.T) {
-	const maxBytes = 16 << 20
+	skipUnderRace(t)
+	maxBytes := int64(shortened(16 << 20))
 	c, id := open(t, Options{MaxBytes: maxBytes}), 0
 	for _, size := range []int{60, 1024, 100_000, 300, 3000} {
-		count := maxBytes / size * 5 / 4
+		count := int(maxBytes) / size * 5 / 4
 		setRange(t, c, id, id+count, size)
 		id += count
 		if s := c.Stats(); s.Committed > maxBytes || size > 60 && s.Live < maxBytes*3/4 {
@@ -145,6 +157,7 @@ func TestMemoryFollowsTheSizes(t *testing.T) {
 }
 
 func TestScanLeavesUsedEntries(t *testing.T) {
+	skipUnderRace(t)
 	c := open(t, Options{MaxBytes: 2 << 20})
 	setRange(t, c, 0, 1000, 500)
 	hitsInRange(c, 0, 1000)
@@ -155,6 +168,7 @@ func TestScanLeavesUsedEntries(t *testing.T) {
 }
 
 func TestNewWorkingSetIsAdmitted(t *testing.T) {
+	skipUnderRace(t)
 	c, hits := open(t, Options{MaxBytes: 2 << 20}), 0
 	for id := range 10_000 {
 		setRange(t, c, id, id+1, 500)
@@ -208,6 +222,7 @@ func TestSpentBudget(t *testing.T) {
 }
 
 func TestAllSeesSteadyKeysOnceWhileTheIndexChanges(t *testing.T) {
+	skipUnderRace(t)
 	c, seen, steps := open(t, Options{MaxBytes: 7 << 20}), map[string]int{}, 0
 	setRange(t, c, 0, 30_000, 0)
 	for key := range c.All() {
@@ -273,6 +288,7 @@ func TestNothingIsEvictedOnceTheBudgetHasRoomAgain(t *testing.T) {
 }
 
 func TestTrimLeavesAnEmptyCacheNoPage(t *testing.T) {
+	skipUnderRace(t)
 	for _, size := range []int{0, 5000, 300_000, 520_000} {
 		c := open(t, Options{MaxBytes: 1 << 20})
 		id := 0

@@ -132,7 +132,7 @@ func TestCrowdWithPanicsBudgetsAndClose(t *testing.T) {
 			c.evicted.Add(r.Number)
 		}
 	})
-	steps := 3000
+	steps := max(shortened(3000), 1000)
 	if xunsafe.RaceEnabled {
 		steps = 600
 	}

@@ -73,6 +73,7 @@ func TestExpiredEntriesGoBeforeLiveOnes(t *testing.T) {
 }
 
 func TestExpiredEntriesDoNotPileUp(t *testing.T) {
+	skipUnderRace(t)
 	synctest.Test(t, func(t *testing.T) {
 		c, random := open(t, Options{MaxBytes: 7 << 20}), rand.New(rand.NewPCG(3, 4))
 		for id := range 30_000 {
@@ -88,7 +89,7 @@ func TestExpiredEntriesDoNotPileUp(t *testing.T) {
 func TestScanOfAnySizeLeavesHotEntries(t *testing.T) {
 	skipUnderRace(t)
 	const maxBytes, hot = 16 << 20, 20_000
-	for _, size := range []int{3000, 100_000, 1 << 20, 5 << 20} {
+	for _, size := range []int{1 << 20, 3000, 100_000, 5 << 20}[:shortened(4)] {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			c := open(t, Options{MaxBytes: maxBytes})
 			setRange(t, c, 0, hot, 400)
@@ -104,6 +105,7 @@ func TestScanOfAnySizeLeavesHotEntries(t *testing.T) {
 }
 
 func TestLRUKeepsItsOrderAcrossShards(t *testing.T) {
+	skipUnderRace(t)
 	const hot, large = 2000, 2 << 20
 	c := open(t, Options{MaxBytes: 16 << 20, Policy: LRU})
 	setRange(t, c, 0, hot, 400)

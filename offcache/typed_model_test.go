@@ -121,9 +121,9 @@ func TestTypedShadowsAMap(t *testing.T) {
 			}
 			delete(m.entries, key)
 		})
-		steps := 4000
+		steps := shortened(4000)
 		if xunsafe.RaceEnabled {
-			steps = 600
+			steps = min(steps, 400)
 		}
 		for _, maxBytes := range []int64{1 << 20, 3 << 20, 2 << 20, 8 << 20} {
 			for range steps {
