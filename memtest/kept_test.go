@@ -66,6 +66,9 @@ func keptPrograms() (programs []wrongProgram) {
 		m.View(1, func(value *[3]byte) { kept = value[:] })
 	})
 	add("Cache.Update", view, func(*testing.T) { _ = filledCache().Update(theKey, keepAndChange) })
+	add("Cache.GetMany", view, func(*testing.T) {
+		filledCache().GetMany([][]byte{theKey}, func(_ int, value []byte) { kept = value })
+	})
 	add("Cache.All", view, func(*testing.T) {
 		for _, value := range filledCache().All() {
 			kept = value

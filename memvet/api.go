@@ -168,6 +168,7 @@ var api = map[string]map[string]effect{
 	},
 	"offcache": {
 		"Cache.All":         lends,
+		"Cache.GetMany":     lends,
 		"Cache.Update":      lends,
 		"Cache.Set":         storesBytes,
 		"Cache.SetWithTTL":  storesBytes,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/sys/readlock"
 )
 
 // All returns the entries that have not expired, in no set order, and does not
@@ -37,34 +38,35 @@ func (c *Cache) All() iter.Seq2[[]byte, []byte] {
 	}
 }
 
-// lockOpen locks s, or panics if the cache is closed.
-func (s *shard) lockOpen() {
-	s.mu.Lock()
+// lockOpen locks s for reading, or panics if the cache is closed.
+func (s *shard) lockOpen() readlock.Ticket {
+	ticket := s.mu.RLock()
 	if s.isClosed {
-		s.mu.Unlock()
+		s.mu.RUnlock(ticket)
 		panic(errClosed)
 	}
+	return ticket
 }
 
 // listHashes appends the distinct hashes of a round's next step. Unlike a Ref, a
 // hash still leads to its entry after the lock is released.
 func (s *shard) listHashes(hashes []uint64, round *hashtable.Round) (_ []uint64, more bool) {
-	s.lockOpen()
+	ticket := s.lockOpen()
 	more = s.table.Step(round, func(l *hashtable.Link) { hashes = append(hashes, s.hashOf(s.at(l.Ref()))) })
-	s.mu.Unlock()
+	s.mu.RUnlock(ticket)
 	slices.Sort(hashes)
 	return slices.Compact(hashes), more
 }
 
 // copyEntries adds the unexpired entries that have this hash.
 func (s *shard) copyEntries(copies *notices, hash uint64) {
-	s.lockOpen()
+	ticket := s.lockOpen()
 	s.eachWithHash(hash, func(_ pages.Ref, e *entry) {
 		if !s.isExpired(e) {
 			copies.add(s, e, 0)
 		}
 	})
-	s.mu.Unlock()
+	s.mu.RUnlock(ticket)
 }
 
 func (s *shard) eachWithHash(hash uint64, visit func(pages.Ref, *entry)) {

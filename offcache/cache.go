@@ -38,6 +38,7 @@ const (
 type Cache struct {
 	hasher     hashtable.Hasher
 	shards     []shard // a power of two
+	tallies    []tally // a power of two
 	onEvict    atomic.Pointer[func(key, value []byte, why Reason)]
 	made       time.Time
 	defaultTTL time.Duration
@@ -70,10 +71,11 @@ func newCache(kind string, o Options) (*Cache, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	wanted := min(usableBytes(o.MaxBytes, o.Budget)/leastShardBytes, int64(shardsPerProcessor*runtime.GOMAXPROCS(0)), mostShards)
+	usable := usableBytes(o.MaxBytes, o.Budget)
+	wanted := min(usable/leastShardBytes, int64(shardsPerProcessor*runtime.GOMAXPROCS(0)), mostShards)
 	c := &Cache{
 		hasher: hashtable.NewHasher(), shards: make([]shard, 1<<bits.Len64(uint64(wanted)>>1)),
-		made: time.Now(), defaultTTL: cmp.Or(o.DefaultTTL, Forever),
+		tallies: newTallies(usable), made: time.Now(), defaultTTL: cmp.Or(o.DefaultTTL, Forever),
 	}
 	if o.OnEvict != nil {
 		c.onEvict.Store(&o.OnEvict)
@@ -103,7 +105,7 @@ func newCache(kind string, o Options) (*Cache, error) {
 
 // fixedBytes is what an empty cache takes on the Go heap.
 func (c *Cache) fixedBytes() int64 {
-	return int64(unsafe.Sizeof(*c)) + int64(len(c.shards))*int64(unsafe.Sizeof(shard{}))
+	return int64(unsafe.Sizeof(*c)) + int64(len(c.shards))*int64(unsafe.Sizeof(shard{})) + int64(len(c.tallies))*int64(unsafe.Sizeof(tally{}))
 }
 
 func (c *Cache) isMade() bool { return c != nil && len(c.shards) > 0 }

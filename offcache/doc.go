@@ -7,7 +7,7 @@
 // Everything is made of pages of 8 KiB from one pool, and the limit is a number of
 // pages. Keys are spread over shards by a seeded hash. A shard has a lock, a hash table as
 // its index, and pages of cells, one size class to a page. Callers get only copies, made
-// under that lock, so none sees a torn or foreign value.
+// under that lock, so none sees a torn or foreign value. Readers share the lock.
 //
 // An entry is a cell with a header of 16 bytes, the key and the value. One of more than
 // about 2 KiB is chained: it goes on in whole pages and in a few further cells, called

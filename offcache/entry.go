@@ -17,7 +17,7 @@ type entry struct {
 	packed                 uint32 // from the lowest bit: keyLen, valueLen and stamp
 	previousHigh, nextHigh uint8
 	flags                  flags
-	uses                   uint8 // see touch
+	uses                   uint8 // see countUse
 }
 
 const (
@@ -84,7 +84,12 @@ func (e *entry) setLengths(keyLen, valueLen int) {
 }
 
 // stamp is the low bits of the epoch in which the entry joined its queue.
-func (e *entry) stamp() uint32         { return e.packed >> stampShift }
+func (e *entry) stamp() uint32 { return e.packed >> stampShift }
+
+// setStamp may run while other readers load the lengths. Those are the same before and after,
+// and Go's memory model has a racing load of a word see one whole value or the other.
+//
+//go:norace // it races with readers on purpose
 func (e *entry) setStamp(epoch uint32) { e.packed = e.packed&(1<<stampShift-1) | epoch<<stampShift }
 
 // expiryField is there only in a mortal entry.

@@ -1,45 +1,46 @@
 package offcache
 
-import (
-	"time"
-
-	"github.com/memyard/memyard/internal/engine/pages"
-)
+import "time"
 
 // Get appends the value of key to dst, and reports whether there is one.
 func (c *Cache) Get(dst, key []byte) ([]byte, bool) {
 	c.mustBeMade()
-	hash := c.hasher.Bytes(key)
-	s := c.shardOf(hash)
-	s.mu.Lock()
-	ref, e := s.find(hash, key)
-	if e == nil || e.flags&(mortal|chained) != 0 {
-		return s.finishGet(dst, ref, e)
+	dst, found := c.read(dst, c.hasher.Bytes(key), key)
+	if t := c.tally(); found {
+		t.hits.Add(1)
+	} else {
+		t.misses.Add(1)
 	}
-	dst = append(dst, e.plainValue(len(key))...)
-	s.counts.Hits++
-	s.touch(ref, e)
-	s.mu.Unlock()
+	return dst, found
+}
+
+// read is Get that counts no hit or miss.
+func (c *Cache) read(dst []byte, hash uint64, key []byte) ([]byte, bool) {
+	s := c.shardOf(hash)
+	ticket := s.mu.RLock()
+	ref, e := s.find(hash, key)
+	switch {
+	case e == nil:
+		s.mu.RUnlock(ticket)
+		return dst, false
+	case e.flags&(mortal|chained) == 0:
+		dst = append(dst, e.plainValue(len(key))...)
+	case s.isExpired(e):
+		s.mu.RUnlock(ticket)
+		s.removeExpired(hash, key)
+		return dst, false
+	default:
+		dst = s.appendValue(dst, e)
+	}
+	s.noteRead(ref, e)
+	s.mu.RUnlock(ticket)
 	return dst, true
 }
 
-// finishGet is the rest of Get for a miss, or an entry that is mortal or chained. It
-// unlocks s.
-func (s *shard) finishGet(dst []byte, ref pages.Ref, e *entry) ([]byte, bool) {
-	if e != nil && s.isExpired(e) {
-		s.remove(ref, Expired)
-		e = nil
-	}
-	if e == nil {
-		s.counts.Misses++
-		s.unlock()
-		return dst, false
-	}
-	dst = s.appendValue(dst, e)
-	s.counts.Hits++
-	s.touch(ref, e)
-	s.mu.Unlock()
-	return dst, true
+func (s *shard) removeExpired(hash uint64, key []byte) {
+	s.mu.Lock()
+	s.findLive(hash, key)
+	s.unlock()
 }
 
 // TTL returns the lifetime that key has left, which is [Forever] if it does not expire,
@@ -47,11 +48,11 @@ func (s *shard) finishGet(dst []byte, ref pages.Ref, e *entry) ([]byte, bool) {
 func (c *Cache) TTL(key []byte) (time.Duration, bool) {
 	hash, s := c.locate(key)
 	var expiry time.Duration
-	s.mu.Lock()
+	ticket := s.mu.RLock()
 	if _, e := s.find(hash, key); e != nil {
 		expiry = e.expiry()
 	}
-	s.mu.Unlock()
+	s.mu.RUnlock(ticket)
 	if expiry == never {
 		return Forever, true
 	}

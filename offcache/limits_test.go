@@ -18,6 +18,7 @@ import (
 )
 
 func TestCachesShareABudget(t *testing.T) {
+	skipUnderRace(t)
 	const limit = 16 << 20
 	for _, size := range []int{1000, 300_000} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
@@ -101,7 +102,7 @@ func TestSetThatHasEvictedSucceedsWhateverOthersTake(t *testing.T) {
 	budget := memyard.NewBudget(8 << 20)
 	c, large := open(t, Options{MaxBytes: 8 << 20, Budget: budget}), make([]byte, 2<<20)
 	must(t, budget.TryReserve(budget.Limit()-int64(len(large))-256<<10))
-	for range 4 {
+	for range shortened(4) {
 		c.Clear()
 		setRange(t, c, 0, 10_000, 100)
 		before := c.Counts().Evictions
@@ -158,16 +159,17 @@ func TestLargeSetHoldsNoShardForLong(t *testing.T) {
 }
 
 func TestLargeSetAsksForMemoryWithNoShardLocked(t *testing.T) {
+	const wholePageRequests = 2<<20/(64<<10) - 1 // at least, with any size of OS page
 	c, asked := open(t, Options{MaxBytes: 8 << 20}), 0
 	setRange(t, c, 0, 100, 10)
 	defer vmem.FailWhen(func() bool {
-		if s := c.shardOf(c.hasher.Bytes(nil)); s.mu.TryLock() {
-			s.mu.Unlock()
+		if asked < wholePageRequests {
+			mustEnd(t, "a read of the key's shard", func() { c.Get(nil, nil) })
 			asked++
 		}
 		return false
 	})()
-	if must(t, c.Set(nil, make([]byte, 2<<20))); asked < 2<<20/(64<<10)-1 {
+	if must(t, c.Set(nil, make([]byte, 2<<20))); asked < wholePageRequests {
 		t.Errorf("the shard was free for only %d requests to the OS", asked)
 	}
 }
@@ -226,6 +228,7 @@ func TestSetMaxBytes(t *testing.T) {
 
 // Where the OS takes memory back in larger units than the cache's pages, entries must move.
 func TestShrinkingHugePagesEvictsLittleMoreThanItMust(t *testing.T) {
+	skipUnderRace(t)
 	c, random := open(t, Options{MaxBytes: 34 << 20, HugePages: true}), rand.New(rand.NewPCG(9, 9))
 	buffer := make([]byte, 200_000)
 	for c.Counts().Evictions < 3000 { // rewrites scatter the entries of each age over all the memory

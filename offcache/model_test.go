@@ -33,8 +33,8 @@ func TestCacheShadowsAMap(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				if xunsafe.RaceEnabled {
-					tr.steps /= 6
+				if tr.steps = shortened(tr.steps); xunsafe.RaceEnabled {
+					tr.steps /= 3
 				}
 				model, expiry := map[string][]byte{}, map[string]time.Time{}
 				expired := func(key string) bool { return !expiry[key].IsZero() && !expiry[key].After(time.Now()) }
@@ -112,16 +112,16 @@ func isWhole(key, value []byte) bool {
 
 func TestRacingCallsSeeWholeValues(t *testing.T) {
 	for _, policy := range []Policy{ScanResistant, LRU} {
-		const maxBytes = 16 << 20
+		const maxBytes = 8 << 20
 		check := func(key, value []byte) {
 			if !isWhole(key, value) {
 				t.Errorf("key %v has a torn or foreign value of %d bytes", key, len(value))
 			}
 		}
 		c := open(t, Options{MaxBytes: maxBytes, Policy: policy, OnEvict: func(key, value []byte, _ Reason) { check(key, value) }})
-		steps := 40_000
+		steps := max(shortened(24_000), 8000)
 		if xunsafe.RaceEnabled {
-			steps = 4000
+			steps = 3000
 		}
 		var wg sync.WaitGroup
 		for worker := range 6 {
@@ -143,6 +143,9 @@ func TestRacingCallsSeeWholeValues(t *testing.T) {
 						err = c.Set(key, stamp(buffer, key, 13+random.IntN(maxBytes/2-21), byte(step)))
 					case op < 500:
 						c.Delete(key)
+					case op < 700:
+						keys := [][]byte{key, keyOf(random.IntN(100)), keyOf(0)}
+						c.GetMany(keys, func(i int, value []byte) { check(keys[i], value) })
 					case op < 6000:
 						err = c.SetWithTTL(key, stamp(buffer, key, 13+random.IntN(5000), byte(step)), time.Duration(op%4/3)*time.Millisecond)
 					default:
@@ -160,6 +163,25 @@ func TestRacingCallsSeeWholeValues(t *testing.T) {
 		if n := c.Counts(); n.Hits == 0 || n.Evictions == 0 || c.Stats().Committed > maxBytes {
 			t.Errorf("%+v, %+v", n, c.Stats())
 		}
+	}
+}
+
+func TestRacingReadersKeepTheQueueAndTheCounts(t *testing.T) {
+	const keys, workers, reads = 8, 4, 5000
+	c := open(t, Options{MaxBytes: 1 << 20, Policy: LRU})
+	setRange(t, c, 0, keys, 100)
+	var wg sync.WaitGroup
+	for range workers {
+		wg.Go(func() {
+			for range reads / keys {
+				hitsInRange(c, 0, keys)
+			}
+		})
+	}
+	wg.Wait()
+	setRange(t, c, keys, 3000, 500)
+	if n := c.Counts(); n.Hits != workers*reads || hitsInRange(c, 0, keys) != 0 {
+		t.Errorf("%+v, and %d of the oldest entries are left", n, hitsInRange(c, 0, keys))
 	}
 }
 

@@ -15,15 +15,35 @@ const (
 // may be the whole hot set of a cache that has just filled, and is passed only once.
 var mostReprieves = [2]int{probationQueue: 1 << 18, mainQueue: 1 << 10}
 
-// touch records a use of e.
+// touch records a use of e by a writer.
 func (s *shard) touch(ref pages.Ref, e *entry) {
-	if e.uses < mostUses {
-		e.uses++
-	}
-	if s.isLRU {
+	if e.countUse(); s.isLRU {
 		s.requeue(ref, e)
 	}
 }
+
+// noteRead is touch for a caller that shares the shard's lock.
+func (s *shard) noteRead(ref pages.Ref, e *entry) {
+	if e.countUse(); s.isLRU {
+		s.requeueShared(ref, e)
+	}
+}
+
+// countUse writes nothing once the count is full, so a hot entry's cache line stays shared.
+// Readers race for this one byte. Each stores at most mostUses, and a lost use only leads to
+// a worse choice of what to evict.
+//
+//go:norace // readers race on purpose
+func (e *entry) countUse() {
+	if uses := e.uses; uses < mostUses {
+		e.uses = uses + 1
+	}
+}
+
+// sharedUses returns e.uses to a caller that shares the shard's lock.
+//
+//go:norace // see countUse
+func (e *entry) sharedUses() uint8 { return e.uses }
 
 // queueToEvict chooses by the whole cache's totals, since one large entry may be more
 // than any shard's share. The entry that needs the room counts as on probation already.

@@ -127,6 +127,23 @@ func (s *shard) requeue(ref pages.Ref, e *entry) {
 	}
 }
 
+// requeueShared is requeue for a reader. An exact order needs the readers to take turns for
+// this, except those of the newest entry.
+func (s *shard) requeueShared(ref pages.Ref, e *entry) {
+	if s.isNewest(ref) && e.stamp() == s.cache.clocks[mainQueue].epoch.Load()&stampMask {
+		return
+	}
+	s.order.Lock()
+	s.requeue(ref, e)
+	s.order.Unlock()
+}
+
+// isNewest may see the queue from just before another reader's change, or just after it.
+// Either is a valid order for two reads that overlap.
+//
+//go:norace // it reads without s.order on purpose
+func (s *shard) isNewest(ref pages.Ref) bool { return s.queues[mainQueue].newest == ref }
+
 // reweigh changes the bytes of a queue. It reports at once when the queue becomes empty
 // or stops being so, since evictions go to a queue only if its clock has bytes.
 func (s *shard) reweigh(which int, change int64) {

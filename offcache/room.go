@@ -91,6 +91,15 @@ func (c *Cache) shardsInTurn() iter.Seq[*shard] {
 	}
 }
 
+func (c *Cache) eachShard(visit func(*shard)) {
+	for i := range c.shards {
+		s := &c.shards[i]
+		s.mu.Lock()
+		visit(s)
+		s.mu.Unlock()
+	}
+}
+
 // findFloors sets each clock's floor to the oldest epoch that its queue still has, and
 // reports whether there is any entry.
 func (c *Cache) findFloors() (found bool) {

@@ -86,14 +86,14 @@ func (v *saver) saveShard(s *shard) error {
 
 // saveLocked calls copyOut under the shard's lock, and then saves what it copied.
 func (v *saver) saveLocked(s *shard, copyOut func()) error {
-	s.mu.Lock()
+	ticket := s.mu.RLock()
 	if s.isClosed {
-		s.mu.Unlock()
+		s.mu.RUnlock(ticket)
 		return errClosed
 	}
 	v.bodies, v.copies = v.bodies[:0], v.copies[:0]
 	copyOut()
-	s.mu.Unlock()
+	s.mu.RUnlock(ticket)
 
 	wall := time.Now()
 	now, bodies := wall.Sub(s.cache.made), v.bodies
@@ -133,7 +133,7 @@ func (v *saver) copyBucket(s *shard, from hashtable.Cursor) hashtable.Cursor {
 }
 
 func (v *saver) copyEntry(s *shard, e *entry) {
-	x := savedCopy{expiry: e.expiry(), heat: s.heatOf(e), state: e.uses}
+	x := savedCopy{expiry: e.expiry(), heat: s.heatOf(e), state: e.sharedUses()}
 	if e.flags&inMain != 0 {
 		x.state |= stateInMain
 	}
@@ -143,11 +143,11 @@ func (v *saver) copyEntry(s *shard, e *entry) {
 
 // heatOf ranks an entry below heats, by how long the policy would keep it.
 func (s *shard) heatOf(e *entry) uint8 {
-	age := s.cache.clocks[e.queue()].ageOf(e)
+	age, uses := s.cache.clocks[e.queue()].ageOf(e), e.sharedUses()
 	if s.isLRU {
-		return 2*uint8(31-min(age, 31)) + min(e.uses, 1)
+		return 2*uint8(31-min(age, 31)) + min(uses, 1)
 	}
-	return 16*e.uses + 8*uint8(e.queue()) + uint8(7-min(age/4, 7))
+	return 16*uses + 8*uint8(e.queue()) + uint8(7-min(age/4, 7))
 }
 
 func (v *saver) add(heat uint8, e *savedEntry) error {

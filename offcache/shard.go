@@ -7,24 +7,27 @@ import (
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/sys/invariant"
+	"github.com/memyard/memyard/internal/sys/readlock"
 )
 
 // A shard holds the entries of some keys. Its lock guards all of it, and the pages that
-// it has taken. Only Clear and Close hold the locks of two shards.
+// it has taken. Readers share the lock, and change only what noteRead does. Only Clear and
+// Close hold the locks of two shards.
 type shard struct {
-	mu          invariant.Mutex[invariant.CacheShard]
+	mu          readlock.Lock[invariant.CacheShard]
 	cache       *Cache
 	isLRU       bool
 	isClosed    bool
 	intentCount int32 // len(intents), without following a pointer
-	counts      Counts
 	table       hashtable.Table[hashtable.Link]
 
-	queues        [2]queue
-	live          int64 // bytes of keys and values
-	chains        int   // entries that are chained
-	allocs, frees uint64
-	notices       *notices // for OnEvict, once the lock is released
+	order                  invariant.Mutex[invariant.CacheOrder] // lets a reader change the queues
+	queues                 [2]queue
+	evictions, expirations uint64
+	live                   int64 // bytes of keys and values
+	chains                 int   // entries that are chained
+	allocs, frees          uint64
+	notices                *notices // for OnEvict, once the lock is released
 
 	intents    map[string]*intent
 	drafting   invariant.Mutex[invariant.CacheDraft]
@@ -120,9 +123,9 @@ func (s *shard) remove(ref pages.Ref, why Reason) Reason {
 func (s *shard) record(e *entry, why Reason) Reason {
 	if why == Expired || s.isExpired(e) {
 		why = Expired
-		s.counts.Expirations++
+		s.expirations++
 	} else if why == Evicted {
-		s.counts.Evictions++
+		s.evictions++
 	}
 	if s.cache.onEvict.Load() != nil {
 		s.notice(e, why)

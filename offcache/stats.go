@@ -1,29 +1,58 @@
 package offcache
 
-import "github.com/memyard/memyard"
+import (
+	"math/bits"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+)
 
 // Counts say what has happened in a cache since it was made.
 type Counts struct {
-	Hits, Misses uint64 // calls of Get, GetIn and GetOrLoad
+	Hits, Misses uint64 // keys given to Get, GetIn, GetMany and GetOrLoad
 	Evictions    uint64 // entries removed to make room
 	Expirations  uint64 // entries removed after their lifetime
+}
+
+// A tally counts the reads of one processor, so that readers write no line in common.
+type tally struct {
+	hits, misses atomic.Uint64
+	_            [2*cacheLine - 16]byte // CPUs fetch cache lines in pairs
+}
+
+// newTallies returns one for each processor, unless the cache is too small for that.
+func newTallies(usable int64) []tally {
+	const bytesPerTally = 32 << 10
+	wanted := max(min(int64(runtime.GOMAXPROCS(0)), usable/bytesPerTally), 1)
+	return make([]tally, 1<<bits.Len64(uint64(wanted-1)))
+}
+
+// tally returns the caller's. The goroutine may move to another processor, which costs only time.
+func (c *Cache) tally() *tally {
+	pin := xunsafe.Pin()
+	xunsafe.Unpin(pin)
+	return &c.tallies[pin&(len(c.tallies)-1)]
 }
 
 // Counts returns the cache's counts. Like Len and Stats, it adds up the shards one
 // after another, so it is exact once other callers are quiet.
 func (c *Cache) Counts() (sum Counts) {
-	c.eachShard(func(s *shard) {
-		sum.Hits += s.counts.Hits
-		sum.Misses += s.counts.Misses
-		sum.Evictions += s.counts.Evictions
-		sum.Expirations += s.counts.Expirations
+	c.readShards(func(s *shard) {
+		sum.Evictions += s.evictions
+		sum.Expirations += s.expirations
 	})
+	for i := range c.tallies {
+		sum.Hits += c.tallies[i].hits.Load()
+		sum.Misses += c.tallies[i].misses.Load()
+	}
 	return sum
 }
 
 // Len returns the number of entries, with the expired ones that are not yet removed.
 func (c *Cache) Len() (n int) {
-	c.eachShard(func(s *shard) { n += s.table.Len() })
+	c.readShards(func(s *shard) { n += s.table.Len() })
 	return n
 }
 
@@ -33,7 +62,7 @@ func (c *Cache) Len() (n int) {
 func (c *Cache) Stats() memyard.Stats {
 	c.mustBeMade()
 	sum := c.pool.Stats()
-	c.eachShard(func(s *shard) {
+	c.readShards(func(s *shard) {
 		sum.Live += s.live
 		sum.Allocs += s.allocs
 		sum.Frees += s.frees
@@ -41,12 +70,12 @@ func (c *Cache) Stats() memyard.Stats {
 	return sum
 }
 
-func (c *Cache) eachShard(read func(*shard)) {
+func (c *Cache) readShards(read func(*shard)) {
 	c.mustBeMade()
 	for i := range c.shards {
 		s := &c.shards[i]
-		s.mu.Lock()
+		ticket := s.mu.RLock()
 		read(s)
-		s.mu.Unlock()
+		s.mu.RUnlock(ticket)
 	}
 }

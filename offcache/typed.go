@@ -134,11 +134,15 @@ func (c *Typed[K, V]) get(memory codec.Memory, key *K) (value V, found bool) {
 	}
 	b.release()
 	if err != nil {
-		c.cache.Delete(encodedKey)
-		c.report(fmt.Errorf("offcache: dropped a value that cannot be decoded: %w", err))
+		c.dropUndecodable(encodedKey, err)
 		return *new(V), false
 	}
 	return value, found
+}
+
+func (c *Typed[K, V]) dropUndecodable(encodedKey []byte, cause error) {
+	c.cache.Delete(encodedKey)
+	c.report(fmt.Errorf("offcache: dropped a value that cannot be decoded: %w", cause))
 }
 
 // Set is [Cache.Set]. It also returns [memyard.ErrInvalidArgument] for a value with a

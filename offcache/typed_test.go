@@ -120,6 +120,7 @@ func TestTypedAllocations(t *testing.T) {
 		"Get":       {func() { c.Get(k) }, 2},
 		"GetOrLoad": {func() { _, _ = c.GetOrLoad(t.Context(), k, nil) }, 2},
 		"GetIn":     {func() { c.GetIn(a, k); a.Reset() }, 0},
+		"GetMany":   {func() { counters.GetMany([]int{1, 2}, func(int, int) {}) }, 0},
 		"a miss":    {func() { c.Get(key{}) }, 0},
 		"Update":    {func() { _ = counters.Update(1, func(n *int, _ bool) bool { *n++; return true }) }, 0},
 		"bytes on the stack": {func() {

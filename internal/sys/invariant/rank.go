@@ -44,6 +44,7 @@ type (
 	HeapTicker    struct{} // the timer of all heaps
 	CacheShed     struct{} // a cache that evicts in order to shrink
 	CacheShard    struct{} // one shard of a cache
+	CacheOrder    struct{} // the LRU order of a shard that is being read
 	CacheWaits    struct{} // which goroutine waits for which one's Update or load
 	PagesAhead    struct{} // a page pool that commits a huge page ahead of need
 	Pages         struct{} // a page pool
@@ -76,7 +77,8 @@ func (Heap) place() place          { return place{270, "Heap", false} }
 func (HeapTicker) place() place    { return place{280, "HeapTicker", false} }
 func (CacheShed) place() place     { return place{282, "CacheShed", false} }
 func (CacheShard) place() place    { return place{283, "CacheShard", true} }
-func (CacheWaits) place() place    { return place{284, "CacheWaits", false} }
+func (CacheOrder) place() place    { return place{284, "CacheOrder", false} }
+func (CacheWaits) place() place    { return place{285, "CacheWaits", false} }
 func (PagesAhead) place() place    { return place{286, "PagesAhead", false} }
 func (Pages) place() place         { return place{287, "Pages", false} }
 func (Sampler) place() place       { return place{290, "Sampler", false} }
