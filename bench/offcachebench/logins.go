@@ -58,6 +58,7 @@ func tokenOf(buffer *[tokenSize]byte, id int) string {
 type loginCache struct {
 	set           func(token string, l login)
 	hit           func(token string) (id int64, sum byte)
+	hitMany       func(tokens []string, found func(i int, l login))
 	save, restore func(path string) error
 	close         func()
 }
@@ -72,8 +73,15 @@ func openLogins(side string, ttl time.Duration) loginCache {
 		}
 		c := otter.Must(o)
 		return loginCache{
-			set:     func(token string, l login) { c.Set(token, l) },
-			hit:     func(token string) (int64, byte) { l, _ := c.GetIfPresent(token); return l.read() },
+			set: func(token string, l login) { c.Set(token, l) },
+			hit: func(token string) (int64, byte) { l, _ := c.GetIfPresent(token); return l.read() },
+			hitMany: func(tokens []string, found func(int, login)) {
+				for i, token := range tokens {
+					if l, ok := c.GetIfPresent(token); ok {
+						found(i, l)
+					}
+				}
+			},
 			save:    func(path string) error { return otter.SaveCacheToFile(c, path) },
 			restore: func(path string) error { return otter.LoadCacheFromFile(c, path) },
 			close:   func() { c.StopAllGoroutines() },
@@ -82,9 +90,9 @@ func openLogins(side string, ttl time.Duration) loginCache {
 	c, err := offcache.NewTyped[string, login](offcache.Options{MaxBytes: 512 << 20, DefaultTTL: ttl})
 	measure.Must(err)
 	return loginCache{
-		set:  func(token string, l login) { measure.Must(c.Set(token, l)) },
-		hit:  func(token string) (int64, byte) { l, _ := c.Get(token); return l.read() },
-		save: c.Save, restore: c.Restore, close: func() { measure.Must(c.Close()) },
+		set:     func(token string, l login) { measure.Must(c.Set(token, l)) },
+		hit:     func(token string) (int64, byte) { l, _ := c.Get(token); return l.read() },
+		hitMany: c.GetMany, save: c.Save, restore: c.Restore, close: func() { measure.Must(c.Close()) },
 	}
 }
 
@@ -117,6 +125,8 @@ func logins(r *measure.Report, ttl time.Duration) {
 	r.Faster("a collection", own, peer, 100)
 	own, peer = show("random", "A random hit", "ns")
 	r.Within("a random hit", own, peer, 1)
+	own, peer = show("many", batchedTitle, "ns")
+	r.Within("`GetMany`", own, peer, 1)
 	own, peer = show("hot", "A hot hit", "ns")
 	r.Within("a hot hit", own, peer, 2.5)
 	own, peer = show("save", "Save", "ms")
@@ -127,8 +137,34 @@ func logins(r *measure.Report, ttl time.Duration) {
 
 // checkedHit panics unless the cache has the right login under token.
 func (c loginCache) checkedHit(token string, id int) {
-	if got, sum := c.hit(token); got != int64(id) || sum != 'm'+roles[id/4%4][0] {
+	got, sum := c.hit(token)
+	checkLogin(id, got, sum)
+}
+
+func checkLogin(id int, got int64, sum byte) {
+	if got != int64(id) || sum != 'm'+roles[id/4%4][0] {
 		panic(fmt.Errorf("login %d is wrong", id))
+	}
+}
+
+func (c loginCache) hitBatches(hits int) {
+	var random workload.Rand
+	var ids [batchSize]int
+	var buffers [batchSize][tokenSize]byte
+	tokens, missing := make([]string, batchSize), hits
+	for range hits / batchSize {
+		for i := range tokens {
+			ids[i] = random.Below(loginCount)
+			tokens[i] = tokenOf(&buffers[i], ids[i])
+		}
+		c.hitMany(tokens, func(i int, l login) {
+			got, sum := l.read()
+			checkLogin(ids[i], got, sum)
+			missing--
+		})
+	}
+	if missing != 0 {
+		panic(fmt.Errorf("%d logins are missing", missing))
 	}
 }
 
@@ -153,6 +189,7 @@ func loginsChild(args []string) measure.Values {
 			c.checkedHit(tokenOf(&buffer, id), id)
 		}
 	})
+	v["many"] = measure.NanosPerOp(batchedReads/2, c.hitBatches)
 	const spacing = loginCount/hotLogins - 1
 	var hot [hotLogins]string
 	for i := range hot {

@@ -19,6 +19,7 @@ func Suite() measure.Suite {
 		Cases: []measure.Case{
 			{Name: "entries", Run: func(r *measure.Report) { manyEntries(r, 1) }},
 			{Name: "entries-two-goroutines", Run: func(r *measure.Report) { manyEntries(r, 2) }},
+			{Name: "hot-key", Run: hotKey},
 			{Name: "collector", Run: collector},
 			{Name: "limit", Run: limit},
 			{Name: "hit-ratio", Run: hitRatio},
@@ -48,11 +49,13 @@ func manyEntries(r *measure.Report, goroutines int) {
 	series := r.Interleave(append([]string{ours}, peers...), func(side string) measure.Values {
 		return r.Child("entries", side, strconv.Itoa(goroutines))
 	})
-	write, read, size := series.Figures("write"), series.Figures("read"), series.Figures("size")
+	write, read, many, size := series.Figures("write"), series.Figures("read"), series.Figures("many"), series.Figures("size")
 	r.Show("Write", "ns", write)
 	r.Show("Read", "ns", read)
+	r.Show(batchedTitle, "ns", many)
 	r.Show("RSS for each entry, without garbage", "B", size)
-	r.Faster("reads", read.Of(ours), bestPeer(read), 1.3)
+	r.Faster("reads", read.Of(ours), bestPeer(read), 1.8)
+	r.Faster("`GetMany`", many.Of(ours), bestPeer(many), 4)
 	r.Faster("writes", write.Of(ours), bestPeer(write), 1)
 	r.Within("memory", size.Of(ours), bestPeer(size), 1)
 }
@@ -63,6 +66,7 @@ func entriesChild(args []string) measure.Values {
 	c := open(args[0], 640<<20, entries.Count*105/100, entries.ValueSize)
 	v := measure.Values{"write": entries.Fill(c, entries.Count, goroutines), "read": entries.ReadAtRandom(c, goroutines)}
 	v["size"] = (entries.SettledRSS() - before) / entries.Count
+	v["many"] = readBatches(c, goroutines)
 	runtime.KeepAlive(c)
 	return v
 }
