@@ -97,7 +97,10 @@ func packets(r *measure.Report) {
 		measure.PoolPairSide(streamOps),
 		poolPackets(single, unshared), poolPackets(locked, shared),
 		gomemPackets(gomemSmall, 1<<10), gomemPackets(gomemLarge, 4<<20))
-	for _, side := range []string{single, locked, gomemSmall, gomemLarge} {
+	for _, side := range []string{single, locked} {
+		r.Within(side, figures.Of(side), figures.Of(measure.PoolPair), 5)
+	}
+	for _, side := range []string{gomemSmall, gomemLarge} {
 		r.Within(side, figures.Of(side), figures.Of(measure.PoolPair), 12)
 	}
 }

@@ -14,7 +14,7 @@
 //   - a list of the holes of its size class (sizes.go), which finds a fit;
 //   - a trie keyed by its last position (index.go), which finds where in the first
 //     list a freed range belongs. Allocating from the low end of a hole leaves
-//     that key alone.
+//     that key alone. An area gets its trie only when it needs one (walk.go).
 //
 // Every area ends in a tail hole, which may be empty and is never in the trie.
 //
@@ -62,8 +62,12 @@ type hole struct {
 
 type area struct {
 	tail  int32
-	root  int32 // of the trie, or 0
+	root  int32 // of the trie, or 0 while the area does without one (walk.go)
 	shift uint8 // a slot of the root covers 1<<shift positions
+
+	// These two are 0 while there is a trie.
+	unindexed  int32 // the holes besides the tail
+	savedSteps int32 // how far lookups may still walk
 }
 
 // Books record the free ranges of one or more areas, between which ranges

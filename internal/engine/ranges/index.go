@@ -49,7 +49,13 @@ func (b *Books) descend(r *area, key uint64) (id int32, shift uint8) {
 //go:norace
 func (b *Books) firstEndingAfter(position int64) int32 {
 	r, key := b.locate(position)
-	if r.root == 0 || key>>(r.shift%64) >= 64 {
+	if r.root == 0 {
+		if id, found := b.walkBack(r, position); found {
+			return id
+		}
+		b.buildTrie(r)
+	}
+	if key>>(r.shift%64) >= 64 {
 		return r.tail
 	}
 	lowest, shift := b.descend(r, key)
@@ -76,7 +82,13 @@ func (b *Books) firstEndingAfter(position int64) int32 {
 func (b *Books) index(id int32) {
 	s := &b.holes[id]
 	r, key := b.locate(s.end - 1)
-	if r.root == 0 || key>>(r.shift%64) >= 64 {
+	if r.root == 0 {
+		if !r.putOff() {
+			b.buildTrie(r)
+		}
+		return
+	}
+	if key>>(r.shift%64) >= 64 {
 		b.raiseRoot(r, key)
 	}
 	lowest, shift := b.descend(r, key)
@@ -95,12 +107,6 @@ func (b *Books) index(id int32) {
 
 //go:norace
 func (b *Books) raiseRoot(r *area, key uint64) {
-	if r.root == 0 {
-		r.root, r.shift = b.newBranch(0), lowestRootShift
-		for key>>r.shift >= 64 {
-			r.shift += branchBits
-		}
-	}
 	for key>>r.shift >= 64 {
 		root := b.newBranch(0)
 		b.branches[root].used, b.branches[root].slots[0] = 1, -r.root
@@ -135,6 +141,10 @@ func (b *Books) reindex(id int32, oldEnd int64) {
 //go:norace
 func (b *Books) unindex(id int32, end int64) {
 	r, key := b.locate(end - 1)
+	if r.root == 0 {
+		r.unindexed--
+		return
+	}
 	lowest, shift := b.descend(r, key)
 	br, slot := &b.branches[lowest], key>>(shift%64)%64
 	first, next := br.slots[slot], b.holes[id].next

@@ -18,7 +18,7 @@ func (b *Books) Verify(check func(holds bool, rule string)) (free int64) {
 			prev := b.holes[h.prev]
 			check(prev.end < h.start && (h.prev == 0 || prev.next == id), "holes are in order and do not touch")
 			if id != a.tail {
-				check(h.start < h.end && b.firstEndingAfter(h.end-1) == id, "the trie finds each hole")
+				check(h.start < h.end && (a.root == 0 || b.firstEndingAfter(h.end-1) == id), "the trie finds each hole")
 				indexed++
 			}
 			isListed := h.start < h.end && id != b.current
@@ -28,7 +28,8 @@ func (b *Books) Verify(check func(holds bool, rule string)) (free int64) {
 			}
 			free += h.end - h.start
 		}
-		check(b.verifyBranch(a.root, a.shift, check) == indexed, "the trie holds only the holes of its area")
+		check(a.root == 0 || a.unindexed == 0, "a trie holds all the holes of its area")
+		check(b.verifyBranch(a.root, a.shift, check)+int(a.unindexed) == indexed, "the trie holds only the holes of its area")
 	}
 	check(b.verifySizeLists(check) == toList, "the size lists hold only holes")
 	return free
