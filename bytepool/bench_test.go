@@ -26,6 +26,14 @@ func BenchmarkPair(b *testing.B)   { replace(b, 1, oldest, (*bytepool.Pool).Allo
 func BenchmarkStream(b *testing.B) { replace(b, 1<<10, oldest, (*bytepool.Pool).AllocUninit) }
 func BenchmarkChurn(b *testing.B)  { replace(b, 1<<16, atRandom, (*bytepool.Pool).AllocUninit) }
 
+func BenchmarkPackets(b *testing.B) {
+	replace(b, 1<<10, oldest, func(p *bytepool.Pool, n int) []byte {
+		packet := p.Keep(p.AllocUninit(1600), n)
+		p.FreePart(packet[:12])
+		return packet[12:]
+	})
+}
+
 // A packetSize is a reader that claims packets of that size.
 type packetSize int
 

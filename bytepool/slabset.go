@@ -12,6 +12,10 @@ type slabSet struct {
 	slabs       [][]byte      // by id; nil where the id is unused
 	books       ranges.Books
 
+	// The slab that was recent before. A stream frees at both of its ends in turn.
+	earlier      ranges.Bounds
+	earlierStart int64
+
 	directory    ranges.Directory[int]
 	unusedIDs    []int
 	spare        int   // the one slab that may be empty
@@ -31,6 +35,10 @@ func (s *slabSet) bytesAt(position int64, n int) []byte {
 //
 //go:norace
 func (s *slabSet) makeRecent(b []byte) bool {
+	s.recent, s.recentStart, s.earlier, s.earlierStart = s.earlier, s.earlierStart, s.recent, s.recentStart
+	if s.recent.Holds(b) {
+		return true
+	}
 	id, bounds, ok := s.directory.Find(b)
 	s.recent, s.recentStart = bounds, int64(id)<<ranges.AreaBits
 	return ok
@@ -71,7 +79,7 @@ func (s *slabSet) remove(id int) surplus {
 	}
 	s.books.RemoveArea(id)
 	s.directory.Remove(ranges.BoundsOf(gone.slab))
-	s.slabs[id], s.recent = nil, ranges.Bounds{}
+	s.slabs[id], s.recent, s.earlier = nil, ranges.Bounds{}, ranges.Bounds{}
 	s.unusedIDs = ranges.Lengthen(s.unusedIDs, len(s.unusedIDs)+1)
 	s.unusedIDs[len(s.unusedIDs)-1] = id
 	return gone

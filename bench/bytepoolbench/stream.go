@@ -43,6 +43,7 @@ func (w *window) next() (oldest *[]byte, size int) {
 }
 
 func stream(r *measure.Report) {
+	r.Rounds *= 4
 	r.Note("%d live buffers of 64 to 1500 B, freed oldest first. One byte of each is written. Only make zeroes.", liveBuffers)
 	unshared, shared, closeBoth := bothPools()
 	defer closeBoth()
@@ -89,6 +90,7 @@ func gomemStream(name string, firstSlab int) measure.Side {
 }
 
 func packets(r *measure.Report) {
+	r.Rounds *= 4
 	r.Note("%d B are allocated and 64 to 1500 B kept. The tail and a header of %d B are freed at once, "+
 		"and the %d live bodies oldest first.", packetRoom, headerSize, liveBuffers)
 	unshared, shared, closeBoth := bothPools()

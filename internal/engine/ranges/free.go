@@ -24,8 +24,8 @@ func (b *Books) Unbump(start, end int64) bool {
 	return false
 }
 
-// settle updates the trie and the size lists for what Extend has done. It must be
-// called before either is used.
+// settle updates the trie and the size lists for what Extend and extendOverNext have
+// done. It must be called before either is searched, and before a hole enters a trie.
 //
 //go:norace
 func (b *Books) settle() {
@@ -48,6 +48,13 @@ func (b *Books) refile() {
 func (b *Books) Free(start, end int64) (merged int64) {
 	if b.Unbump(start, end) {
 		return b.sizeOf(b.current)
+	}
+	if wake := &b.holes[b.freed]; wake.end == start {
+		if b.extendOverNext(wake, end) {
+			return wake.end - wake.start
+		}
+	} else if b.cutBeforeCurrent(start, end) {
+		return end - start
 	}
 	b.settle()
 	var after int32
@@ -89,6 +96,54 @@ func (b *Books) Free(start, end int64) (merged int64) {
 		b.insertBefore(after, start, end)
 		return end - start
 	}
+}
+
+// extendOverNext is Extend for a range that reaches the next hole, as a packet's body
+// reaches the next packet's freed header. That hole leaves the trie, so the hole last
+// freed into still passes none that is there.
+//
+//go:norace
+func (b *Books) extendOverNext(wake *hole, end int64) bool {
+	id := wake.next
+	next := &b.holes[id]
+	if next.start != end || next.next == 0 || id == b.current {
+		return false
+	}
+	b.unlist(id)
+	if r, _ := b.locate(end); r.root == 0 {
+		r.unindexed--
+	} else {
+		b.unindex(id, next.end)
+	}
+	b.holes[next.next].prev = b.freed
+	wake.end, wake.next = next.end, next.next
+	next.next, b.unusedHole = b.unusedHole, id
+	return true
+}
+
+// cutBeforeCurrent frees a range that lies just before the current hole and touches no
+// hole, as the header of the newest packet does. It does not settle, so it is only for
+// an area that has no trie and will not get one now.
+//
+//go:norace
+func (b *Books) cutBeforeCurrent(start, end int64) bool {
+	holes, id := b.holes, b.unusedHole
+	current := &holes[b.current]
+	prev := &holes[current.prev]
+	if end >= current.start || start <= prev.end || (start^current.start)>>(b.areaShift%64) != 0 || id == 0 {
+		return false
+	}
+	r, _ := b.locate(start)
+	if r.root != 0 || r.unindexed == mostUnindexed {
+		return false
+	}
+	r.putOff()
+	s := &holes[id]
+	b.unusedHole = s.next
+	s.start, s.end, s.prev, s.next = start, end, current.prev, b.current
+	prev.next, current.prev = id, id
+	b.list(id)
+	return true
 }
 
 // isJustBeforeCurrent reports whether firstEndingAfter would give the current hole.

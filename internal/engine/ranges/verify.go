@@ -29,6 +29,7 @@ func (b *Books) Verify(check func(holds bool, rule string)) (free int64) {
 			free += h.end - h.start
 		}
 		check(a.root == 0 || a.unindexed == 0, "a trie holds all the holes of its area")
+		check(a.unindexed <= mostUnindexed, "an area with many holes has a trie")
 		check(b.verifyBranch(a.root, a.shift, check)+int(a.unindexed) == indexed, "the trie holds only the holes of its area")
 	}
 	check(b.verifySizeLists(check) == toList, "the size lists hold only holes")

@@ -2,6 +2,7 @@ package ranges
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -32,6 +33,13 @@ func everyOtherFree(holes int64) *Books {
 	b := new(Books)
 	b.Init(1 << 30)
 	b.Take(2 * holes)
+	// The shortcut for headers needs records that it can reuse.
+	for range holes {
+		b.newHole(0, 0, 0, 0)
+	}
+	for id := int32(len(b.holes)) - 1; id > b.current; id-- {
+		b.retire(id)
+	}
 	for i := range holes {
 		b.Free(2*i, 2*i+1)
 	}
@@ -59,6 +67,55 @@ func TestManyHolesGetATrieWithoutALookup(t *testing.T) {
 		b := everyOtherFree(holes)
 		if freeHoles(t, b); (b.areas[0].root != 0) != wantTrie {
 			t.Errorf("with %d holes, having a trie is %v", holes, !wantTrie)
+		}
+	}
+}
+
+// The shortcuts for headers leave the trie and the size lists behind for a while, so
+// this mixes them with the calls that rely on both.
+func TestHeadersAmongOtherCallsAgreeWithAModel(t *testing.T) {
+	for seed := range uint64(12) {
+		rng := rand.New(rand.NewPCG(seed, 2))
+		var b Books
+		m := model{make([]bool, 40_000), make([]bool, 9000)}
+		for id := range m {
+			b.AddArea(id, int64(len(m[id])))
+		}
+		free := func(start, end int64) {
+			allTaken := !slices.Contains(m.at(start, end), false)
+			if ok := b.Extend(start, end) || b.Free(start, end) > 0; ok != allTaken {
+				t.Fatalf("seed %d: freeing [%d, %d) gave %v", seed, start, end, ok)
+			}
+			if allTaken {
+				m.set(start, end, false)
+			}
+		}
+		var bodies [][2]int64
+		window, disorder := []int{5, 300, mostUnindexed + 200}[seed%3], []int{3, 50, 1000, 1 << 30}[seed%4]
+		for step := range 12_000 {
+			if len(bodies) > window {
+				if rng.IntN(disorder) == 0 {
+					i := rng.IntN(len(bodies))
+					bodies[0], bodies[i] = bodies[i], bodies[0]
+				}
+				free(bodies[0][0], bodies[0][1])
+				bodies = bodies[1:]
+			}
+			size := 3 + rng.Int64N(12)
+			start, ok := b.Bump(size)
+			if !ok {
+				start, ok = b.TakeNext(size)
+			}
+			if !ok || slices.Contains(m.at(start, start+size), true) {
+				t.Fatalf("seed %d: taking %d gave %d, %v", seed, size, start, ok)
+			}
+			m.set(start, start+size, true)
+			free(start, start+2)
+			free(start+1, start+3)
+			bodies = append(bodies, [2]int64{start + 2, start + size})
+			if step%1999 == 0 && !slices.Equal(freeHoles(t, &b), m.freeHoles()) {
+				t.Fatalf("seed %d, step %d: the books differ from the model", seed, step)
+			}
 		}
 	}
 }
