@@ -197,6 +197,9 @@ func TestAgainstAModel(t *testing.T) {
 		"awkward":  func(t *testing.T) arena.Options { return arena.Options{Backing: newAwkward(t), MaxRetained: 50_000} },
 	} {
 		for seed := range uint64(6) {
+			if testing.Short() && seed%4 != 0 {
+				continue
+			}
 			checked := seed >= 4
 			t.Run(fmt.Sprint(name, "/", seed, "/checked=", checked), func(t *testing.T) {
 				m := &model{T: t, random: rand.New(rand.NewPCG(seed, 0)), options: options(t)}

@@ -15,14 +15,15 @@ import (
 func TestRules(t *testing.T) {
 	var (
 		supply, otherSupply invariant.Mutex[invariant.Supply]
-		shard, otherShard   invariant.Mutex[invariant.HeapShard]
+		one, otherOfMany    invariant.Mutex[invariant.MapShard]
+		shard               invariant.Mutex[invariant.HeapShard]
 		heap                invariant.Mutex[invariant.Heap]
 	)
 	for name, c := range map[string]struct {
 		do   func()
 		want string // in the report; empty if the steps are allowed
 	}{
-		"in order":           {func() { supply.Lock(); shard.Lock(); otherShard.Lock(); heap.Lock() }, ""},
+		"in order":           {func() { one.Lock(); otherOfMany.Lock(); supply.Lock(); shard.Lock(); heap.Lock() }, ""},
 		"try against order":  {func() { heap.Lock(); shard.TryLock() }, ""},
 		"afresh in a callee": {func() { supply.Lock(); invariant.CallOut(); otherSupply.Lock() }, ""},
 		"against the order":  {func() { heap.Lock(); shard.Lock() }, "HeapShard while holding Heap"},
