@@ -15,6 +15,9 @@ import (
 // ChildFlag is the first argument of a process that Child starts.
 const ChildFlag = "-child"
 
+// CPUMillis is the value that Child adds: the user and system time of the whole process.
+const CPUMillis = "CPU time"
+
 // Values are the named results of a child process.
 type Values map[string]float64
 
@@ -31,6 +34,7 @@ func (r *Report) Child(name string, args ...string) Values {
 	}
 	var values Values
 	Must(json.Unmarshal(out, &values))
+	values[CPUMillis] = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds() * 1e3
 	return values
 }
 

@@ -27,6 +27,9 @@ const (
 	StreamBudget = 1 << 20
 )
 
+// SharedHeap names the variant whose streams share one heap.
+const SharedHeap = "memyard-shared"
+
 // Names of the workload's own figures.
 const (
 	Allocations = "Go allocations per packet per viewer"
@@ -50,7 +53,8 @@ func (a audience) workload() workload.Workload {
 		Variants: []workload.Variant{
 			variant("go", "", newMadeStore),
 			variant("sync.Pool", "", newPooledStore),
-			variant("memyard", "bytechain, bytepool", newChainStore),
+			variant("memyard", "bytechain, bytepool", newOwnPoolStore),
+			variant(SharedHeap, "bytechain, malloc", newSharedHeapStore),
 		},
 	}
 }

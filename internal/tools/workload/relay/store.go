@@ -7,6 +7,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bytechain"
 	"github.com/memyard/memyard/bytepool"
+	"github.com/memyard/memyard/malloc"
 )
 
 // A store is how one variant keeps the packets of one stream. Where it has no
@@ -28,18 +29,13 @@ type queue interface {
 	Release()
 }
 
-// chainStore is the memyard variant.
+// A chainStore keeps packets in chains, on whichever allocator it is given.
 type chainStore struct {
-	pool    *bytepool.Pool
+	from    memyard.Allocator
 	current *bytechain.Chain
 }
 
-func newChainStore() store {
-	pool := bytepool.New(bytepool.Options{Name: "relay", Budget: memyard.NewBudget(StreamBudget)})
-	return &chainStore{pool, bytechain.New(pool)}
-}
-
-func (s *chainStore) receive(source io.Reader, size int, _ int64) error {
+func (s *chainStore) read(source io.Reader, size int) error {
 	s.current.Release()
 	room, err := s.current.ReserveUninit(size)
 	if err != nil {
@@ -50,16 +46,54 @@ func (s *chainStore) receive(source io.Reader, size int, _ int64) error {
 	return err
 }
 
-func (s *chainStore) held(int64) int64 { return s.pool.Budget().Used() }
+func (s *chainStore) newQueue() queue { return &chainQueue{bytechain.New(s.from), s} }
 
-func (s *chainStore) newQueue() queue { return &chainQueue{bytechain.New(s.pool), s} }
+// ownPoolStore is the memyard variant: each stream has a pool with a real budget.
+type ownPoolStore struct {
+	chainStore
+	pool *bytepool.Pool
+}
 
-func (s *chainStore) close() error {
+func newOwnPoolStore() store {
+	pool := bytepool.New(bytepool.Options{Name: "relay", Budget: memyard.NewBudget(StreamBudget)})
+	return &ownPoolStore{chainStore{pool, bytechain.New(pool)}, pool}
+}
+
+func (s *ownPoolStore) receive(source io.Reader, size int, _ int64) error {
+	return s.read(source, size)
+}
+
+func (s *ownPoolStore) held(int64) int64 { return s.pool.Budget().Used() }
+
+func (s *ownPoolStore) close() error {
 	s.current.Release()
 	if live := s.pool.Stats().Live; live != 0 {
 		return fmt.Errorf("a stream leaked %d bytes", live)
 	}
 	return s.pool.Close()
+}
+
+// sharedHeapStore is built like the sync.Pool variant: all streams draw on the same
+// memory, and each counts its own bytes.
+type sharedHeapStore struct {
+	chainStore
+	byHand
+}
+
+func newSharedHeapStore() store {
+	return &sharedHeapStore{chainStore: chainStore{malloc.Default(), bytechain.New(malloc.Default())}}
+}
+
+func (s *sharedHeapStore) receive(source io.Reader, size int, longestQueue int64) error {
+	if err := s.admit(size, longestQueue); err != nil {
+		return err
+	}
+	return s.read(source, size)
+}
+
+func (s *sharedHeapStore) close() error {
+	s.current.Release()
+	return nil
 }
 
 type chainQueue struct {
