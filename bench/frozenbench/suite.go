@@ -160,7 +160,7 @@ func writeFiles(r *measure.Report, paths map[string]string) (checksum float64) {
 }
 
 func serveCase(r *measure.Report, gogc string, timesThroughput float64) {
-	r.Note("500,000 products behind `net/http` on loopback, with `GOGC=%s`. A client in another process, on the same cores, posts 80,000 "+
+	r.Note("500,000 products behind `net/http` on loopback, with `GOGC=%s`. A client in another process, on the same cores, posts 120,000 "+
 		"requests for 20 products over 16 connections.", gogc)
 	measure.Must(os.Setenv("GOGC", gogc))
 	defer os.Unsetenv("GOGC")

@@ -24,7 +24,7 @@ const (
 // ServeWorkload returns the job of serving a catalogue, of 500,000 products when full.
 // The program must hand its arguments to [RunClient] if the first is [ClientCommand].
 func ServeWorkload() workload.Workload {
-	return serving([2]int{150_000, 500_000}, [2]int{24_000, 80_000})
+	return serving([2]int{150_000, 500_000}, [2]int{24_000, 120_000})
 }
 
 func serving(products, requests [2]int) workload.Workload {
