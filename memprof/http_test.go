@@ -27,7 +27,7 @@ func trackedHeap(t *testing.T, name string) *malloc.Heap {
 }
 
 func fillCache(h *malloc.Heap) []byte { return h.Alloc(4 << 20) }
-func fillOther(h *malloc.Heap) []byte { return h.Alloc(4 << 20) }
+func fillOther(h *malloc.Heap)        { h.Alloc(4 << 20) } //memvet:ignore Close frees it
 
 // keepAllocating makes sure that any second has allocations in it.
 func keepAllocating(t *testing.T, h *malloc.Heap) {

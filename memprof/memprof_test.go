@@ -16,6 +16,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/arena"
 	"github.com/memyard/memyard/bytepool"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/memprof"
@@ -195,4 +196,15 @@ func ExampleHandler() {
 	mux.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/debug/pprof/offheap", nil))
 	fmt.Println(response.Code)
 	// Output: 200
+}
+
+func inlinedArenaCall(a *arena.Arena) []byte { return a.Alloc(100) }
+
+// The fast path is a closure, which the compiler names after the function that it is inlined into.
+func TestAnInlinedFastPathIsNotTheSite(t *testing.T) {
+	a := arena.NewArena(arena.Options{Backing: trackedHeap(t, "inlined")})
+	defer a.Close()
+	if inlinedArenaCall(a); viewOf(t, "inuse_objects", "inlinedArenaCall") != 1 {
+		t.Error("the chunk is not in the profile")
+	}
 }

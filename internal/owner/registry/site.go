@@ -54,19 +54,30 @@ func Here() *Site {
 func (s *Site) Frames() iter.Seq[runtime.Frame] {
 	pcs := s.pcs
 	return func(yield func(runtime.Frame) bool) {
-		frames, inside := runtime.CallersFrames(pcs), true
-		for more := len(pcs) > 0; more; {
+		var frames []runtime.Frame
+		for all, more := runtime.CallersFrames(pcs), len(pcs) > 0; more; {
 			var f runtime.Frame
-			f, more = frames.Next()
-			if inside = inside && isLibrary(f); !inside && f.Function != "runtime.goexit" && !yield(f) {
-				return
+			if f, more = all.Next(); f.Function != "runtime.goexit" {
+				frames = append(frames, f)
 			}
 		}
+		for len(frames) > 0 && (isLibrary(frames[0]) || len(frames) > 1 && isInline(frames[1])) {
+			frames = frames[1:]
+		}
+		slices.Values(frames)(yield)
 	}
 }
 
+const module = "github.com/memyard/memyard/"
+
+// isInline recognises xunsafe.Inline. The closure that it calls is the library's, although
+// the compiler names it after the user's function into which it was inlined.
+func isInline(f runtime.Frame) bool {
+	return strings.HasPrefix(f.Function, module+"internal/sys/xunsafe.Inline[")
+}
+
 func isLibrary(f runtime.Frame) bool {
-	rest, ok := strings.CutPrefix(f.Function, "github.com/memyard/memyard/")
+	rest, ok := strings.CutPrefix(f.Function, module)
 	return ok && !strings.HasSuffix(f.File, "_test.go") &&
 		!slices.ContainsFunc([]string{"bench", "internal/tools/workload"}, func(user string) bool { return strings.HasPrefix(rest, user) })
 }
