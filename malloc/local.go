@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -21,11 +22,12 @@ import (
 // two that race, through any Locals, exactly one succeeds.
 //
 // No one else can empty a Local's cache, not even a spent budget. So it holds at most
-// 1 MiB of free blocks, or 1/32 of the heap's budget if that is less. They go back on
-// Close, when the Local's own request is refused, or after it is collected.
+// 1 MiB of free blocks, or 1/32 of the heap's budget if that is less, and all the Locals
+// of a heap keep to an eighth of the budget. A cache goes back on Close, when the Local's
+// own request is refused, or after the Local is collected.
 //
-// A Local is a [memyard.Allocator], but no Backing for an owner that any goroutine may
-// call or trim, such as a pool.
+// A Local is a [memyard.Allocator]. An owner that is given one as its Backing uses the
+// heap in its place, since a budget may trim that owner from any goroutine.
 type Local struct {
 	_       [0]sync.Mutex // so that go vet reports a copy
 	cache   *localCache   // nil until the Local is busy
@@ -38,6 +40,15 @@ type Local struct {
 	// user is written by each call under the race detector, which sees nothing else
 	// here, so that it reports two goroutines that share a Local.
 	user byte
+}
+
+func init() {
+	account.SharedForm = func(a memyard.Allocator) memyard.Allocator {
+		if l, ok := a.(*Local); ok && l != nil {
+			return l.heap
+		}
+		return a
+	}
 }
 
 // NewLocal returns a [Local] on h. It costs nothing until it is busy.

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/bytepool"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
@@ -172,6 +173,41 @@ func TestAnIdleLocalHoldsLittleAndADroppedOneNothing(t *testing.T) {
 			h.Trim()
 			return h.Stats().Committed == 0
 		})
+	}
+}
+
+func TestIdleLocalsCannotSpendTheBudget(t *testing.T) {
+	const limit = 8 << 20
+	h := newTestHeap(t, Options{Budget: memyard.NewBudget(limit).Child(1 << 30)})
+	locals := make([]*Local, 100)
+	for i := range locals {
+		locals[i] = h.NewLocal()
+		for j := range 4 * operationsWorthACache {
+			locals[i].Free(locals[i].AllocUninit(maxSmall >> (j % 4)))
+		}
+	}
+	if b, err := h.TryAlloc(limit * 3 / 4); err != nil {
+		t.Error(err)
+	} else {
+		h.Free(b)
+	}
+	for _, l := range locals {
+		_ = l.Close()
+	}
+	if held := h.caches.locals.held.Load(); held != 0 {
+		t.Errorf("closed Locals hold %d bytes", held)
+	}
+}
+
+// A budget trims an owner on the asker's goroutine, which must not enter the Local.
+func TestAnOwnerBackedByALocalCallsTheHeap(t *testing.T) {
+	h := newTestHeap(t, Options{})
+	l := h.NewLocal()
+	pool := bytepool.New(bytepool.Options{Backing: l})
+	defer pool.Close()
+	pool.Free(pool.Alloc(100))
+	if pool.Trim(); l.calls != 0 || h.Stats().Frees == 0 {
+		t.Errorf("the Local had %d calls, and the heap %+v", l.calls, h.Stats())
 	}
 }
 

@@ -2,6 +2,7 @@ package malloc
 
 import (
 	"runtime"
+	"sync/atomic"
 
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
@@ -13,6 +14,10 @@ const (
 	// The bins of a Local have room for mostLocalBytes, or 1/localBudgetShare of the budget.
 	mostLocalBytes   = 1 << 20
 	localBudgetShare = 32
+
+	// The caches of all a heap's Locals and the room of their bins come to at most
+	// 1/localsBudgetShare of the budget. Many idle Locals could otherwise spend it.
+	localsBudgetShare = 8
 
 	// No tick empties a Local's bins. It does so itself after this many denials of room,
 	// so that the room goes to the classes that are in use now.
@@ -32,10 +37,31 @@ type localCache struct {
 	isListed     bool
 }
 
-// A localSet is the caches of a heap's Locals. It is guarded by cacheSet.mu.
+// A localSet is the caches of a heap's Locals.
 type localSet struct {
+	held atomic.Int64 // the caches, and the room of their bins
+
+	// Guarded by cacheSet.mu.
 	newest  *localCache
 	inShard [maxShards]int32
+}
+
+// holdForLocal counts n more bytes as held by the heap's Locals, if their share permits.
+//
+//go:norace
+func (h *Heap) holdForLocal(n int64) bool {
+	for held, most := &h.caches.locals.held, h.account.LowestLimit()/localsBudgetShare; ; {
+		if now := held.Load(); now+n > most {
+			return false
+		} else if held.CompareAndSwap(now, now+n) {
+			return true
+		}
+	}
+}
+
+//go:norace
+func (h *Heap) releaseForLocal(n int64) {
+	invariant.NotNegative(h.caches.locals.held.Add(-n), "the bytes that a heap's Locals hold")
 }
 
 // quietestShard spreads Locals over the shards, so that two seldom write to the states
@@ -80,14 +106,15 @@ func (l *Local) dropCache() {
 func (h *Heap) newLocalCache() *localCache {
 	xunsafe.HideSync()
 	defer xunsafe.ShowSync()
-	if h.account.Charge(account.GoHeap, cacheSize) != nil {
+	if !h.holdForLocal(cacheSize) {
 		return nil
 	}
-	c := &localCache{heap: h, mostGranted: mostLocalBytes, isListed: true}
-	h.initCache(&c.cache)
-	if budget := h.Budget(); budget != nil {
-		c.mostGranted = min(mostLocalBytes, budget.Limit()/localBudgetShare)
+	if h.account.Charge(account.GoHeap, cacheSize) != nil {
+		h.releaseForLocal(cacheSize)
+		return nil
 	}
+	c := &localCache{heap: h, mostGranted: min(mostLocalBytes, h.account.LowestLimit()/localBudgetShare), isListed: true}
+	h.initCache(&c.cache)
 	h.caches.mu.Lock()
 	defer h.caches.mu.Unlock()
 	set := &h.caches.locals
@@ -119,6 +146,7 @@ func (c *localCache) retire() {
 		return
 	}
 	h, set := c.heap, &c.heap.caches.locals
+	h.releaseForLocal(cacheSize + c.granted)
 	h.emptyBins(&c.cache)
 	if c.older != nil {
 		c.older.newer = c.newer
@@ -136,17 +164,18 @@ func (c *localCache) retire() {
 	h.account.NoteIdle() // empty segments may have waited for this
 }
 
-// widen doubles the room of a bin, if its class and the Local's limit permit.
+// widen doubles the room of a bin, if its class and the limits on Locals permit.
 //
 //go:norace
 func (l *Local) widen(class int) bool {
 	c := l.cache
 	blocks, bytes := c.nextWidening(class)
-	if blocks > 0 && c.granted+bytes > c.mostGranted {
+	if blocks > 0 && (c.granted+bytes > c.mostGranted || !l.heap.holdForLocal(bytes)) {
 		if l.denials++; l.denials < denialsBeforeEmptying {
 			return false
 		}
 		l.denials = 0
+		l.heap.releaseForLocal(c.granted)
 		l.heap.emptyBins(&c.cache)
 		return l.widen(class)
 	}

@@ -3,6 +3,7 @@ package budget
 import (
 	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 
 	"github.com/memyard/memyard/internal/sys/invariant"
@@ -38,6 +39,18 @@ func (l *Node) Used() int64 { return l.used.Load() }
 
 // Limit returns the most that can be charged.
 func (l *Node) Limit() int64 { return l.limit }
+
+// LowestLimit returns the lowest limit of l and its ancestors, and for the nil Node
+// math.MaxInt64.
+//
+//go:norace
+func (l *Node) LowestLimit() int64 {
+	lowest := int64(math.MaxInt64)
+	for ; l != nil; l = l.parent {
+		lowest = min(lowest, l.limit)
+	}
+	return lowest
+}
 
 // Reserve charges n bytes that belong to no member, taking memory back if it must.
 func (l *Node) Reserve(n int64) error {
