@@ -45,6 +45,7 @@ func (h *Heap) takeRun(n int, m mode) (addr uintptr, dirty int, err error) {
 	start, memory := first*pageSize, h.memoryOf(seg)
 	dirty = memory.dirtyEnd(start, start+n) - start
 	if err := memory.commit(start, start+n); err != nil {
+		h.account.NoteIdle() // the segment may be new, and stay empty
 		return 0, 0, err
 	}
 	h.claimPages(seg, runMask(first, pagesFor(n)))

@@ -155,6 +155,30 @@ func TestARefusalVisitsNoBusySegment(t *testing.T) {
 	})
 }
 
+// Left counts the overhead of each heap that a refusal would visit as perhaps idle.
+func TestARefusalVisitsAHeapOnlyWhileItHasIdleMemory(t *testing.T) {
+	withoutStops(t, func() {
+		budget := memyard.NewBudget(64 << 20)
+		h, asker := newTestHeap(t, Options{Budget: budget}), newTestHeap(t, Options{Budget: budget})
+		check := func(when string, want bool) {
+			if visited := asker.account.Left() > budget.Limit()-budget.Used(); visited != want {
+				t.Errorf("%s, visited is %t", when, visited)
+			}
+		}
+		kept := h.Alloc(100_000)
+		check("before any free", false)
+		h.Free(h.Alloc(1 << 20))
+		tickAll()
+		check("after a free and one tick", true)
+		tickAll()
+		check("once the pages have gone back", false)
+		h.Free(kept)
+		tickAll()
+		tickAll()
+		check("with an empty segment", true)
+	})
+}
+
 func TestCachesAreCappedInTotal(t *testing.T) {
 	needsMappings(t)
 	if vmem.PageSize() > 4<<10 {

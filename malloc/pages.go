@@ -55,7 +55,6 @@ func (h *Heap) findPages(count, need int) (seg *segment, first int, err error) {
 	seg.free = allPages
 	h.segments.push(seg, heapLink)
 	h.reindex(seg)
-	h.account.NoteIdle() // the segment stays empty if the caller fails
 	return seg, 0, nil
 }
 

@@ -130,7 +130,20 @@ func (h *Heap) tick() {
 	morePages := h.sweep(false)
 	if moreCaches := h.tickCaches(); morePages || moreCaches {
 		h.scheduleTick()
+	} else {
+		h.account.Settle(h.mayBeIdle)
 	}
+}
+
+// mayBeIdle reports whether a spent budget could gain anything from a heap whose last
+// tick left nothing to do.
+//
+//go:norace
+func (h *Heap) mayBeIdle() bool {
+	h.mu.Lock()
+	hasEmptySegment := h.byFreeRun.find(segmentPages) != nil
+	h.mu.Unlock()
+	return hasEmptySegment || h.scheduled.Load() || h.caches.locals.held.Load() > 0 || h.sampler().Settings().ChecksAll()
 }
 
 // emptyIdleCaches takes the caches that have stayed parked for a whole tick.

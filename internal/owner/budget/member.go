@@ -158,6 +158,21 @@ func (m *Member) NoteIdle() {
 	xunsafe.ShowSync()
 }
 
+// Settle is account.Account.Settle. It counts as a trim, so that m stays listed while its
+// mark is clear and the answer is not yet known.
+//
+//go:norace
+func (m *Member) Settle(mayBeIdle func() bool) {
+	xunsafe.HideSync()
+	defer xunsafe.ShowSync()
+	m.trimsBegun.Add(1)
+	if m.mayBeIdle.Store(false); mayBeIdle() {
+		m.mayBeIdle.Store(true)
+	}
+	m.trimsEnded.Add(1)
+	m.updateSeats()
+}
+
 //go:norace
 func (m *Member) updateSeats() {
 	if m.giver == nil {

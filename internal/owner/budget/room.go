@@ -17,8 +17,10 @@ func (r *request) hopeless() *Node {
 	for l := r.asker.node; l.counts(r.paid); l = l.parent {
 		// The figures are read one after another while owners go on working, so one
 		// reading can show more in use than there ever was.
-		if !r.mightFit(l) && !r.mightFit(l) && !r.mightFit(l) {
-			return l
+		for readings := 1; !r.mightFit(l); readings++ {
+			if readings == 3 {
+				return l
+			}
 		}
 	}
 	return nil

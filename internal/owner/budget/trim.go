@@ -54,7 +54,7 @@ const deepestBacking = 8
 func (p *trimPass) trimBacked() (goOn bool) {
 	for layer := range deepestBacking {
 		members := slices.DeleteFunc(p.idleMembers(true), func(m *Member) bool {
-			return layer > 0 && !(m.NotesIdle && m.mayBeIdle.Load())
+			return layer > 0 && (!m.NotesIdle || !m.mayBeIdle.Load())
 		})
 		if len(members) == 0 {
 			break
