@@ -56,14 +56,15 @@ func curveOf(values measure.Values, plan cycle.Plan) (points [][2]float64) {
 	return points
 }
 
-// runCycles shows the RSS after each fall for the variants, one child process
-// each, and returns that of the first.
+// runCycles runs the variants in one child process each, and returns the first one's RSS
+// after each fall. It judges that variant's time by the one named "go", if there is one.
 func runCycles(r *measure.Report, plan cycle.Plan, variants ...string) (ourFalls []float64) {
 	r.Note("From %d MiB live down to %d MiB. RSS is read two seconds after each fall, with no call to Trim.", plan.Peak>>20, plan.Floor()>>20)
 	if slices.Contains(variants, workload.CarefulGo) {
 		r.Note("`%s` calls `debug.FreeOSMemory` after each fall, which counts in its time, and does not rest.", workload.CarefulGo)
 	}
 	var rows [][]string
+	var times measure.Figures
 	curves := measure.Curves{}
 	for _, variant := range variants {
 		plan := plan
@@ -83,12 +84,17 @@ func runCycles(r *measure.Report, plan cycle.Plan, variants ...string) (ourFalls
 		if ourFalls == nil {
 			ourFalls = falls
 		}
+		millis := values[measure.Millis] / float64(plan.Cycles)
+		times = append(times, measure.Summarize(variant, []float64{millis}))
 		rows = append(rows, []string{
-			variant, measure.Number(values[measure.Millis] / float64(plan.Cycles)),
+			variant, measure.Number(millis),
 			measure.Number(values[measure.PeakRSSMiB]), fmt.Sprintf("%.0f", falls),
 		})
 	}
 	r.Table([]string{"cycle", "Time of a cycle (ms)", "Peak RSS (MiB)", "RSS after each fall (MiB)"}, rows)
+	if slices.Contains(variants, "go") {
+		r.Within("a cycle, growing again after memory went back to the OS", times[0], times.Of("go"), 1.5)
+	}
 	return ourFalls
 }
 

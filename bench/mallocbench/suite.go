@@ -35,12 +35,13 @@ func Suite() measure.Suite {
 }
 
 func linkedList(r *measure.Report) {
-	r.Note("Ten rounds of building, walking and freeing 2,000,000 nodes of 16 B. The targets are for malloc, which frees each node; memyard is an off-heap slot map.")
+	r.Note("Ten rounds of building, walking and freeing 2,000,000 nodes of 16 B. The targets are for malloc and malloc.Local, which free each node; memyard is an off-heap slot map.")
 	r.OnBothToolchains("go")
 	series := r.Workload(list.Workload())
 	times, goHeap := series.Figures(measure.Millis), series.Figures(list.GoHeapFigure)
 	r.Show("Time", "ms", times)
 	r.Show("Peak RSS", "MiB", series.Figures(measure.PeakRSSMiB))
 	r.Faster("list", times.Of("malloc"), times.Of("go"), 1)
+	r.Faster("list, Local", times.Of(oursLocal), times.Of("go"), 3)
 	r.AtMost("list: Go heap in MiB", goHeap.Of("malloc").Worst, 1)
 }

@@ -1,6 +1,7 @@
 // Package list is the workload that builds, walks and frees a linked list of
 // 16-byte nodes, ten times over. The variant "memyard" is an off-heap slot map and
-// "arena" keeps Go pointers; both free the list at once. "malloc" frees each node.
+// "arena" keeps Go pointers; both free the list at once. "malloc" frees each node,
+// and "malloc.Local" does that through one goroutine's cache.
 package list
 
 import (
@@ -43,6 +44,13 @@ func ofLength(nodes int) workload.Workload {
 				h := malloc.NewHeap(malloc.Options{Name: "list"})
 				defer h.Close()
 				return run(r, nodes, func(nodes int, built func()) int64 { return mallocRound(h, nodes, built) })
+			}},
+			{Name: "malloc.Local", Packages: "malloc", Run: func(r *workload.Run) error {
+				h := malloc.NewHeap(malloc.Options{Name: "list"})
+				defer h.Close()
+				l := h.NewLocal()
+				defer l.Close()
+				return run(r, nodes, func(nodes int, built func()) int64 { return localRound(l, nodes, built) })
 			}},
 		},
 	}
@@ -124,7 +132,14 @@ type offHeapNode struct {
 	value int64
 }
 
-func mallocRound(h *malloc.Heap, nodes int, built func()) (sum int64) {
+func sumFrom(p malloc.Ptr[offHeapNode]) (sum int64) {
+	for ; !p.IsNil(); p = p.Get().next {
+		sum += p.Get().value
+	}
+	return sum
+}
+
+func mallocRound(h *malloc.Heap, nodes int, built func()) int64 {
 	var head malloc.Ptr[offHeapNode]
 	for i := range nodes {
 		p := malloc.New[offHeapNode](h)
@@ -132,12 +147,27 @@ func mallocRound(h *malloc.Heap, nodes int, built func()) (sum int64) {
 		head = p
 	}
 	built()
-	for p := head; !p.IsNil(); p = p.Get().next {
-		sum += p.Get().value
-	}
+	sum := sumFrom(head)
 	for !head.IsNil() {
 		next := head.Get().next
 		malloc.Delete(h, head)
+		head = next
+	}
+	return sum
+}
+
+func localRound(l *malloc.Local, nodes int, built func()) int64 {
+	var head malloc.Ptr[offHeapNode]
+	for i := range nodes {
+		p := malloc.LocalNew[offHeapNode](l)
+		*p.Get() = offHeapNode{head, int64(i)}
+		head = p
+	}
+	built()
+	sum := sumFrom(head)
+	for !head.IsNil() {
+		next := head.Get().next
+		malloc.LocalDelete(l, head)
 		head = next
 	}
 	return sum
