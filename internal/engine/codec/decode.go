@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"time"
 	"unsafe"
+
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Memory is where a decoded value's strings, slices and pointers' targets go.
@@ -143,7 +145,7 @@ func (d *decoder) run(at int, ops []op, base unsafe.Pointer) int {
 			}
 			*(*[8]byte)(p), at = [8]byte(d.src[at:]), at+8
 		case opStandard:
-			n, err := o.standard.Decode(d.src[at:], hide(p))
+			n, err := o.standard.Decode(d.src[at:], xunsafe.NoEscape(p))
 			if err != nil {
 				d.err = err
 				return failed
@@ -293,7 +295,7 @@ func (d *decoder) reference(at int, o *op, p unsafe.Pointer) int {
 	switch o.kind {
 	case opSlice, opStrings:
 		target = d.makeElements(o, n)
-		*(*sliceHeader)(p) = sliceHeader{target, n, n}
+		*(*xunsafe.Slice)(p) = xunsafe.Slice{Data: target, Len: n, Cap: n}
 	case opPointer:
 		target = d.makeTarget(o.elem.typ)
 		*(*unsafe.Pointer)(p) = target
@@ -344,9 +346,9 @@ func (d *decoder) makeElements(o *op, n int) unsafe.Pointer {
 		return unsafe.Pointer(unsafe.SliceData(make([]uint64, (uintptr(n)*elem.size+7)/8)))
 	default:
 		// reflect.MakeSlice would allocate a header as well.
-		var s sliceHeader
+		var s xunsafe.Slice
 		reflect.NewAt(o.typ, unsafe.Pointer(&s)).Elem().Grow(n)
-		return s.data
+		return s.Data
 	}
 }
 

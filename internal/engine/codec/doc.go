@@ -15,7 +15,8 @@
 //
 // Programs read and write through [unsafe.Pointer]. Every pointer is stored by a typed
 // assignment, so the compiler adds its write barrier. A value being coded may be on a
-// stack, and escape analysis sees every use of it but the one that [hide] explains.
+// stack, and escape analysis sees every use of it but the calls to a [Standard]. Those
+// never keep their argument, and get it through xunsafe.NoEscape.
 //
 // # Files
 //

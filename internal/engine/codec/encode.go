@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"time"
 	"unsafe"
+
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // An encoder holds the state of one call to Append.
@@ -27,12 +29,12 @@ func (e *encoder) run(dst []byte, ops []op, base unsafe.Pointer) []byte {
 		case opTime:
 			dst = appendTime(dst, *(*time.Time)(p))
 		case opStandard:
-			dst = o.standard.Append(dst, hide(p))
+			dst = o.standard.Append(dst, xunsafe.NoEscape(p))
 		case opArray:
 			dst = e.elements(dst, o, p, int(o.size))
 		case opSlice, opStrings:
-			s := (*sliceHeader)(p)
-			dst = e.reference(dst, o, s.data, s.len)
+			s := (*xunsafe.Slice)(p)
+			dst = e.reference(dst, o, s.Data, s.Len)
 		case opPointer:
 			if target := *(*unsafe.Pointer)(p); target == nil {
 				dst = append(dst, 0)

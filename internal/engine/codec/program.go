@@ -62,25 +62,6 @@ type op struct {
 	field   string       // its struct and name, if it is a field, for the error about a cycle
 }
 
-// sliceHeader is the layout of every slice.
-type sliceHeader struct {
-	data     unsafe.Pointer
-	len, cap int
-}
-
 func bytesAt(p unsafe.Pointer, n uintptr) []byte { return unsafe.Slice((*byte)(p), n) }
 
 func bytesOf[T any](v *T) []byte { return bytesAt(unsafe.Pointer(v), unsafe.Sizeof(*v)) }
-
-// hide returns p, but escape analysis cannot tell. It is only for calls to a
-// [Standard], which never keeps its argument; the compiler cannot see that through a
-// function value, and would move every value that is coded to the heap. Nothing here
-// can grow the stack while the address is a number.
-//
-//go:nosplit
-//go:nocheckptr
-//go:norace
-func hide(p unsafe.Pointer) unsafe.Pointer {
-	address := uintptr(p)
-	return *(*unsafe.Pointer)(unsafe.Pointer(&address))
-}

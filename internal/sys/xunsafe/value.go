@@ -46,3 +46,16 @@ func Escaped[T any](v T) *T {
 	}
 	return &v
 }
+
+// NoEscape returns p, but escape analysis cannot tell. It is for an argument that the
+// callee never keeps, where the compiler cannot see that, as through a function value.
+// What p points to may then stay on a stack. Nothing here can grow the stack while the
+// address is a number.
+//
+//go:nosplit
+//go:nocheckptr
+//go:norace
+func NoEscape(p unsafe.Pointer) unsafe.Pointer {
+	address := uintptr(p)
+	return *(*unsafe.Pointer)(unsafe.Pointer(&address))
+}
