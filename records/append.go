@@ -13,6 +13,7 @@ import (
 )
 
 func (s *store) append(record []byte) error {
+	s.insiders.refuseFiller() // lock would not be inlined
 	s.mu.Lock()
 	if !s.appendShort(record) {
 		return s.appendAndUnlock(record)
@@ -49,7 +50,7 @@ func (s *store) appendAny(record []byte) error {
 }
 
 func (s *store) appendBatch(batch [][]byte) (int, error) {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	for i, record := range batch {
 		if !s.appendShort(record) {
@@ -65,25 +66,31 @@ func (s *store) appendFunc(n int, fill func(record []byte)) error {
 	if n < 0 {
 		return invalid("record length %d is negative", n)
 	}
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	return s.put(n, func(room []byte) {
 		if fill == nil {
 			panic(invalid("AppendFunc needs a function that fills the record"))
 		}
-		clear(room)
-		fill(room)
+		if clear(room); s.isFilledLocked(n) {
+			s.insiders.fillLocked(fill, room)
+		} else {
+			fill(room)
+		}
 	})
 }
 
-// put adds the record of n bytes that fill writes. A record that is larger than a
-// chunk is filled without the lock, so that Len, Stats and Close do not wait for it.
+// isFilledLocked is false for a record that is larger than a chunk, so that Len, Stats
+// and Close do not wait for it.
+func (s *store) isFilledLocked(n int) bool { return n <= s.memory.chunk }
+
+// put adds the record of n bytes that fill writes.
 func (s *store) put(n int, fill func(room []byte)) error {
 	room, err := s.reserve(n)
 	if err != nil {
 		return named(err)
 	}
-	if n <= s.memory.chunk {
+	if s.isFilledLocked(n) {
 		fill(room)
 	} else if _ = s.exclusively(working, func() error { fill(room); return nil }); s.state == closed {
 		return named(memyard.ErrClosed)

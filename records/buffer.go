@@ -37,7 +37,7 @@ func (b *Buffer) Append(record []byte) error { return b.made().append(record) }
 
 // AppendFunc adds a record of n bytes that fill writes in place. They start as
 // zeros. fill must not keep the slice or call b, and other appends wait for it.
-// If it panics, nothing is added.
+// A call that would wait for fill itself panics. If fill panics, nothing is added.
 func (b *Buffer) AppendFunc(n int, fill func(record []byte)) error {
 	return b.made().appendFunc(n, fill)
 }

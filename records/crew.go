@@ -13,11 +13,12 @@ import (
 // to itself calls it. That goroutine is the first worker; the others are goroutines
 // that run while strips are waiting.
 type crew struct {
-	order   recsort.Order
-	memory  *memory
-	workers []*worker
-	jobs    []*job // oldest first
-	running sync.WaitGroup
+	order    recsort.Order
+	memory   *memory
+	insiders *insiders
+	workers  []*worker
+	jobs     []*job // oldest first
+	running  sync.WaitGroup
 
 	mu      invariant.Mutex[invariant.RecordCrew]
 	waiting []*job
@@ -175,7 +176,7 @@ func (c *crew) wake(keep int) {
 		}
 		if w := c.workers[i]; c.claim(w) {
 			wanted--
-			c.running.Go(func() {
+			c.insiders.start(&c.running, func() {
 				defer c.rest(w)
 				c.sortDownTo(w, 0)
 			})

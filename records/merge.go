@@ -48,7 +48,7 @@ func (p *pipeline) spread(sources []recsort.Source, n int, ahead readAhead) (pip
 	s := p.sorter
 	for _, group := range divide(sources, p.total, n) {
 		pipe := newPipe(s.newMerger(p.stage, group, nil), s.crew.workers[p.pipes].scratch, s.store.memory.frame)
-		p.running.Go(func() { pipe.fill(p.stop, ahead) })
+		s.store.insiders.start(&p.running, func() { pipe.fill(p.stop, ahead) })
 		p.pipes, pipes = p.pipes+1, append(pipes, pipe)
 	}
 	return pipes

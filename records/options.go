@@ -42,7 +42,7 @@ type Options struct {
 
 	// Progress, if set, is called as a long step advances, by the goroutine that
 	// is appending or scanning and never by two at once. Of the Buffer or Sorter
-	// it may call only Len, Stats and Close.
+	// it may call only Len, Stats and Close; a call that would wait for it panics.
 	Progress func(Progress)
 }
 

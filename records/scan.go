@@ -23,7 +23,7 @@ func (s *store) lockAndScan(ctx context.Context, body func() error) error {
 	if ctx == nil {
 		return fmt.Errorf("%w: the context is nil; pass context.Background()", memyard.ErrInvalidArgument)
 	}
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	if err := s.await(); err != nil {
 		return err
@@ -31,8 +31,10 @@ func (s *store) lockAndScan(ctx context.Context, body func() error) error {
 	if err := ctx.Err(); err != nil || s.count == 0 {
 		return err
 	}
-	s.seal()
-	return s.exclusively(scanning, body)
+	return s.exclusively(scanning, func() error {
+		s.seal()
+		return body()
+	})
 }
 
 // watched wraps next, which gives total bytes, to report progress and to stop when

@@ -110,11 +110,15 @@ func (s *store) noteIdle() {
 	}
 }
 
-// trimForOthers is called by a spent budget.
+// trimForOthers is called by a spent budget. It keeps mu throughout, since a hook must
+// not wait to take it again.
 func (s *store) trimForOthers() {
 	if s.mu.TryLock() {
 		defer s.mu.Unlock()
-		s.trimIfReady(true)
+		if s.state == ready {
+			s.trimTo(s.chunksToKeep())
+			s.noteIdle()
+		}
 	} else if s.idleBytes.Load() > 0 {
 		s.memory.account.NoteIdle()
 	}

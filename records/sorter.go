@@ -12,9 +12,9 @@ import (
 //
 // Key and Compare are called from several goroutines, at any time between the
 // first Append and Reset or Close. They must not change or keep their arguments,
-// or call the Sorter. A panic in any of the functions becomes a [PanicError] from
-// a later Append or from Sorted. Inconsistent answers give every record once, in
-// no particular order.
+// or call the Sorter: a call that would wait for its own caller panics. A panic in
+// any of the functions becomes a [PanicError] from a later Append or from Sorted.
+// Inconsistent answers give every record once, in no particular order.
 type Order struct {
 	// Key returns the bytes to sort a record by; nil means all of them. It is
 	// called several times for each record, so it is best a part of the record.
@@ -63,7 +63,7 @@ func newSorterOfKind(kind string, o Options, order recsort.Order, combine func(s
 		return nil, err
 	}
 	s := &Sorter{store: store, order: order, combine: combine}
-	s.crew.order, s.crew.memory = s.order, &store.memory
+	s.crew.order, s.crew.memory, s.crew.insiders = s.order, &store.memory, &store.insiders
 	store.memory.economise = func() bool { return s.crew.dismiss(1) }
 	store.register(kind, o, s)
 	return s, nil

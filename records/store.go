@@ -10,6 +10,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/gid"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/records/internal/spill"
 )
@@ -50,9 +51,10 @@ type holder interface {
 type state uint8
 
 const (
-	ready    state = iota
-	working        // one goroutine is making room for a record; others wait
-	scanning       // others are refused: a call from the loop's own body would wait forever
+	ready     state = iota
+	working         // one goroutine is making room, resetting or trimming; others wait
+	scanning        // others are refused: a call from the loop's own body would wait forever
+	releasing       // one goroutine is giving everything back; another Close waits
 	closed
 )
 
@@ -63,6 +65,7 @@ type store struct {
 	state        state
 	count, bytes int64
 	totalLimit   int64
+	insiders     insiders
 	workEnded    sync.Cond
 	closing      atomic.Bool
 	idleBytes    atomic.Int64 // what a spent budget could take back
@@ -104,11 +107,22 @@ func (s *store) register(kind string, o Options, k holder) {
 	})
 }
 
+func (s *store) lock() {
+	s.insiders.refuseFiller()
+	s.mu.Lock()
+}
+
+// waitForWork waits until the state may have changed. The caller holds mu.
+func (s *store) waitForWork() {
+	s.insiders.refuse()
+	s.workEnded.Wait()
+}
+
 // await waits until the state is ready, or returns the reason why waiting would not
 // help. The caller holds mu.
 func (s *store) await() error {
 	for s.state == working && !s.closing.Load() {
-		s.workEnded.Wait()
+		s.waitForWork()
 	}
 	if s.closing.Load() {
 		return memyard.ErrClosed
@@ -122,13 +136,16 @@ func (s *store) await() error {
 // exclusively runs work with the store to itself but without mu, which is held
 // on entry and on return. Len, Stats and Close thus never wait for the disk.
 func (s *store) exclusively(during state, work func() error) error {
-	s.state = during
+	s.insiders.refuse()
+	s.state, s.insiders.sole = during, gid.Current()
 	s.noteIdle()
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
-		s.state = ready
-		if s.closing.Load() {
+		s.state, s.insiders.sole = ready, gid.Unknown
+		if during == releasing {
+			s.state = closed
+		} else if s.closing.Load() {
 			_ = s.release() // Close has returned, and nobody is left to tell
 		}
 		s.noteIdle()
@@ -146,17 +163,18 @@ func (s *store) interrupted(ctx context.Context) error {
 }
 
 func (s *store) stats() Stats {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	return Stats{s.count, s.bytes, s.memory.account.Committed(), s.file.Used()}
 }
 
 func (s *store) reset() error {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
 	if err := s.await(); err != nil {
 		return named(err)
 	}
+	s.insiders.refuse() // before anything changes
 	s.count, s.bytes = 0, 0
 	return named(s.exclusively(working, s.dropRecords))
 }
@@ -174,23 +192,20 @@ func (s *store) recycle() {
 }
 
 func (s *store) trim() {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
-	s.trimIfReady(false)
+	if s.state == ready && (s.count == 0 || len(s.memory.idle) > 0) {
+		_ = s.exclusively(working, func() error { s.trimTo(0); return nil })
+	}
 }
 
-func (s *store) trimIfReady(forOthers bool) {
-	switch {
-	case s.state != ready:
-		return
-	case s.count == 0:
+// trimTo frees all but keep idle chunks, or everything if there is no record.
+func (s *store) trimTo(keep int) {
+	if s.count == 0 {
 		s.freeAll()
-	case forOthers:
-		s.memory.trimTo(s.chunksToKeep())
-	default:
-		s.memory.trimTo(0)
+	} else {
+		s.memory.trimTo(keep)
 	}
-	s.noteIdle()
 }
 
 // freeAll unmaps everything. No record is in memory.
@@ -202,20 +217,30 @@ func (s *store) freeAll() {
 }
 
 func (s *store) close() error {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
-	s.closing.Store(true)
-	if s.state != ready {
-		return nil
+	if s.state == ready {
+		s.insiders.refuse() // before anything changes
+		s.closing.Store(true)
+		return named(s.release())
 	}
-	return named(s.release())
+	s.closing.Store(true)
+	s.workEnded.Broadcast()
+	for s.state == releasing {
+		s.waitForWork()
+	}
+	return nil
 }
 
+// release gives everything back. The caller holds mu, and the state is ready. The lock
+// is let go meanwhile: unmapping and removing gigabytes takes long, and a worker that is
+// waited for may be calling Len.
 func (s *store) release() error {
 	s.count, s.bytes = 0, 0
-	err := s.dropRecords()
-	s.freeAll()
-	s.memory.account.Close()
-	s.state = closed
-	return err
+	return s.exclusively(releasing, func() error {
+		err := s.dropRecords()
+		s.freeAll()
+		s.memory.account.Close()
+		return err
+	})
 }

@@ -1,0 +1,60 @@
+package records
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/memyard/memyard/internal/sys/gid"
+)
+
+var errReentry = invalid("a function that the Buffer or Sorter is running called it, and would wait for itself; " +
+	"make the call after that function has returned")
+
+// insiders are the goroutines that a store's calls may wait for. They run the user's
+// functions, so a call from one of them must panic where another would wait.
+//
+// A build that cannot tell goroutines apart has none, and such a call hangs there.
+type insiders struct {
+	filler  atomic.Uintptr // is in AppendFunc's fill, and holds the store's lock
+	sole    gid.ID         // has the store to itself; guarded by the store's lock
+	helpers sync.Map       // the gid.ID of each that sorts or merges, with no value
+}
+
+// start runs work on a helper.
+func (in *insiders) start(running *sync.WaitGroup, work func()) {
+	running.Go(func() {
+		self := gid.Current()
+		in.helpers.Store(self, nil)
+		defer in.helpers.Delete(self)
+		work()
+	})
+}
+
+// fillLocked calls fill for a goroutine that holds the store's lock.
+func (in *insiders) fillLocked(fill func([]byte), room []byte) {
+	in.filler.Store(uintptr(gid.Current()))
+	defer in.filler.Store(uintptr(gid.Unknown))
+	fill(room)
+}
+
+// refuseFiller comes before taking the store's lock. It is inlined.
+func (in *insiders) refuseFiller() {
+	if in.filler.Load() != uintptr(gid.Unknown) {
+		in.refuseFillerSlow()
+	}
+}
+
+func (in *insiders) refuseFillerSlow() {
+	if in.filler.Load() == uintptr(gid.Current()) {
+		panic(errReentry)
+	}
+}
+
+// refuse comes before waiting for the store or its helpers. The caller holds the lock.
+func (in *insiders) refuse() {
+	if self := gid.Current(); self != gid.Unknown {
+		if _, isHelper := in.helpers.Load(self); isHelper || self == in.sole {
+			panic(errReentry)
+		}
+	}
+}
