@@ -31,7 +31,8 @@
 // could get. The size of the chunks is chosen from that share at the first record.
 // While it has records, an owner keeps one chunk and one worker's scratch, which is
 // enough to append, spill, merge and scan whatever others do. Only a record of more
-// than half a chunk needs more, and is refused if that could not be had.
+// than half a chunk needs more, and is refused if that could not be had. Where
+// the budget has room for one such record but not for two, a merge holds them in turn.
 //
 // # Failures
 //

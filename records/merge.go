@@ -73,13 +73,18 @@ func (s *Sorter) merge(ctx context.Context, stage Stage, sources []recsort.Sourc
 	if len(sources) > 1 || stage != Scanning && p.pipes == 0 {
 		last = s.newMerger(stage, sources, s.crew.workers[0].scratch[m.chunk:][:m.frame])
 	}
-	return consume(s.store.watched(ctx, stage, p.total, func() (strip []byte, err error) {
+	return consume(s.store.watched(ctx, stage, p.total, guarded(last.Next)))
+}
+
+// guarded wraps a stream that calls functions of an Order, as guard does.
+func guarded(next stream) stream {
+	return func() (strip []byte, err error) {
 		guard(&err, func() (err error) {
-			strip, err = last.Next()
+			strip, err = next()
 			return err
 		})
 		return strip, err
-	}))
+	}
 }
 
 func (s *Sorter) newMerger(stage Stage, sources []recsort.Source, out []byte) *recsort.Merger {

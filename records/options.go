@@ -16,8 +16,8 @@ type Options struct {
 
 	// Budget is charged for all off-heap memory. The owner keeps to half of what it
 	// could get from the budget, and spills sooner as others take more. A record is
-	// refused if the budget has no room to read it back, which for a Sorter takes the
-	// two largest records at once.
+	// refused if the budget has no room to read it back, which with [Order.Compare]
+	// takes the two largest records at once.
 	Budget *memyard.Budget
 
 	// MemoryLimit is the most memory to use, for sorting and merging too, apart

@@ -47,6 +47,9 @@ func (s *Sorter) leastMemory(x, y int64) int64 {
 	m := &s.store.memory
 	const beyondAnyMemory = 1 << 60 // keeps the sum from overflowing
 	buffer := func(record int64) int64 { return min(max(record, int64(m.frame)), beyondAnyMemory) }
+	if s.mayMergeNarrowly() {
+		return 2*int64(m.chunk) + wholePages(buffer(max(x, y)))
+	}
 	return 2*int64(m.chunk) + wholePages(buffer(x)+buffer(y))
 }
 
@@ -188,7 +191,9 @@ func (s *Sorter) mergeAmong(ctx context.Context, from, to int) error {
 			defer s.store.memory.giveBack(buffers)
 			return s.mergeRuns(ctx, from+start, from+end, buffers)
 		}
-		if end-start == 2 {
+		if end-start == 2 && s.mayMergeNarrowly() {
+			return s.mergeNarrowly(ctx, from+start)
+		} else if end-start == 2 {
 			return err
 		}
 		room = need / 2
@@ -197,14 +202,17 @@ func (s *Sorter) mergeAmong(ctx context.Context, from, to int) error {
 
 func (s *Sorter) mergeRuns(ctx context.Context, start, end int, buffers []byte) error {
 	merged, err := s.writeRun(ctx, Merging, s.readers(s.runs[start:end], buffers))
-	if err != nil {
-		return err
+	if err == nil {
+		s.replaceRuns(start, end, merged)
 	}
+	return err
+}
+
+func (s *Sorter) replaceRuns(start, end int, merged *spill.Run) {
 	for _, run := range s.runs[start:end] {
 		s.store.file.Free(run)
 	}
 	s.runs = slices.Replace(s.runs, start, end, merged)
-	return nil
 }
 
 // cheapestGroup chooses at least two runs to merge, which for stability are

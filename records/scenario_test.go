@@ -59,26 +59,30 @@ func TestSorterSortsWhatItAccepts(t *testing.T) {
 	for _, c := range []struct {
 		others   int64
 		sizes    []int64
+		compare  func(x, y []byte) int
 		accepted int
 	}{
-		{0, []int64{5, 5, 5}, 1},
-		{100, []int64{5, 5, 5}, 1},
-		{0, []int64{5, 2, 3, 2, 1}, 4},
-		{0, []int64{3, 3, 3, 3, 3, 9}, 5},
+		{0, []int64{5, 5, 5}, nil, 3},
+		{100, []int64{5, 5, 5}, nil, 3},
+		{0, []int64{7, 2, 9, 7, 1}, nil, 4},
+		{0, []int64{5, 5, 5}, descending, 1},
+		{100, []int64{5, 5, 5}, descending, 1},
+		{0, []int64{5, 2, 3, 2, 1}, descending, 4},
+		{0, []int64{3, 3, 3, 3, 3, 9}, descending, 5},
 	} {
 		budget := memyard.NewBudget((8 + c.others) * unit)
 		must(t, budget.TryReserve(c.others*unit))
-		s := newSorter(t, Options{Budget: budget}, Order{})
+		s := newSorter(t, Options{Budget: budget}, Order{Compare: c.compare})
 		for _, size := range c.sizes {
 			before := s.Stats()
 			if err := s.fill(1, int(size*unit)); err != nil {
 				if wantError(t, err, memyard.ErrOutOfMemory); s.Stats() != before {
-					t.Errorf("%v: a refusal changed %+v to %+v", c, before, s.Stats())
+					t.Errorf("%v: a refusal changed %+v to %+v", c.sizes, before, s.Stats())
 				}
 			}
 		}
 		if len(s.model) != c.accepted {
-			t.Errorf("%v: accepted %d", c, len(s.model))
+			t.Errorf("%v: accepted %d", c.sizes, len(s.model))
 		}
 		s.check()
 	}

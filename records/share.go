@@ -69,7 +69,7 @@ func (s *store) needsAdmission(n int) bool {
 }
 
 // admit refuses a record of n bytes that the budget could hold but not give back:
-// merging needs the two largest records in memory at once.
+// merging by a comparator needs the two largest records in memory at once.
 func (s *store) admit(n int) error {
 	if !s.needsAdmission(n) {
 		return nil

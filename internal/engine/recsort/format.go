@@ -82,7 +82,8 @@ func (o *Order) KeyOf(record []byte) []byte {
 	return record
 }
 
-func (o *Order) keyAt(data []byte, at int) []byte {
+// KeyAt returns the key of the record whose header is data[at:].
+func (o *Order) KeyAt(data []byte, at int) []byte {
 	start, end := o.bounds(data, at)
 	return o.KeyOf(data[start:end:end])
 }

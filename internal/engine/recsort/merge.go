@@ -153,7 +153,7 @@ func (m *Merger) firstRecord(source int) (node, error) {
 		return n, err
 	}
 	_, c.end = m.order.bounds(c.strip, 0)
-	c.key = m.order.keyAt(c.strip, 0)
+	c.key = m.order.KeyAt(c.strip, 0)
 	n.code = codeEqual
 	if m.order.Compare == nil {
 		n.code = codeAt(c.key, 0)

@@ -102,7 +102,7 @@ func (s *Sorter) isMonotonic(index []uint64, falling bool) bool {
 	return true
 }
 
-func (s *Sorter) key(entry uint64) []byte { return s.order.keyAt(s.data, int(entry&offsetMask)) }
+func (s *Sorter) key(entry uint64) []byte { return s.order.KeyAt(s.data, int(entry&offsetMask)) }
 
 // otherIndex returns room for n entries.
 func (s *Sorter) otherIndex(n int) []uint64 { return xunsafe.Cast[uint64](s.spare)[:n] }

@@ -62,10 +62,10 @@ func Chain(order Order, runs []Run) []Source {
 
 // startsInside reports whether r's first record sorts before other's last.
 func (r Run) startsInside(order *Order, other Run) bool {
-	return order.CompareKeys(order.keyAt(r.Data, 0), order.keyAt(other.Data, other.last)) < 0
+	return order.CompareKeys(order.KeyAt(r.Data, 0), order.KeyAt(other.Data, other.last)) < 0
 }
 
 // endsBefore reports whether r's last record sorts before other's first.
 func (r Run) endsBefore(order *Order, other Run) bool {
-	return order.CompareKeys(order.keyAt(r.Data, r.last), order.keyAt(other.Data, 0)) < 0
+	return order.CompareKeys(order.KeyAt(r.Data, r.last), order.KeyAt(other.Data, 0)) < 0
 }

@@ -59,7 +59,8 @@ func (r *Run) checksum(frame int64, strip []byte) uint32 {
 }
 
 // Append adds strips to run until next gives an empty one. After an error or a
-// panic, run is as it was and the space is free again.
+// panic, run is as it was and the space is free again. next may append to other runs,
+// and free them.
 func (f *File) Append(run *Run, next func() ([]byte, error)) error {
 	return f.AppendToEach([]*Run{run}, func() (int, []byte, error) {
 		strip, err := next()

@@ -11,6 +11,7 @@ import (
 var ErrCorrupt = errors.New("spill file is corrupt")
 
 // A Reader gives back the strips of a run. One goroutine may call it at a time.
+// A copy of a Reader goes on from the same place.
 type Reader struct {
 	handle Handle
 	run    *Run
@@ -21,7 +22,7 @@ type Reader struct {
 	ahead  []extent // those after it
 }
 
-// NewReader returns a reader of run. buffer has run.Longest bytes.
+// NewReader returns a reader of run. buffer is for Next, and has run.Longest bytes.
 func (f *File) NewReader(run *Run, buffer []byte) *Reader {
 	return &Reader{handle: f.handle, run: run, buffer: buffer, ahead: run.extents}
 }
@@ -31,18 +32,21 @@ func (r *Reader) Size() int64 { return r.run.Size }
 
 // Next returns the next strip, checked and valid until the next call, or nothing
 // at the end.
-func (r *Reader) Next() ([]byte, error) {
-	if r.frame == r.run.frames {
-		return nil, nil
-	}
-	if err := r.read(r.header[:]); err != nil {
+func (r *Reader) Next() ([]byte, error) { return r.NextInto(r.buffer) }
+
+// NextSize returns the length of the next strip, or 0 at the end, and stays before it.
+func (r *Reader) NextSize() (int, error) {
+	ahead := *r
+	return ahead.readHeader(r.run.Longest)
+}
+
+// NextInto is Next with another buffer, which has at least NextSize bytes.
+func (r *Reader) NextInto(buffer []byte) ([]byte, error) {
+	size, err := r.readHeader(len(buffer))
+	if size == 0 {
 		return nil, err
 	}
-	size := binary.LittleEndian.Uint64(r.header[:])
-	if size == 0 || size > uint64(len(r.buffer)) {
-		return nil, r.corrupt("impossible length")
-	}
-	strip := r.buffer[:size]
+	strip := buffer[:size]
 	if err := r.read(strip); err != nil {
 		return nil, err
 	}
@@ -51,6 +55,21 @@ func (r *Reader) Next() ([]byte, error) {
 	}
 	r.frame++
 	return strip, nil
+}
+
+// readHeader returns the length of the strip that follows, or 0 at the end.
+func (r *Reader) readHeader(longest int) (int, error) {
+	if r.frame == r.run.frames {
+		return 0, nil
+	}
+	if err := r.read(r.header[:]); err != nil {
+		return 0, err
+	}
+	size := binary.LittleEndian.Uint64(r.header[:])
+	if size == 0 || size > uint64(longest) {
+		return 0, r.corrupt("impossible length")
+	}
+	return int(size), nil
 }
 
 func (r *Reader) read(b []byte) error {
