@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2/z"
 
 	"github.com/memyard/memyard/bench/measure"
+	"github.com/memyard/memyard/internal/tools/workload"
 	"github.com/memyard/memyard/internal/tools/workload/sort"
 	"github.com/memyard/memyard/records"
 )
@@ -127,6 +129,21 @@ func randomKeys(r *measure.Report) {
 		r.Faster(t.on(t.cores), figures.Of(t.on(t.cores)), figures.Of(zSide), t.times)
 	}
 	r.Faster(bytewise.on(1), figures.Of(bytewise.on(1)), figures.Of(carefulSide), 1.5)
+}
+
+func compareWorkload(r *measure.Report) {
+	r.Note("`sort` as `memyard compare` runs it: the same job on 3,000,000 records, in a fresh process each time. " +
+		"`memyard` has two cores, and the other sides sort on one.")
+	const twoCores, oneCore = "memyard", "memyard-1core"
+	job := sort.Workload()
+	job.Variants = slices.DeleteFunc(job.Variants, func(v workload.Variant) bool {
+		return v.Name != workload.CarefulGo && v.Name != twoCores && v.Name != oneCore
+	})
+	r.OnBothToolchains(workload.CarefulGo)
+	times := r.Workload(job).Figures(measure.Millis)
+	r.Show("Time", millis, times)
+	r.Faster(twoCores, times.Of(twoCores), times.Of(oneCore), 1.5)
+	r.Faster(oneCore, times.Of(oneCore), times.Of(workload.CarefulGo), 1.5)
 }
 
 func keyPatterns(r *measure.Report) {

@@ -1,7 +1,11 @@
 // Package recordsbench measures package records and the linesort example.
 package recordsbench
 
-import "github.com/memyard/memyard/bench/measure"
+import (
+	"github.com/memyard/memyard/bench/measure"
+	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/internal/tools/workload/sort"
+)
 
 // Suite returns the benchmarks.
 func Suite() measure.Suite {
@@ -9,6 +13,7 @@ func Suite() measure.Suite {
 		Name: "records",
 		Cases: []measure.Case{
 			{Name: "sort", Run: randomKeys},
+			{Name: "compare", Run: compareWorkload},
 			{Name: "patterns", Run: keyPatterns},
 			{Name: "append", Run: appending},
 			{Name: "spill", Run: spilling},
@@ -17,6 +22,9 @@ func Suite() measure.Suite {
 			{Name: "scale", Run: scaling},
 			{Name: "billion", Run: billion, OnRequest: true},
 		},
-		Children: map[string]func([]string) measure.Values{"limited": limitedChild, "typed": typedChild, "billion": billionChild},
+		Children: map[string]func([]string) measure.Values{
+			"limited": limitedChild, "typed": typedChild, "billion": billionChild,
+			"sort": measure.WorkloadChild(sort.Workload(), workload.Config{}),
+		},
 	}
 }
