@@ -20,8 +20,9 @@ type Options struct {
 	// Budget, if set, caps the map's committed bytes.
 	Budget *memyard.Budget
 
-	// HugePages asks for 2 MiB pages, which make a large map faster to read.
-	// Memory is then taken and given back 2 MiB at a time, and an insert may wait
+	// HugePages asks for 2 MiB pages from the first entry on. They make a map faster
+	// to read, and by default it takes them only once it holds 32 MiB. With this
+	// option, memory is taken and given back 2 MiB at a time, and an insert may wait
 	// some milliseconds for it. It does nothing where the OS has none, or with a
 	// Budget under 32 MiB.
 	HugePages bool
@@ -46,10 +47,10 @@ func (m *memory) open(kind string, o Options, pageSize int) {
 		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
 		Stats: stats, NotesIdle: true,
 		Trim: func(m *memory) { m.pool.Trim() },
-		Idle: func(m *memory) int64 { return m.pool.Idle() },
+		Idle: func(m *memory) int64 { return m.pool.IdleSoon() },
 		Finish: func(a *account.Account) {
 			m.large.options, m.large.account = o, a
-			m.pool.Init(a, pages.Options{PageSize: pageSize, HugePages: o.HugePages})
+			m.pool.Init(a, pages.Options{PageSize: pageSize, HugePages: o.HugePages, HugeWhenLarge: true})
 		},
 	})
 }

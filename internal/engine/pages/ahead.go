@@ -32,15 +32,67 @@ func (p *Pool) addHugePage() {
 		return
 	}
 	defer p.ahead.Unlock()
-	start := p.commitMapping()
-	if start == 0 {
+	if start := p.commitMapping(); start != 0 {
+		p.fetch(start)
+	}
+}
+
+// growInBackground is GrowAhead for a caller that must not wait for the OS. The memory is
+// committed here, so that figures and profiles change only during the owner's calls.
+func (p *Pool) growInBackground() {
+	if !p.low.Load() || !p.background.TryLock() {
 		return
 	}
+	p.isFetching.Store(true)
+	end := func() {
+		p.isFetching.Store(false)
+		p.background.Unlock()
+	}
+	start := p.commitMapping()
+	if start == 0 {
+		end()
+		return
+	}
+	p.account.NoteIdle()
+	go func() {
+		p.fetch(start)
+		end()
+	}()
+}
+
+// awaitBackground returns once the huge page that is being fetched, if any, is idle.
+func (p *Pool) awaitBackground() {
+	if p.isFetching.Load() {
+		p.background.Lock()
+		p.background.Unlock() //nolint:staticcheck // having held the lock is the point
+	}
+}
+
+// IdleSoon is Idle, with the huge page that is on its way, for which Trim waits.
+func (p *Pool) IdleSoon() int64 {
+	if p.isFetching.Load() {
+		return p.Idle() + mappingSize
+	}
+	return p.Idle()
+}
+
+// fetch makes a mapping that commitMapping gave resident, and its pages idle.
+func (p *Pool) fetch(start Ref) {
 	vmem.TouchAsHugePage(p.Bytes(start, mappingSize)) // none of it is idle, so Trim leaves it
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.pushAll(start, mappingSize)
+	for granule := mappingSize/p.granuleSize - 1; granule >= 0; granule-- {
+		p.pushAll(start+Ref(granule*p.granuleSize), p.granuleSize)
+	}
+}
+
+// tailSize is what is left of a mapping after its last granule.
+func (p *Pool) tailSize() int { return mappingSize % p.granuleSize }
+
+// committedIn returns the bytes that a mapping counts for.
+func (p *Pool) committedIn(m *mapping) int64 {
+	return int64(m.committed.count()*p.granuleSize + int(m.tail))
 }
 
 // commitMapping returns the start of a new, wholly committed mapping, or 0. It asks
@@ -63,5 +115,6 @@ func (p *Pool) commitMapping() Ref {
 		p.aheadPause = patience
 		return 0
 	}
+	p.mappings[p.firstUnmapped].tail = int32(p.tailSize())
 	return start
 }

@@ -20,7 +20,7 @@ func (p *Pool) check() {
 		count(m.idle)
 		invariant.Check(m.idle == 0 || m.isStocked, "Take can find every idle page")
 		invariant.Check((m.committed == granuleSet{}) == (p.address(index) == 0), "a pool keeps just the mappings that it uses")
-		committed += int64(m.committed.count() * p.granuleSize)
+		committed += p.committedIn(&m)
 	}
 	invariant.Check(idle == p.Idle() && committed+p.leaving == p.Committed(), "a pool counts its idle and committed bytes")
 }

@@ -44,7 +44,7 @@ func (p *Pool) commit(start Ref, size int) error {
 		p.releaseIfUnused(index)
 		return err
 	}
-	for granule := start; granule < start+Ref(size); granule += Ref(p.granuleSize) {
+	for granule := start; granule+Ref(p.granuleSize) <= start+Ref(size); granule += Ref(p.granuleSize) {
 		p.growth.Add(sampler.Of(p.account), p.Bytes(granule, p.granuleSize), p.Committed())
 		p.mappings[index].committed.flip(int(granule%mappingSize) / p.granuleSize)
 	}

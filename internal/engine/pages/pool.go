@@ -3,6 +3,7 @@ package pages
 import (
 	"errors"
 	"math/bits"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -45,7 +46,8 @@ type Options struct {
 
 	// HugeWhenLarge lets GrowAhead add huge pages to a large pool. Unlike with
 	// HugePages, granules stay small, so the last bytes of a limit are usable and Trim
-	// still gives back single pages. It needs a PageSize that is a power of two.
+	// still gives back single pages. Without ForCache, Take adds them by itself, and
+	// leaves the wait for the OS to another goroutine.
 	HugeWhenLarge bool
 
 	// Limit caps the committed bytes, unless it is 0.
@@ -90,11 +92,15 @@ type Pool struct {
 	ahead         invariant.Mutex[invariant.PagesAhead] // held while a huge page is committed but not yet idle
 	aheadPause    int                                   // pages to take before GrowAhead tries again
 	firstUnmapped int                                   // every mapping before this one is reserved
+
+	background sync.Mutex // like ahead, but unlocked by the goroutine that fetches the page
+	isFetching atomic.Bool
 }
 
 type mapping struct {
 	committed              granuleSet
-	idle                   Ref // a stack of pages, linked by their first word
+	idle                   Ref   // a stack of pages, linked by their first word
+	tail                   int32 // the bytes after the last granule, if a huge page has made them resident
 	isStocked, isUntrimmed bool
 }
 
@@ -139,6 +145,7 @@ func (p *Pool) Init(a *account.Account, o Options) {
 		}
 		p.granuleSize = min(p.granuleSize, mappingSize)
 	}
+	p.options.HugeWhenLarge = o.HugeWhenLarge && p.tailSize() <= mappingSize/32
 	p.addresses.Store(new(make([]uintptr, 2)))
 }
 
@@ -160,7 +167,11 @@ func (p *Pool) Take() (Ref, error) {
 		return 0, err
 	}
 	if !p.options.ForCache {
-		return p.Reclaim()
+		page, err := p.Reclaim()
+		if err == nil {
+			p.growInBackground()
+		}
+		return page, err
 	}
 	page, err := p.takeOrGrow()
 	if err != nil && !errors.Is(err, ErrFull) {

@@ -20,7 +20,7 @@ func open(t testing.TB, budget *memyard.Budget, o Options) *Pool {
 	p := new(Pool)
 	account.Open(p, account.Options[Pool]{
 		Kind: "test", Sampler: sampler.New(memyard.Debug{}), Budget: budget,
-		Trim: (*Pool).Trim, Idle: (*Pool).Idle, NotesIdle: true, Finish: func(a *account.Account) { p.Init(a, o) },
+		Trim: (*Pool).Trim, Idle: (*Pool).IdleSoon, NotesIdle: true, Finish: func(a *account.Account) { p.Init(a, o) },
 	})
 	t.Cleanup(func() {
 		p.Reset()
@@ -77,6 +77,32 @@ func TestLargePoolUsesAllOfItsLimit(t *testing.T) {
 	} {
 		if pages := takeAll(t, p, want); len(pages) != limit/pageSize || p.Stats().Committed != limit {
 			t.Errorf("%v after %d pages, with %+v", want, len(pages), p.Stats())
+		}
+	}
+}
+
+func TestHugePagesInTheBackgroundAreCountedAndGoBack(t *testing.T) {
+	if !vmem.HasHugePages() {
+		t.Skip("no huge pages")
+	}
+	const size = 15 << 10 // its granules leave a tail in each mapping
+	budget := memyard.NewBudget(2 * leastForHugePages)
+	p, reserved := open(t, budget, Options{PageSize: size, HugeWhenLarge: true}), vmem.Reserved()
+	for _, giveBack := range []func(*List){func(l *List) { p.Release(l) }, func(*List) { p.Reset() }} {
+		var taken List
+		for fetches := 0; fetches < 3; { // the last may well be under way when the pages go back
+			p.awaitBackground()
+			before := p.Committed()
+			page, err := p.Take()
+			if err != nil {
+				t.Fatal(err)
+			}
+			if p.Append(&taken, page); p.Committed() >= before+mappingSize {
+				fetches++
+			}
+		}
+		if giveBack(&taken); budget.Used() != 0 || p.Committed() != 0 || p.IdleSoon() != 0 || vmem.Reserved() != reserved {
+			t.Fatalf("%d bytes stay charged, with %+v", budget.Used(), p.Stats())
 		}
 	}
 }

@@ -20,6 +20,11 @@ var ErrMustReclaim = errors.New("page pool must ask other owners for memory")
 // may hold only outer locks.
 func (p *Pool) Reclaim() (Ref, error) {
 	page, err := p.takeOrGrow()
+	if err != nil {
+		if p.awaitBackground(); p.Idle() > 0 { // the last of the room went to a huge page
+			page, err = p.takeOrGrow()
+		}
+	}
 	if err == nil || errors.Is(err, ErrFull) {
 		return page, err
 	}

@@ -17,6 +17,7 @@ type Detached struct {
 // Detach is the quick half of Reset: it forgets every page. The owner can then release
 // its locks before the slow half, Unmap.
 func (p *Pool) Detach() Detached {
+	p.awaitBackground()
 	p.ahead.Lock()
 	defer p.ahead.Unlock()
 	p.mu.Lock()
@@ -43,7 +44,7 @@ func (p *Pool) Unmap(d Detached) {
 			continue
 		}
 		p.release(d.addresses[index])
-		size := int64(m.committed.count() * p.granuleSize)
+		size := p.committedIn(&m)
 		p.mu.Lock()
 		p.account.Refund(account.Mapped, size)
 		p.committed.Add(-size)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
@@ -50,6 +51,7 @@ func (p *Pool) Trimmable() int64 {
 func (p *Pool) trimmableGranules() int64 { return max(p.Committed()-p.kept, 0) / int64(p.granuleSize) }
 
 func (p *Pool) trim() (freed int64) {
+	p.awaitBackground()
 	// The count keeps a busy owner from holding Trim here for ever.
 	for batches := p.Idle()/(batch*Align) + 1; batches > 0 && p.sortRecent(); {
 		batches--
@@ -153,6 +155,11 @@ func (p *Pool) decommit(start Ref, granules int) {
 func (p *Pool) releaseIfUnused(index int) {
 	if address := p.address(index); address != 0 && p.mappings[index].committed == (granuleSet{}) {
 		p.release(address)
+		if tail := int64(p.mappings[index].tail); tail > 0 {
+			p.account.Refund(account.Mapped, tail)
+			p.committed.Add(-tail)
+			p.mappings[index].tail = 0
+		}
 		(*p.addresses.Load())[index] = 0
 		p.firstUnmapped = min(p.firstUnmapped, index)
 	}
