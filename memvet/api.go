@@ -159,6 +159,7 @@ var api = map[string]map[string]effect{
 		"Map.View":         lends,
 		"Map.Update":       lends,
 		"Bytes.View":       lends,
+		"Bytes.GetMany":    lends,
 		"Bytes.Update":     lends,
 		"Bytes.All":        lends,
 		"Bytes.Set":        storesBytes,

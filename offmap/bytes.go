@@ -14,9 +14,9 @@ import (
 // included. Make one with [NewBytes].
 //
 // The map owns copies of its keys and values until Close; one that is dropped
-// without Close never gives its memory back. Get, View, All, Len and Stats may
-// run together, and every other call needs the map to itself. A breach of that rule
-// usually panics with [memyard.ErrInvalidArgument]. After Close, Set, Update and
+// without Close never gives its memory back. Get, GetMany, View, All, Len and
+// Stats may run together, and every other call needs the map to itself. A breach of that
+// rule usually panics with [memyard.ErrInvalidArgument]. After Close, Set, Update and
 // Grow return [memyard.ErrClosed], and other calls that reach for entries panic with it.
 type Bytes struct {
 	current state
@@ -44,7 +44,21 @@ func (m *Bytes) state() *state {
 // Get appends the value of key to dst, and reports whether there is one.
 func (m *Bytes) Get(dst, key []byte) ([]byte, bool) {
 	m.state().checkRead()
-	link, value := m.store.find(m.hasher.Bytes(key), key)
+	if !hashtable.IsTwoWords(len(key)) {
+		link, value := m.store.find(m.hasher.Bytes(key), key)
+		return append(dst, value...), link != nil
+	}
+	// This repeats the start of find for the commonest keys, with no call. With fewer
+	// instructions to a read, the processor overlaps the cache misses of more reads.
+	first, last := hashtable.TwoWords(key)
+	hash := m.hasher.Words(first, last, len(key))
+	if link, _ := m.store.table.Guess(hash); link != nil && link.MayBe(hash) {
+		h, want := (*header)(m.memory.pool.At(link.Ref())), header{uint16(len(key)), m.store.usualLen}
+		if *h == want && h.hasWords(len(key), first, last) {
+			return append(dst, h.value(want)...), true
+		}
+	}
+	link, value := m.store.find(hash, key)
 	return append(dst, value...), link != nil
 }
 

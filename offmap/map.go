@@ -16,9 +16,9 @@ import (
 // ==, so 0.0 finds -0.0 and a NaN finds nothing. Make one with [New].
 //
 // The map owns copies of its keys and values until Close; one that is dropped
-// without Close never gives its memory back. Get, View, All, Len and Stats may
-// run together, and every other call needs the map to itself. A breach of that rule
-// usually panics with [memyard.ErrInvalidArgument]. After Close, Set, Update and
+// without Close never gives its memory back. Get, GetMany, View, All, Len and
+// Stats may run together, and every other call needs the map to itself. A breach of that
+// rule usually panics with [memyard.ErrInvalidArgument]. After Close, Set, Update and
 // Grow return [memyard.ErrClosed], and other calls that reach for entries panic with it.
 type Map[K comparable, V any] struct {
 	current    state
@@ -66,7 +66,7 @@ func (m *Map[K, V]) Get(key K) (value V, ok bool) {
 	// This repeats the start of find for the commonest keys. With fewer instructions
 	// to a read, the processor overlaps the cache misses of more reads.
 	if unsafe.Sizeof(key) == 8 && m.integerKey {
-		if p, _ := m.table.Guess(m.hasher.Word(*(*uint64)(unsafe.Pointer(&key)))); p != nil && p.key == key {
+		if p, _ := m.table.Guess(hashWord(&m.hasher, *(*uint64)(unsafe.Pointer(&key)))); p != nil && p.key == key {
 			return p.value, true
 		}
 	}
@@ -245,13 +245,17 @@ func (m *Map[K, V]) hash(key K) uint64 {
 	// The size is a constant in each instantiation, so one case is compiled.
 	switch size := unsafe.Sizeof(key); {
 	case size == 8 && m.integerKey:
-		return m.hasher.Word(*(*uint64)(unsafe.Pointer(&key)))
+		return hashWord(&m.hasher, *(*uint64)(unsafe.Pointer(&key)))
 	case size == 4 && m.integerKey:
-		return m.hasher.Word(uint64(*(*uint32)(unsafe.Pointer(&key))))
+		return hashWord(&m.hasher, uint64(*(*uint32)(unsafe.Pointer(&key))))
 	default:
 		return hashtable.Comparable(&m.hasher, key)
 	}
 }
+
+// hashWord lets Word be inlined into a Map. The compiler builds a generic type's methods in
+// the user's package, where it knows only the bodies that were inlined into this one.
+func hashWord(h *hashtable.Hasher, x uint64) uint64 { return h.Word(x) }
 
 func (m *Map[K, V]) find(key K) (hash uint64, p *pair[K, V]) {
 	hash = m.hash(key)

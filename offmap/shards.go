@@ -43,10 +43,14 @@ func newShardSet(o Options) *shardSet {
 	return set
 }
 
-// locate chooses the shard by bits of the hash that its table does not use.
 func (set *shardSet) locate(key []byte) (s *shard, hash uint64) {
 	hash = set.hasher.Bytes(key)
-	return &set.shards[int(hash>>8)&(len(set.shards)-1)], hash
+	return set.shardOf(hash), hash
+}
+
+// shardOf chooses by bits of the hash that a shard's table does not use.
+func (set *shardSet) shardOf(hash uint64) *shard {
+	return &set.shards[int(hash>>8)&(len(set.shards)-1)]
 }
 
 // walk calls visit with a copy of each entry, and no lock held, until it returns false.

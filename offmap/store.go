@@ -20,7 +20,7 @@ const cacheLine = 64
 type store struct {
 	memory   *memory
 	hasher   *hashtable.Hasher
-	usualLen int // of the value that was last stored; see find
+	usualLen uint16 // of the value that was last stored; see find
 	table    hashtable.Table[hashtable.Link]
 	tally    tally
 	cells    pages.CellStore
@@ -51,14 +51,14 @@ func (s *store) find(hash uint64, key []byte) (link *hashtable.Link, value []byt
 		// it lets the processor speculate: it copies the value, and starts on the next
 		// read, while the header is still on its way.
 		h := s.header(link.Ref())
-		if size := headerSize + len(key) + s.usualLen; size <= cacheLine {
+		if size := headerSize + len(key) + int(s.usualLen); size <= cacheLine {
 			xunsafe.Prefetch(uintptr(unsafe.Pointer(h)) + uintptr(size-1)) // a small cell ends in its first line or the next
 		} else {
 			pages.PrefetchCell(unsafe.Pointer(h))
 		}
 		if int(h.keyLen) == len(key) && h.keyLen != largeMark {
-			if int(h.valueLen) == s.usualLen {
-				if stored, value := h.split(len(key), s.usualLen); hashtable.SameKey(stored, key) {
+			if h.valueLen == s.usualLen {
+				if stored, value := h.split(len(key), int(s.usualLen)); hashtable.SameKey(stored, key) {
 					return link, value
 				}
 			} else if stored, value := h.split(len(key), int(h.valueLen)); hashtable.SameKey(stored, key) {
@@ -123,7 +123,7 @@ func (s *store) putSmall(hash uint64, link *hashtable.Link, key, value []byte) e
 	}
 	s.header(cell).fill(key, value)
 	s.publish(hash, link, cell, len(key)+len(value))
-	s.usualLen = len(value)
+	s.usualLen = uint16(len(value))
 	return nil
 }
 

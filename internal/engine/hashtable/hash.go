@@ -31,7 +31,7 @@ func (h *Hasher) Bytes(b []byte) uint64 {
 	case n > 16 || n == 0:
 		return maphash.Bytes(h.seed, b) &^ h.Drop
 	case n >= 8:
-		x, y = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
+		x, y = TwoWords(b)
 	case n >= 4:
 		x = uint64(binary.LittleEndian.Uint32(b))<<32 | uint64(binary.LittleEndian.Uint32(b[n-4:]))
 		y = bits.RotateLeft64(x, 32)
@@ -40,6 +40,19 @@ func (h *Hasher) Bytes(b []byte) uint64 {
 		y = bits.RotateLeft64(x, 32)
 	}
 	return h.mix(x, y, uint64(len(b)))
+}
+
+// IsTwoWords reports whether a key of this length is told by its first and last word.
+func IsTwoWords(length int) bool { return uint(length-8) <= 8 }
+
+// TwoWords returns the first and the last word of a key for which IsTwoWords holds.
+func TwoWords(b []byte) (first, last uint64) {
+	return binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[len(b)-8:])
+}
+
+// Words is Bytes without a call, given the result of TwoWords.
+func (h *Hasher) Words(first, last uint64, length int) uint64 {
+	return h.mix(first, last, uint64(length))
 }
 
 // SameKey compares keys of one length. Like Hasher.Bytes, it reads short ones by words.

@@ -1,6 +1,7 @@
 package hashtable
 
 import (
+	"math/bits"
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/pages"
@@ -17,6 +18,8 @@ const (
 
 	groupBits = 7
 	cacheLine = 64
+
+	roomyBucket = 64 << 10 // bytes; larger buckets get fewer groups
 )
 
 // A Table is used as a Go map is: many readers or one writer. A pointer to a slot
@@ -57,9 +60,9 @@ func (b bucket) ref() pages.Ref { return pages.Ref(b.page) * pages.Align }
 
 // groupsFor keeps buckets of large slots small enough to split quickly.
 func groupsFor[S any]() int {
-	const fewest, roomy = 16, 64 << 10
+	const fewest = 16
 	groups := 1 << groupBits
-	for groups > fewest && groups*int(unsafe.Sizeof(group[S]{})) > roomy {
+	for groups > fewest && groups*int(unsafe.Sizeof(group[S]{})) > roomyBucket {
 		groups /= 2
 	}
 	return groups
@@ -104,25 +107,56 @@ func (t *Table[S]) groupsOf(b bucket) []group[S] {
 // maxLoad is the number of slots at which a bucket splits: seven eighths of them.
 func (t *Table[S]) maxLoad() int { return t.groups * groupSlots * 7 / 8 }
 
+// pageFor returns the bucket of a hash, in a table that has one. It takes fewer
+// instructions than entryAt, whose shift is not a constant.
+func (t *Table[S]) pageFor(hash uint64) pages.Ref {
+	i, _ := bits.Mul64(position(hash), uint64(len(t.directory)))
+	return t.directory[i].ref()
+}
+
+// homeOffset returns where in its bucket the first group that a hash probes is.
+func (t *Table[S]) homeOffset(hash uint64) uintptr {
+	size, at := unsafe.Sizeof(group[S]{}), uintptr(hash>>(64-groupBits))
+	if size > roomyBucket>>groupBits { // a constant in each instantiation
+		at &= uintptr(t.groups - 1)
+	}
+	return at * size
+}
+
+// Prefetch starts to load what a search for this hash reads first.
+func (t *Table[S]) Prefetch(hash uint64) {
+	if len(t.directory) == 0 {
+		return
+	}
+	start, size := uintptr(t.pool.At(t.pageFor(hash)))+t.homeOffset(hash), unsafe.Sizeof(group[S]{})
+	xunsafe.Prefetch(start)
+	if size > cacheLine && size <= 3*cacheLine { // of a larger group, most would be wasted
+		for line := start&^(cacheLine-1) + cacheLine; line < start+size; line += cacheLine {
+			xunsafe.Prefetch(line)
+		}
+	}
+}
+
 // Guess is the fast path of Find. It returns the first slot with the right tag in
 // the first group that the hash probes. If there is none it returns nil, and
 // whether Find could still succeed.
+//
+// It is inlined and makes no call. The fewer instructions a read has, the more reads
+// the processor has under way while the first of them waits for memory.
 func (t *Table[S]) Guess(hash uint64) (slot *S, possible bool) {
-	i := t.entryAt(position(hash))
-	if uint(i) >= uint(len(t.directory)) {
-		return nil, false
-	}
-	g := (*group[S])(unsafe.Add(t.pool.At(t.directory[i].ref()), uintptr(home(hash, t.groups))*unsafe.Sizeof(group[S]{})))
-	if size := unsafe.Sizeof(*g); size > cacheLine && size <= 2*cacheLine {
-		// The group spans several cache lines. Load them together, so that the slot's
-		// cache miss overlaps that of the control word.
-		xunsafe.Prefetch(uintptr(unsafe.Pointer(g)) + cacheLine)
-		xunsafe.Prefetch(uintptr(unsafe.Pointer(g)) + size - 1)
-	}
-	if set := g.control.matching(tagOf(hash)); set != 0 {
-		return &g.slots[set.first()], true
-	}
-	return nil, g.control.passed() != 0 || len(t.stash) > 0
+	slot = xunsafe.Inline(func() *S {
+		if len(t.directory) == 0 {
+			return nil
+		}
+		g := (*group[S])(unsafe.Add(t.pool.At(t.pageFor(hash)), t.homeOffset(hash)))
+		if set := g.control.matching(tagOf(hash)); set != 0 {
+			possible = true
+			return &g.slots[set.first()]
+		}
+		possible = g.control.passed() != 0 || len(t.stash) > 0
+		return nil
+	})
+	return slot, possible
 }
 
 // Find returns the first slot with this hash that matches, or nil. It may ask about

@@ -1,0 +1,117 @@
+package offmap
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/testkit"
+)
+
+// A batchMap is any of the maps, with numbers for its keys and values.
+type batchMap struct {
+	set     func(key, value int) error
+	getMany func(keys []int, found func(i, value int))
+	clear   func()
+	close   func() error
+}
+
+func convert[T any](ids []int, to func(int) T) (keys []T) {
+	for _, id := range ids {
+		keys = append(keys, to(id))
+	}
+	return keys
+}
+
+func eachBatchMap(t *testing.T, run func(*testing.T, batchMap)) {
+	plain, raw, typed, shared := filledMap(t, 0), filled(t, 0, 0), filled(t, 0, 0), newConcurrent[string, []int](t)
+	values := ValuesOf[int](typed)
+	for name, m := range map[string]batchMap{
+		"Map": {plain.Set, plain.GetMany, plain.Clear, plain.Close},
+		"Bytes": {
+			func(key, value int) error {
+				return raw.Set(keyOf(key), append(keyOf(value), make([]byte, key%7*400)...))
+			},
+			func(keys []int, found func(i, value int)) {
+				raw.GetMany(convert(keys, keyOf), func(i int, value []byte) { found(i, int(binary.LittleEndian.Uint64(value))) })
+			}, raw.Clear, raw.Close,
+		},
+		"Values": {
+			func(key, value int) error { return values.Set(keyOf(key), value) },
+			func(keys []int, found func(i, value int)) { values.GetMany(convert(keys, keyOf), found) }, typed.Clear, typed.Close,
+		},
+		"Concurrent": {
+			func(key, value int) error { return shared.Set(strconv.Itoa(key), []int{value}) },
+			func(keys []int, found func(i, value int)) {
+				shared.GetMany(convert(keys, strconv.Itoa), func(i int, value []int) { found(i, value[0]) })
+			}, shared.Clear, shared.Close,
+		},
+	} {
+		t.Run(name, func(t *testing.T) { run(t, m) })
+	}
+}
+
+func upTo(count int) (ids []int) {
+	for id := range count {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+func TestGetManyFindsWhatIsThereInOrder(t *testing.T) {
+	eachBatchMap(t, func(t *testing.T, m batchMap) {
+		const count = 3000
+		m.getMany(upTo(3), nil)
+		for key := range count {
+			must(t, m.set(key, 3*key))
+		}
+		for _, length := range []int{0, 1, batchSize - 1, batchSize, batchSize + 1, 3 * count} {
+			keys := convert(upTo(length), func(i int) int { return i * 1999 % (2 * count) })
+			var got, want [][2]int
+			for i, key := range keys {
+				if key < count {
+					want = append(want, [2]int{i, 3 * key})
+				}
+			}
+			if m.getMany(keys, func(i, value int) { got = append(got, [2]int{i, value}) }); !slices.Equal(got, want) {
+				t.Errorf("%d keys gave %d values, want %d", length, len(got), len(want))
+			}
+		}
+	})
+}
+
+func TestGetManySeesWhatItsFunctionWrites(t *testing.T) {
+	eachBatchMap(t, func(t *testing.T, m batchMap) {
+		const count = 2*batchSize + 5
+		must(t, m.set(0, 0))
+		calls := 0
+		m.getMany(upTo(count), func(i, value int) {
+			if calls++; value != 2*i {
+				t.Errorf("key %d has %d", i, value)
+			}
+			m.clear() // unmaps all that the batch has looked at
+			must(t, m.set(i+1, value+2))
+		})
+		if calls != count {
+			t.Errorf("%d calls, want %d", calls, count)
+		}
+	})
+}
+
+func TestGetManyStopsAtAClose(t *testing.T) {
+	keys, plain, raw, shared := []int{0, 1}, filledMap(t, 2), filled(t, 2, 1), newConcurrent[float64, int](t)
+	testkit.PanicsWith(t, memyard.ErrClosed, func() { plain.GetMany(keys, func(int, int) { must(t, plain.Close()) }) })
+	testkit.PanicsWith(t, memyard.ErrClosed, func() { raw.GetMany(convert(keys, keyOf), func(int, []byte) { must(t, raw.Close()) }) })
+	must(t, shared.Set(0, 0))
+	var got []int
+	shared.GetMany([]float64{math.NaN(), 0, 0}, func(i, _ int) {
+		got = append(got, i)
+		must(t, shared.Close())
+	})
+	if !slices.Equal(got, []int{1}) {
+		t.Errorf("found %v", got)
+	}
+}
