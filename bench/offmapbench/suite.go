@@ -2,6 +2,8 @@
 package offmapbench
 
 import (
+	"go/build"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/tools/workload"
 	plain "github.com/memyard/memyard/internal/tools/workload/entries"
+	"github.com/memyard/memyard/internal/tools/workload/index"
 	"github.com/memyard/memyard/offmap"
 )
 
@@ -19,6 +22,9 @@ const (
 	huge      = "offmap with HugePages"
 	goMap     = "Go map"
 	carefulGo = "careful Go"
+	shared    = "offmap.Concurrent"
+
+	batchSize = 256 // keys in each call of GetMany
 )
 
 // Suite returns the benchmarks.
@@ -29,31 +35,37 @@ func Suite() measure.Suite {
 			{Name: "entries", Run: byteEntries},
 			{Name: "pauses", Run: pauses},
 			{Name: "integers", Run: integers},
+			{Name: "index", Run: invertedIndex},
 			{Name: "collector", Run: collector},
 			{Name: "counters", Run: counters},
 			{Name: "hot-key", Run: hotKey},
 		},
 		Children: map[string]func([]string) measure.Values{
 			"entries": entriesChild, "integers": integersChild, "collector": collectorChild, "counters": countersChild,
+			"index": measure.WorkloadChild(index.Workload(), workload.Config{Dir: filepath.Join(build.Default.GOROOT, "src")}),
 		},
 	}
 }
 
-func compare(r *measure.Report, child string, sides ...string) (insert, read, size measure.Figures) {
+func compare(r *measure.Report, child string, sides ...string) (insert, read, many, size measure.Figures) {
 	r.OnBothToolchains(goMap, carefulGo)
 	series := r.Interleave(sides, func(side string) measure.Values { return r.Child(child, side) })
-	insert, read, size = series.Figures("insert"), series.Figures("read"), series.Figures("size")
+	insert, read, many, size = series.Figures("insert"), series.Figures("read"), series.Figures("many"), series.Figures("size")
 	r.Show("Insert", "ns", insert)
 	r.Show("Read", "ns", read)
+	r.Show("A read among 256, by `GetMany` or by a loop", "ns", many)
 	r.Show("RSS for each entry, without garbage", "B", size)
-	return insert, read, size
+	return insert, read, many, size
 }
 
 func byteEntries(r *measure.Report) {
 	r.Note("`offmap.Bytes` and `map[string][]byte`, neither presized: 5,000,000 entries of a 16 B key and a 64 B value, then random reads that copy the value. " +
-		"Careful Go is a `map[[16]byte]uint32` of places in large blocks of values, which suits these sizes alone.")
-	insert, read, size := compare(r, "entries", ours, huge, goMap, carefulGo)
+		"Careful Go is a `map[[16]byte]uint32` of places in large blocks of values, which suits these sizes alone. " +
+		"`offmap.Concurrent` has the keys and values as arrays, and one goroutine calls it.")
+	insert, read, many, size := compare(r, "entries", ours, huge, shared, goMap, carefulGo)
 	r.Faster("reads", read.Of(ours), read.Of(goMap), 1.5)
+	r.Faster("`GetMany`", many.Of(ours), many.Of(goMap), 3.5)
+	r.Faster("`GetMany` of `Concurrent`", many.Of(shared), many.Of(goMap), 3.5)
 	r.Faster("inserts", insert.Of(ours), insert.Of(goMap), 2)
 	r.AtMost("bytes of RSS for each entry", size.Of(ours).Worst, 112)
 }
@@ -66,10 +78,12 @@ func entriesChild(args []string) measure.Values {
 		m = plain.GoMap{}
 	case carefulGo:
 		m = plain.NewCarefulMap()
+	case shared:
+		m = concurrentStore{offmap.NewConcurrent[entryKey, entryValue](offmap.Options{})}
 	default:
 		m = offmap.NewBytes(offmap.Options{HugePages: args[0] == huge})
 	}
-	v := measure.Values{"insert": entries.Fill(m, entries.Count, 1), "read": entries.ReadAtRandom(m, 1)}
+	v := measure.Values{"insert": entries.Fill(m, entries.Count, 1), "read": entries.ReadAtRandom(m, 1), "many": readEntryBatches(m)}
 	v["size"] = (entries.SettledRSS() - before) / entries.Count
 	runtime.KeepAlive(m)
 	return v
@@ -118,8 +132,9 @@ func longestStep(step func(id int)) (micros float64, total time.Duration) {
 
 func integers(r *measure.Report) {
 	r.Note("`offmap.Map[uint64, uint64]` and `map[uint64]uint64`, neither presized: 5,000,000 entries, then random reads.")
-	_, read, size := compare(r, "integers", ours, goMap)
-	r.Faster("reads", read.Of(ours), read.Of(goMap), 1)
+	_, read, many, size := compare(r, "integers", ours, goMap)
+	r.Faster("reads", read.Of(ours), read.Of(goMap), 1.2)
+	r.Faster("`GetMany`", many.Of(ours), many.Of(goMap), 3.5)
 	r.Within("memory", size.Of(ours), size.Of(goMap), 1)
 }
 
@@ -154,7 +169,18 @@ func integersChild(args []string) measure.Values {
 			}
 		}
 	})
+	v["many"] = readIntegerBatches(isGo, builtIn, m)
 	return v
+}
+
+func invertedIndex(r *measure.Report) {
+	r.Note("The `index` workload of `memyard compare`, on the source tree of the Go installation. The time includes reading the files and finding their words.")
+	r.OnBothToolchains("go")
+	series := r.Workload(index.Workload())
+	times := series.Figures(measure.Millis)
+	r.Show("Time", "ms", times)
+	r.Show("Peak RSS", "MiB", series.Figures(measure.PeakRSSMiB))
+	r.Faster("index", times.Of("memyard"), times.Of("go"), 1.5)
 }
 
 func collector(r *measure.Report) {
