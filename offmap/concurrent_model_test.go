@@ -190,6 +190,11 @@ func (c *crowd) read() {
 			c.t.Errorf("read %d after %d additions", value.Number, least)
 		}
 		if i%100 == 0 {
+			c.m.GetMany([]string{"lasting1", "0/1", "shared"}, func(_ int, value record) {
+				if !value.isWhole() {
+					c.t.Errorf("record %d is torn", value.Number)
+				}
+			})
 			runtime.Gosched()
 		}
 	}
@@ -217,7 +222,7 @@ func (c *crowd) walk(path string) {
 
 func TestCrowdWithBudgetsPanicsAndClose(t *testing.T) {
 	steps := int64(8000)
-	if xunsafe.RaceEnabled {
+	if xunsafe.RaceEnabled || testing.Short() {
 		steps /= 5
 	}
 	for seed, limit := range []int64{1 << 30, 4 << 20, 1 << 20, 1 << 30} {

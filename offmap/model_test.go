@@ -35,7 +35,7 @@ var traces = []trace{
 func eachTrace(t *testing.T, run func(*testing.T, trace, Options, *rand.Rand)) {
 	for _, tr := range traces {
 		t.Run(tr.name, func(t *testing.T) {
-			if xunsafe.RaceEnabled {
+			if xunsafe.RaceEnabled || testing.Short() {
 				tr.steps /= 6
 			}
 			o, random, reserved := Options{Budget: memyard.NewBudget(1 << 30), HugePages: tr.huge}, rand.New(rand.NewPCG(1, 2)), vmem.Reserved()
@@ -137,7 +137,11 @@ func TestMapShadowsAMap(t *testing.T) {
 
 func TestMillionOperationsUnderConstantCollection(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1))
-	shadow(t, trace{steps: 1_000_000, keys: 10_000}, Options{}, rand.New(rand.NewPCG(3, 4)), func(id int) int32 { return int32(id) })
+	steps := 1_000_000
+	if testing.Short() {
+		steps /= 20
+	}
+	shadow(t, trace{steps: steps, keys: 10_000}, Options{}, rand.New(rand.NewPCG(3, 4)), func(id int) int32 { return int32(id) })
 }
 
 func shadow[K comparable](t *testing.T, tr trace, o Options, random *rand.Rand, keyOf func(int) K) {
