@@ -2,6 +2,7 @@
 package offmapbench
 
 import (
+	"encoding/binary"
 	"go/build"
 	"path/filepath"
 	"runtime"
@@ -22,6 +23,7 @@ const (
 	huge      = "offmap with HugePages"
 	goMap     = "Go map"
 	carefulGo = "careful Go"
+	floor     = "floor"
 	shared    = "offmap.Concurrent"
 
 	batchSize = 256 // keys in each call of GetMany
@@ -131,8 +133,9 @@ func longestStep(step func(id int)) (micros float64, total time.Duration) {
 }
 
 func integers(r *measure.Report) {
-	r.Note("`offmap.Map[uint64, uint64]` and `map[uint64]uint64`, neither presized: 5,000,000 entries, then random reads.")
-	_, read, many, size := compare(r, "integers", ours, goMap)
+	r.Note("`offmap.Map[uint64, uint64]` and `map[uint64]uint64`, neither presized: 5,000,000 entries, then random reads. " +
+		"The floor has no map: it reads the value from its known place in an array of the pairs, on huge pages.")
+	_, read, many, size := compare(r, "integers", ours, goMap, floor)
 	r.Faster("reads", read.Of(ours), read.Of(goMap), 1.2)
 	r.Faster("`GetMany`", many.Of(ours), many.Of(goMap), 3.5)
 	r.Within("memory", size.Of(ours), size.Of(goMap), 1)
@@ -141,6 +144,9 @@ func integers(r *measure.Report) {
 func integerKey(id int) uint64 { return uint64(id) * 0x9e3779b97f4a7c15 }
 
 func integersChild(args []string) measure.Values {
+	if args[0] == floor {
+		return integersFloor()
+	}
 	before := entries.SettledRSS()
 	builtIn, m := map[uint64]uint64{}, offmap.New[uint64, uint64](offmap.Options{})
 	isGo := args[0] == goMap
@@ -170,6 +176,29 @@ func integersChild(args []string) measure.Values {
 		}
 	})
 	v["many"] = readIntegerBatches(isGo, builtIn, m)
+	return v
+}
+
+func integersFloor() measure.Values {
+	const pairSize = 16
+	memory, err := vmem.Reserve(entries.Count*pairSize, vmem.HugePageSize)
+	measure.Must(err)
+	defer vmem.Release(memory)
+	measure.Must(vmem.Commit(memory))
+	vmem.UseHugePages(memory)
+	valueOf := func(id int) uint64 { return binary.LittleEndian.Uint64(memory[id*pairSize:]) }
+	v := measure.Values{"size": pairSize, "insert": measure.NanosPerOp(entries.Count, func(count int) {
+		for id := range count {
+			binary.LittleEndian.PutUint64(memory[id*pairSize:], uint64(id))
+		}
+	})}
+	v["many"] = readBatches(func(ids *[batchSize]int) (sum uint64) {
+		for _, id := range ids {
+			sum += valueOf(id)
+		}
+		return sum
+	})
+	v["read"] = v["many"]
 	return v
 }
 
