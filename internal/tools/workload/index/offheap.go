@@ -20,8 +20,10 @@ type offHeapIndex struct {
 type postings = malloc.Slice[posting]
 
 func newOffHeapIndex() *offHeapIndex {
-	words := offmap.NewBytes(offmap.Options{Name: "index words", HugePages: true}) // dense, and read at random
-	return &offHeapIndex{malloc.NewHeap(malloc.Options{Name: "index lists"}), words, offmap.ValuesOf[postings](words)}
+	// Both are dense, and are reached at random.
+	words := offmap.NewBytes(offmap.Options{Name: "index words", HugePages: true})
+	heap := malloc.NewHeap(malloc.Options{Name: "index lists", HugePages: true})
+	return &offHeapIndex{heap, words, offmap.ValuesOf[postings](words)}
 }
 
 func (x *offHeapIndex) add(word []byte, p posting) {
