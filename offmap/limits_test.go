@@ -55,7 +55,7 @@ func firstKeys(m intMap, n int) (keys []int) {
 
 func TestSteadySizeKeepsASteadyFootprint(t *testing.T) {
 	size, turnovers := 18_000, 3
-	if xunsafe.RaceEnabled {
+	if xunsafe.RaceEnabled || testing.Short() {
 		turnovers = 1
 	}
 	for name, leavers := range map[string]func(m intMap, oldest int) []int{

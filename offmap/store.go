@@ -51,9 +51,7 @@ func (s *store) find(hash uint64, key []byte) (link *hashtable.Link, value []byt
 		// it lets the processor speculate: it copies the value, and starts on the next
 		// read, while the header is still on its way.
 		h := s.header(link.Ref())
-		if size := headerSize + len(key) + int(s.usualLen); size <= cacheLine {
-			xunsafe.Prefetch(uintptr(unsafe.Pointer(h)) + uintptr(size-1)) // a small cell ends in its first line or the next
-		} else {
+		if headerSize+len(key)+int(s.usualLen) > cacheLine {
 			pages.PrefetchCell(unsafe.Pointer(h))
 		}
 		if int(h.keyLen) == len(key) && h.keyLen != largeMark {

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Values reads and writes the values of a [Bytes] as a type without Go pointers, so
@@ -87,10 +88,13 @@ func bytesOf[V any](value *V) []byte {
 
 // load copies stored to a value that holds no pointers.
 func load[V any](value *V, stored []byte) {
-	if len(stored) != int(unsafe.Sizeof(*value)) {
-		panic(wrongSize(reflect.TypeFor[V](), len(stored)))
-	}
-	copyByWords[V](unsafe.Pointer(value), unsafe.Pointer(unsafe.SliceData(stored)))
+	xunsafe.Inline(func() *V {
+		if len(stored) != int(unsafe.Sizeof(*value)) {
+			panic(wrongSize(reflect.TypeFor[V](), len(stored)))
+		}
+		copyByWords[V](unsafe.Pointer(value), unsafe.Pointer(unsafe.SliceData(stored)))
+		return value
+	})
 }
 
 func wrongSize(t reflect.Type, size int) error {

@@ -6,6 +6,8 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
+
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Hasher holds the random seeds of one table.
@@ -57,10 +59,18 @@ func (h *Hasher) Words(first, last uint64, length int) uint64 {
 
 // SameKey compares keys of one length. Like Hasher.Bytes, it reads short ones by words.
 func SameKey(a, b []byte) bool {
-	if last := len(b) - 8; uint(last) <= 8 {
-		return [8]byte(a) == [8]byte(b) && [8]byte(a[last:]) == [8]byte(b[last:])
-	}
-	return bytes.Equal(a, b)
+	return xunsafe.Inline(func() bool {
+		switch n := len(b); {
+		case n > 16 || n == 0:
+			return bytes.Equal(a, b)
+		case n >= 8:
+			return [8]byte(a) == [8]byte(b) && [8]byte(a[n-8:]) == [8]byte(b[n-8:])
+		case n >= 4:
+			return [4]byte(a) == [4]byte(b) && [4]byte(a[n-4:]) == [4]byte(b[n-4:])
+		default:
+			return a[n-1] == b[n-1] && a[n/2] == b[n/2] && a[0] == b[0]
+		}
+	})
 }
 
 // Word hashes an integer without a call.
