@@ -97,6 +97,9 @@ func (s *shard) runDraft(w *write, d *draft, job *errand) (result outcome, err e
 	if c.isClosed {
 		return closed, nil
 	}
+	if err := c.secureFromOthers(w, d); err != nil {
+		return short, refused(err)
+	}
 	result, spare := short, 1
 	if wholePages := w.bodyLen() / pageRoom; wholePages > 0 {
 		if spare, err = 0, s.collect(w, d, job, &w.pages, wholePages); err == nil {
@@ -123,6 +126,19 @@ func (s *shard) runDraft(w *write, d *draft, job *errand) (result outcome, err e
 		c.pool.Release(&w.pages) // so that a failed write leaves no more committed than it found
 	}
 	return short, err
+}
+
+// secureFromOthers is for an entry that needs more of the budget than the cache holds. Getting
+// that page by page could make other caches evict for a write that then fails.
+func (c *Cache) secureFromOthers(w *write, d *draft) error {
+	a, least := c.pool.Account(), w.leastBytes()
+	if d.isSecured || a.Budget() == nil || w.bodyLen() < pageRoom || c.pool.Committed() >= least {
+		return nil
+	}
+	if d.isSecured = c.pool.GrowAndKeep(least) == nil; d.isSecured {
+		return nil
+	}
+	return a.Admit(least) // if it still fits, only a passing charge was in the way
 }
 
 // collect adds pages to a list until it has the given number. It takes idle pages first,

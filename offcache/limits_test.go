@@ -99,25 +99,36 @@ func TestFailedSetChangesNothing(t *testing.T) {
 }
 
 func TestSetThatHasEvictedSucceedsWhateverOthersTake(t *testing.T) {
-	budget := memyard.NewBudget(8 << 20)
-	c, large := open(t, Options{MaxBytes: 8 << 20, Budget: budget}), make([]byte, 2<<20)
-	must(t, budget.TryReserve(budget.Limit()-int64(len(large))-256<<10))
+	t.Run("its own entries", func(t *testing.T) { testSetThatHasEvictedSucceeds(t, false) })
+	t.Run("another cache's", func(t *testing.T) { testSetThatHasEvictedSucceeds(t, true) })
+}
+
+func testSetThatHasEvictedSucceeds(t *testing.T, fromOther bool) {
+	o, large := Options{MaxBytes: 8 << 20, Budget: memyard.NewBudget(8 << 20)}, make([]byte, 2<<20)
+	c, budget := open(t, o), o.Budget
+	victim, room := c, int64(len(large))+256<<10
+	if fromOther { // which yields only while it is the larger
+		victim, room = open(t, o), 2*room
+		defer c.Close() // before the cleanup of victim looks at the process's mappings
+	}
+	must(t, budget.TryReserve(budget.Limit()-room))
 	for range shortened(4) {
 		c.Clear()
-		setRange(t, c, 0, 10_000, 100)
-		before := c.Counts().Evictions
+		victim.Clear()
+		setRange(t, victim, 0, int(room/330), 300)
+		before := victim.Counts().Evictions
 		var wg sync.WaitGroup
 		wg.Go(func() {
 			if err := c.Set(nil, large); err != nil {
 				t.Error(err)
 			}
 		})
-		for c.Counts().Evictions == before && !t.Failed() {
+		for victim.Counts().Evictions == before && !t.Failed() {
 			runtime.Gosched()
 		}
-		testkit.Eventually(t, "the other owner gets its memory", func() bool { return budget.TryReserve(1<<20) == nil })
+		testkit.Eventually(t, "the other owner gets its memory", func() bool { return budget.TryReserve(room-1<<20) == nil })
 		wg.Wait()
-		budget.Release(1 << 20)
+		budget.Release(room - 1<<20)
 	}
 }
 

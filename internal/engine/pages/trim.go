@@ -21,35 +21,6 @@ func (p *Pool) Release(l *List) (freed int64) {
 	return p.trim()
 }
 
-// Keep reports whether n bytes are committed. If so, Trim leaves the pool at least that
-// much until Unkeep, so that no other owner can get them.
-func (p *Pool) Keep(n int64) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.Committed() < n {
-		return false
-	}
-	p.kept += n
-	return true
-}
-
-// Unkeep undoes Keep.
-func (p *Pool) Unkeep(n int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.kept -= n
-	invariant.NotNegative(p.kept, "the kept bytes of a page pool")
-}
-
-// Trimmable returns the most that Trim could give back if every page were idle.
-func (p *Pool) Trimmable() int64 {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.trimmableGranules() * int64(p.granuleSize)
-}
-
-func (p *Pool) trimmableGranules() int64 { return max(p.Committed()-p.kept, 0) / int64(p.granuleSize) }
-
 func (p *Pool) trim() (freed int64) {
 	p.awaitBackground()
 	// The count keeps a busy owner from holding Trim here for ever.
