@@ -5,7 +5,8 @@ import "time"
 // Get appends the value of key to dst, and reports whether there is one.
 func (c *Cache) Get(dst, key []byte) ([]byte, bool) {
 	c.mustBeMade()
-	dst, found := c.read(dst, c.hasher.Bytes(key), key)
+	hash := c.hasher.Bytes(key)
+	dst, found := c.shardOf(hash).read(dst, hash, key)
 	if t := c.tally(); found {
 		t.hits.Add(1)
 	} else {
@@ -15,8 +16,7 @@ func (c *Cache) Get(dst, key []byte) ([]byte, bool) {
 }
 
 // read is Get that counts no hit or miss.
-func (c *Cache) read(dst []byte, hash uint64, key []byte) ([]byte, bool) {
-	s := c.shardOf(hash)
+func (s *shard) read(dst []byte, hash uint64, key []byte) ([]byte, bool) {
 	ticket := s.mu.RLock()
 	ref, e := s.find(hash, key)
 	switch {
@@ -32,7 +32,9 @@ func (c *Cache) read(dst []byte, hash uint64, key []byte) ([]byte, bool) {
 	default:
 		dst = s.appendValue(dst, e)
 	}
-	s.noteRead(ref, e)
+	if e.countUse(); s.isLRU {
+		s.requeueShared(ref, e)
+	}
 	s.mu.RUnlock(ticket)
 	return dst, true
 }

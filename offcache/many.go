@@ -33,7 +33,7 @@ func (c *Cache) GetMany(keys [][]byte, found func(i int, value []byte)) {
 	})
 }
 
-// getMany goes over each batch three times: to hash the keys, to fetch the entries, and to
+// getMany goes over each batch three times: to fetch the index, to fetch the entries, and to
 // read them. Nothing but the hash is carried from one hold of a lock to the next.
 func (c *Cache) getMany(keys [][]byte, found func(i int, value []byte)) {
 	var hashes [batchKeys]uint64
@@ -49,13 +49,14 @@ func (c *Cache) getMany(keys [][]byte, found func(i int, value []byte)) {
 		batch := keys[first:min(first+batchKeys, len(keys))]
 		for i, key := range batch {
 			hashes[i] = c.hasher.Bytes(key)
+			c.shardOf(hashes[i]).prefetchIndex(hashes[i])
 		}
 		for _, hash := range hashes[:len(batch)] {
 			c.shardOf(hash).prefetchEntry(hash)
 		}
 		for i, key := range batch {
 			var ok bool
-			if b.bytes, ok = c.read(b.bytes[:0], hashes[i], key); !ok {
+			if b.bytes, ok = c.shardOf(hashes[i]).read(b.bytes[:0], hashes[i], key); !ok {
 				misses++
 				continue
 			}
@@ -63,6 +64,12 @@ func (c *Cache) getMany(keys [][]byte, found func(i int, value []byte)) {
 			found(first+i, b.bytes[:len(b.bytes):len(b.bytes)])
 		}
 	}
+}
+
+func (s *shard) prefetchIndex(hash uint64) {
+	ticket := s.mu.RLock()
+	s.table.Prefetch(hash)
+	s.mu.RUnlock(ticket)
 }
 
 func (s *shard) prefetchEntry(hash uint64) {

@@ -22,13 +22,6 @@ func (s *shard) touch(ref pages.Ref, e *entry) {
 	}
 }
 
-// noteRead is touch for a caller that shares the shard's lock.
-func (s *shard) noteRead(ref pages.Ref, e *entry) {
-	if e.countUse(); s.isLRU {
-		s.requeueShared(ref, e)
-	}
-}
-
 // countUse writes nothing once the count is full, so a hot entry's cache line stays shared.
 // Readers race for this one byte. Each stores at most mostUses, and a lost use only leads to
 // a worse choice of what to evict.

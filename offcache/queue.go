@@ -115,8 +115,10 @@ func (s *shard) requeue(ref pages.Ref, e *entry) {
 	q := &s.queues[mainQueue]
 	if q.newest != ref {
 		s.join(q, e.previous(), e.next())
-		s.join(q, q.newest, ref)
-		s.join(q, ref, 0)
+		s.at(q.newest).setNext(ref)
+		e.setPrevious(q.newest)
+		e.setNext(0)
+		q.newest = ref
 	}
 	// An entry arrives once in an epoch, so reading a few over and over takes no time.
 	if epoch := s.cache.clocks[mainQueue].epoch.Load(); epoch&stampMask != e.stamp() {

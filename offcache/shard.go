@@ -11,8 +11,8 @@ import (
 )
 
 // A shard holds the entries of some keys. Its lock guards all of it, and the pages that
-// it has taken. Readers share the lock, and change only what noteRead does. Only Clear and
-// Close hold the locks of two shards.
+// it has taken. Readers share the lock, and change only an entry's uses and, under
+// order, the queues. Only Clear and Close hold the locks of two shards.
 type shard struct {
 	mu          readlock.Lock[invariant.CacheShard]
 	cache       *Cache
