@@ -49,7 +49,7 @@ func says(t *testing.T, report string, texts ...string) {
 
 func TestRealRuns(t *testing.T) {
 	for name, want := range map[string][]string{
-		"catalogue": {"Every collection marks", "Then raise GOGC", "Held:", "main.loadCatalogue (programs.go:", "Use: frozen", "Read: docs/frozen.md",
+		"catalogue": {"Every collection marks", "lower after frozen", "Held:", "main.loadCatalogue (programs.go:", "Use: frozen", "Read: docs/frozen.md",
 			"Garbage:", "main.offersFor", "adapt/httpmem", "cannot tell", "Whether the data ever changes", "!To take"},
 		"json": {"A higher GOGC would do", "GOGC=800", "too little to be worth moving", "main.handleOrder", "json.(*Decoder).Decode",
 			"Use: plain Go", "!frozen", "!httpmem"},

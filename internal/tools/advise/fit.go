@@ -21,6 +21,8 @@ var (
 	fitBlocks = fit{"malloc, if they have no pointers", "That saves RAM and not marking: the collector skips such blocks already, " +
 		"but lets the heap grow by their size. GOMEMLIMIT may do as well. If they have pointers, use frozen (docs/frozen.md).", "docs/malloc.md"}
 	fitManaged = fit{use: "nothing more", why: "This is memyard's memory already."}
+	fitReport  = fit{"frozen.Report", "They are copies from Thaw, or parts of a frozen value that stayed in ordinary memory. " +
+		"The report names each such part, and the reason.", "docs/frozen.md"}
 )
 
 // For garbage.
@@ -31,6 +33,8 @@ var (
 		"as at the end of a batch. If this is an append that grows, give the slice its capacity instead.", "docs/arena.md"}
 	fitBuffers = fit{"sync.Pool", "Reusing a whole buffer needs no library. " +
 		"Use bytepool only if buffers are freed in parts or need a limit.", "docs/bytepool.md"}
+	fitGetIn = fit{"GetIn", "Each Get decodes a copy on the Go heap, and GetIn puts it in an arena. " +
+		"If the entries never change, frozen needs no copy (docs/frozen.md).", "docs/arena.md"}
 	fitDecoder = fit{use: "plain Go", why: "No arena reaches inside an encoder or decoder. " +
 		"Reuse the value that it fills, and decode into structs with only the fields that you need."}
 	fitText    = fit{use: "plain Go", why: "Append into a reused buffer, or use a form that returns no new slice, such as strconv.AppendInt or strings.SplitSeq."}
@@ -49,6 +53,7 @@ const (
 
 var (
 	cacheName = regexp.MustCompile(`[cC]ache|LRU|Lru|\blru|simplelru|[mM]emoi[sz]e|/otter|/ristretto|/theine`)
+	typedGet  = regexp.MustCompile(`^` + regexp.QuoteMeta(memyardModule) + `/(offmap\.\(\*Concurrent|offcache\.\(\*Typed)\[.*\]\)\.Get$`)
 	decoders  = []string{"encoding/", "reflect.", "database/sql.", "google.golang.org/protobuf/", "gopkg.in/yaml", "go.yaml.in/"}
 	buffers   = []string{"io.ReadAll", "os.ReadFile", "bytes.(*Buffer)", "bufio.New"}
 	text      = []string{"fmt.", "strings.", "strconv.", "bytes."}
@@ -81,6 +86,12 @@ func forLibrary(s *site, w way) (advice, bool) {
 
 func adviseHeld(s *site, cpu *cpuUse) advice {
 	w := s.mainWay()
+	switch {
+	case hasPrefix(w.library, memyardModule+"/arena."):
+		return advice{"These are an arena's chunks, and those with pointers are marked like any other memory.", fitFrozen}
+	case hasPrefix(w.library, memyardModule+"/frozen.") && s.averageBytes() < bufferBytes:
+		return advice{"These are small objects, so they are not frozen.", fitReport}
+	}
 	if a, ok := forLibrary(s, w); ok {
 		return a
 	}
@@ -114,6 +125,9 @@ func sortingNear(s *site, cpu *cpuUse) time.Duration {
 
 func adviseGarbage(s *site, heap *heapUse) advice {
 	w := s.mainWay()
+	if typedGet.MatchString(w.library) {
+		return advice{"", fitGetIn}
+	}
 	if a, ok := forLibrary(s, w); ok {
 		return a
 	}

@@ -2,10 +2,14 @@ package advise
 
 import "github.com/google/pprof/profile"
 
+// imageFunc allocates a frozen value, which counts in the live heap but is never scanned.
+const imageFunc = memyardModule + "/frozen.newImage"
+
 // heapUse is the sum of the heap profiles. Its maps are by the name of a site.
 type heapUse struct {
 	snapshots, deltas int
 	held              map[string]*site // summed over the snapshots, so it is divided for display
+	images            amount           // the part of held that is frozen
 	sinceStart        map[string]*site // garbage, summed likewise
 	inDeltas          map[string]*site // garbage
 }
@@ -32,7 +36,11 @@ func (u *heapUse) add(p *profile.Profile, k kind) {
 		}
 		c := author.cut(s)
 		if k == heapSnapshot && v[liveBytes] > 0 {
-			addToSite(u.held, c, amount{objects: float64(v[liveObjects]), bytes: float64(v[liveBytes])})
+			live := amount{objects: float64(v[liveObjects]), bytes: float64(v[liveBytes])}
+			addToSite(u.held, c, live)
+			if s.has(imageFunc) {
+				u.images = u.images.plus(live)
+			}
 		}
 		if freed := v[allocBytes] - v[liveBytes]; freed > 0 {
 			addToSite(garbage, c, amount{objects: float64(max(v[allocObjects]-v[liveObjects], 0)), bytes: float64(freed)})
@@ -47,6 +55,14 @@ func (u *heapUse) average(sum amount) amount {
 }
 
 func (u *heapUse) live() amount { return u.average(totalOf(u.held)) }
+
+func (u *heapUse) frozen() amount { return u.average(u.images) }
+
+// unfrozen is the part of the live heap that moving could still win.
+func (u *heapUse) unfrozen() amount {
+	live, frozen := u.live(), u.frozen()
+	return amount{objects: live.objects - frozen.objects, bytes: live.bytes - frozen.bytes}
+}
 
 // garbage prefers the deltas, which leave out the program's start.
 func (u *heapUse) garbage() map[string]*site {

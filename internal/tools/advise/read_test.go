@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"runtime/pprof"
 	"runtime/trace"
 	"strings"
 	"testing"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/memyard/memyard/frozen"
 )
 
 func ofThisProcess(name string, debug int) []byte {
@@ -94,6 +97,14 @@ func TestEveryBadPathIsNamed(t *testing.T) {
 // This one holds for whichever release of Go runs the test.
 func TestProfileOfThisProcess(t *testing.T) {
 	says(t, advised(t, fileOf(t, ofThisProcess("allocs", 0))), "Held:", "Garbage:")
+}
+
+func TestARealFrozenValueIsRecognised(t *testing.T) {
+	value := must(frozen.Copy(make([]int64, 5<<20), frozen.Options{}))
+	runtime.GC()
+	runtime.GC() // a profile may lag by two collections
+	says(t, advised(t, fileOf(t, ofThisProcess("heap", 0))), "MiB is frozen already")
+	runtime.KeepAlive(value)
 }
 
 func TestDamageNeverPanics(t *testing.T) {

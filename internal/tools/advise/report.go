@@ -71,7 +71,7 @@ func (r *report) held(advise bool) {
 	if len(r.heap.held) == 0 {
 		r.paragraph(2, "The profile has no live object. Either the heap is tiny, or no collection had ended yet: add ?gc=1, or call runtime.GC first.")
 	} else if !advise {
-		r.paragraph(2, "That is too little to be worth moving.")
+		r.paragraph(2, "That is too little to be worth moving"+r.besidesFrozen()+".")
 	}
 	if !advise && live.bytes < minBytesToName {
 		return
@@ -84,6 +84,13 @@ func (r *report) held(advise bool) {
 			r.advice(adviseHeld(s, &r.cpu))
 		}
 	}
+}
+
+func (r *report) besidesFrozen() string {
+	if r.heap.images.bytes == 0 {
+		return ""
+	}
+	return ", besides what is frozen"
 }
 
 func (r *report) garbage(advise bool) {

@@ -68,6 +68,16 @@ func TestVerdicts(t *testing.T) {
 	says(t, reportOn(map[string]int64{"runtime.gcDrain": 1}, large), "too little to measure", takeCPU, "!at most")
 }
 
+// A user profiles again after following the advice.
+func TestAFrozenValueIsNotMovedAgain(t *testing.T) {
+	image := holding(imageFunc+" "+memyardModule+"/frozen.Copy[...] main.load", 1<<30)
+	busy := map[string]int64{"main.f": 70, "runtime.gcDrain": 30}
+	says(t, reportOn(map[string]int64{"main.f": 100}, image), "1.0 GiB is frozen already", "GOGC=25 makes that 1.2 GiB", "besides what is frozen", "!Moving")
+	says(t, reportOn(busy, image), "collections are too frequent", "!Every collection marks", "!Try GOGC")
+	says(t, reportOn(nil, image), "frozen already", "!Try GOGC")
+	says(t, reportOn(busy, image, holding("main.index", 64)), "marks 17 million objects in 1.0 GiB", "6.0 GiB, against 4.0 GiB")
+}
+
 func TestFits(t *testing.T) {
 	const handler = " net/http.HandlerFunc.ServeHTTP net/http.(*conn).serve"
 	busy := map[string]int64{"runtime.gcDrain": 50, "runtime.mapassign_faststr main.count": 50}
@@ -83,6 +93,10 @@ func TestFits(t *testing.T) {
 		{holding("github.com/hashicorp/golang-lru/v2.(*Cache[...]).Add=lru@v2.0.7/lru.go main.add", 64), fitCache},
 		{holding("main.load", 1<<20), fitBlocks},
 		{holding(memyardModule+"/frozen.Copy[...] main.load", 1<<30), fitManaged},
+		{holding(memyardModule+"/frozen.Copy[...] main.load", 64), fitReport},
+		{holding(memyardModule+"/arena.New[...] main.load", 1<<16), fitFrozen},
+		{dropping(memyardModule+"/offmap.(*Concurrent[go.shape.int,go.shape.string]).Get main.find", 64), fitGetIn},
+		{dropping(memyardModule+"/offcache.(*Typed[...]).Get main.find", 64), fitGetIn},
 		{holding("github.com/dgraph-io/badger/v4.(*DB).flush=badger/v4@v4.9.6/db.go", 1<<20), fitZ},
 		{dropping("github.com/apache/arrow-go/v18/arrow/array.New=a@v18.0.0/a.go main.f", 1<<20), fitArrow},
 		{dropping("google.golang.org/grpc.recv=app/vendor/grpc/a.go", 1<<16), fitGRPC},
@@ -155,7 +169,7 @@ func TestAdviceNamesWhatExists(t *testing.T) {
 		}
 	}
 	for _, name := range regexp.MustCompile(`\b(frozen|offmap|offcache|records)\.([A-Z]\w+)`).FindAllStringSubmatch(advice, -1) {
-		if !strings.Contains(sourceIn(filepath.Join(root, name[1])), " "+name[2]+"[") {
+		if !regexp.MustCompile(`\n(func|type) ` + name[2] + `\b`).MatchString(sourceIn(filepath.Join(root, name[1]))) {
 			t.Errorf("there is no %s", name[0])
 		}
 	}

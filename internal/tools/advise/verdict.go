@@ -26,19 +26,25 @@ func (v *verdict) say(format string, args ...any) {
 }
 
 func judge(cpu *cpuUse, heap *heapUse) (v verdict) {
-	live := heap.live()
-	large := live.bytes >= smallHeapBytes || live.objects >= manyObjects
+	live, unfrozen := heap.live(), heap.unfrozen()
+	large := unfrozen.bytes >= smallHeapBytes || unfrozen.objects >= manyObjects
 	v.moveHeld = large
+	// The heap grows in proportion to frozen values too, so the advice for a small heap would waste much RAM.
+	muchIsFrozen := heap.frozen().bytes >= smallHeapBytes/2
+	if muchIsFrozen {
+		v.say("%s is frozen already. The collector does not mark that, but counts it as live, so by default the heap grows to about %s. "+
+			"While marking costs little, a lower GOGC gets RAM back: GOGC=25 makes that %s.", size(heap.frozen().bytes), size(2*live.bytes), size(1.25*live.bytes))
+	}
 	if cpu.total < minCPU {
 		v.makeLessNew = true
 		v.say("It takes a CPU profile of the program under load to tell whether any change would pay.")
-		if len(heap.held) > 0 && !large {
+		if len(heap.held) > 0 && !large && !muchIsFrozen {
 			v.say("The live heap is small, so if the collector does cost much, a higher GOGC would do. %s", tryGOGC(live))
 		}
 		return v
 	}
 	if cpu.memoryShare() < littleShare {
-		v.say("Little can be won: keep to plain Go.")
+		v.say("Little can be won: keep the code as it is.")
 		if large {
 			v.say("But a heap of %s is collected seldom, and the CPU profile may have missed that. "+
 				"Moving what it holds pays only if RAM, or latency during a collection, is a problem.", size(live.bytes))
@@ -55,9 +61,12 @@ func judge(cpu *cpuUse, heap *heapUse) (v verdict) {
 			"If it is large, move it out of the collector's sight. A heap profile tells which.")
 	case large:
 		v.say("Every collection marks %s objects in %s. Moving them out of the collector's sight, as below, removes most of that. "+
-			"Then raise GOGC, or the small heap that is left is collected far more often.", count(live.objects), size(live.bytes))
+			"Then set GOGC anew (docs/guide.md): lower after frozen, whose values still count as live, and higher after the others, "+
+			"or the small heap that is left is collected far more often.", count(unfrozen.objects), size(unfrozen.bytes))
 		v.say("If RAM is to spare, GOGC=200 halves the marking with no change of code. The heap then grows to about %s, against %s by default.",
 			size(3*live.bytes), size(2*live.bytes))
+	case muchIsFrozen:
+		v.say("Little is left to mark, so collections are too frequent. If GOGC was lowered, or the heap is near GOMEMLIMIT, raise that.")
 	default:
 		v.say("A higher GOGC would do for the marking, since the live heap is only %s. %s", size(live.bytes), tryGOGC(live))
 	}
