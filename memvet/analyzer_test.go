@@ -11,7 +11,14 @@ import (
 	"golang.org/x/tools/go/analysis/analysistest"
 )
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each run analyses all that the cases import, down to the runtime")
+	}
+}
+
 func TestCases(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	for _, result := range analysistest.Run(t, analysistest.TestData(), Analyzer, "./...") {
 		for _, finding := range result.Action.Diagnostics {
@@ -23,6 +30,7 @@ func TestCases(t *testing.T) {
 }
 
 func TestCommand(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	tool := filepath.Join(t.TempDir(), "memvet.exe")
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", tool, "./cmd/memvet").CombinedOutput(); err != nil {
@@ -39,23 +47,24 @@ func TestCommand(t *testing.T) {
 		return findings
 	}
 
-	for name, command := range map[string][]string{"alone": {tool}, "under go vet": {"go", "vet", "-vettool=" + tool}} {
-		t.Run(name, func(t *testing.T) {
-			if findings := run(t, append(command, "./scenario")...); findings != 3 {
-				t.Errorf("%d findings, want 3", findings)
-			}
-		})
-	}
+	t.Run("under go vet", func(t *testing.T) {
+		if findings := run(t, "go", "vet", "-vettool="+tool, "./scenario"); findings != 3 {
+			t.Errorf("%d findings, want 3", findings)
+		}
+	})
 
-	t.Run("suggested fixes", func(t *testing.T) {
+	t.Run("alone, with suggested fixes", func(t *testing.T) {
 		dir := t.TempDir()
 		if err := os.CopyFS(dir, os.DirFS("testdata/fixes")); err != nil {
 			t.Fatal(err)
 		}
-		files := []string{filepath.Join(dir, "fixes.go"), filepath.Join(dir, "reader.go")}
+		files := []string{filepath.Join(dir, "fixes.go"), filepath.Join(dir, "reader.go"), filepath.Join(dir, "paths.go")}
+		if err := os.WriteFile(files[2], tooManyPathsAndALeak(), 0o666); err != nil {
+			t.Fatal(err)
+		}
 		run(t, append([]string{tool, "-fix"}, files...)...)
-		if findings := run(t, append([]string{tool}, files...)...); findings != 0 {
-			t.Errorf("%d findings or errors are left", findings)
+		if findings := run(t, append([]string{tool}, files...)...); findings != 1 {
+			t.Errorf("%d findings or errors are left, want only the leak that has no fix", findings)
 		}
 		fixed, _ := os.ReadFile(files[0])
 		for _, want := range []string{
@@ -67,21 +76,15 @@ func TestCommand(t *testing.T) {
 			}
 		}
 	})
+}
 
-	// Each pair of equal conditions doubles the paths that must be told apart.
-	t.Run("too many paths", func(t *testing.T) {
-		var tests strings.Builder
-		for i := range 60 {
-			fmt.Fprintf(&tests, "if n&(1<<%d) != 0 { b[0]++ }\n", i)
-		}
-		source := fmt.Sprintf("package p\nimport %q\nfunc f(n uint64) {\nb := malloc.Alloc(1)\n%s%smalloc.Free(b)\n}\n",
-			modulePath+"/malloc", &tests, &tests)
-		file := filepath.Join(t.TempDir(), "p.go")
-		if err := os.WriteFile(file, []byte(source), 0o666); err != nil {
-			t.Fatal(err)
-		}
-		if findings := run(t, tool, file); findings != 0 {
-			t.Errorf("%d findings in correct code", findings)
-		}
-	})
+// tooManyPathsAndALeak returns a file with a correct function that cannot be followed to its end, since
+// each pair of equal conditions doubles the paths. A second function has a mistake.
+func tooManyPathsAndALeak() []byte {
+	var tests strings.Builder
+	for i := range 60 {
+		fmt.Fprintf(&tests, "if n&(1<<%d) != 0 { b[0]++ }\n", i)
+	}
+	return fmt.Appendf(nil, "package fixes\nimport %q\nfunc paths(n uint64) {\nb := malloc.Alloc(1)\n%s%smalloc.Free(b)\n}\n"+
+		"func leak() { malloc.Alloc(1)[0]++ }\n", modulePath+"/malloc", &tests, &tests)
 }

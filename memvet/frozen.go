@@ -83,6 +83,8 @@ func (c *call) rewritesFirstOperand() bool {
 	switch c.packagePath() {
 	case "slices":
 		return c.isNamed("Sort", "SortFunc", "SortStableFunc", "Reverse", "Delete")
+	case "maps":
+		return c.isNamed("Copy", "Insert")
 	case "sort":
 		return c.isNamed("Slice", "SliceStable", "Ints", "Strings", "Float64s")
 	}

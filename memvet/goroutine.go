@@ -96,10 +96,11 @@ func (c *call) usesStream() bool {
 }
 
 // isAwaitedInLoop reports whether a loop between two instructions receives or waits. A path
-// that skips such a loop is no evidence, since its count may be that of the goroutines.
+// that skips such a loop is no evidence, since its count may be that of the goroutines. A nil
+// end is the function's return.
 func (f *function) isAwaitedInLoop(start ssa.Instruction, end *call) bool {
 	for instr := range instructions(f.fn) {
-		if isWaiting(instr) && isInLoop(instr) && mayFollow(start, instr) && (end.isDeferred() || mayFollow(instr, end.instr)) {
+		if isWaiting(instr) && isInLoop(instr) && mayFollow(start, instr) && (end == nil || end.isDeferred() || mayFollow(instr, end.instr)) {
 			return true
 		}
 	}

@@ -49,6 +49,9 @@ func (w *walk) checkKept(s *state) {
 	if w.loan.runBy != w.loan.lender {
 		ends = "the loop over " + w.loan.lender.callee.Name() + " goes on or ends"
 	}
+	if s.sharedBy != nil && !w.isAwaitedInLoop(s.sharedBy, nil) {
+		w.report(s.sharedBy.Pos(), "another goroutine may still use this memory, which is valid only until %s; wait for it first, or give it a copy", ends)
+	}
 	for p, a := range s.aliases {
 		if a.refers() && a.storedBy != nil && p.outlivesCall() && w.isReadLater(p, a.storedBy) && !w.clonesElements() {
 			w.reportWithFix(position(a.storedBy), w.cloneStoredFix(a.storedBy),

@@ -2,6 +2,7 @@ package frozen
 
 import (
 	"log"
+	"maps"
 	"slices"
 	"sync"
 
@@ -38,7 +39,7 @@ func stores(c *catalogue, name string) error {
 		c.best = nil // c is still the original
 		return err
 	}
-	c.items[0].price = 1              // want "store into the frozen result of Copy at line 36, which is read-only; change the value before freezing it, or a copy from frozen.Thaw"
+	c.items[0].price = 1              // want "store into the frozen result of Copy at line 37, which is read-only; change the value before freezing it, or a copy from frozen.Thaw"
 	c.byName[name] = nil              // want "frozen"
 	c.byName[name].price++            // want "frozen"
 	delete(c.byName, name)            // want "frozen"
@@ -58,6 +59,8 @@ func inAGlobal(path string) (err error) {
 		return err
 	}
 	current["x"]++ // want "frozen result of Load"
+
+	maps.Copy(current, map[string]int{"y": 1}) // want "frozen"
 	return nil
 }
 

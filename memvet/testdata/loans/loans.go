@@ -99,7 +99,32 @@ func decodedIntoAnArena(m *offmap.Concurrent[int, string], c *offcache.Typed[int
 	return "", r // want "returned past the deferred Put"
 }
 
+func handedToGoroutines(b *records.Buffer, m *offmap.Bytes, out chan<- []byte, use func([]byte)) {
+	for record := range b.All() {
+		out <- record // want "another goroutine may still use this memory, which is valid only until the loop over All"
+	}
+	m.View(nil, func(value []byte) { go use(value) }) // want "another goroutine"
+}
+
 // The rest is correct.
+
+func goroutinesAreAwaited(b *records.Buffer, n int, out chan []byte, done chan bool, use func([]byte, chan bool)) {
+	for record := range b.All() {
+		out <- bytes.Clone(record)
+	}
+	for record := range b.All() {
+		out <- record
+		<-done
+	}
+	for record := range b.All() {
+		for range n {
+			go use(record, done)
+		}
+		for range n {
+			<-done
+		}
+	}
+}
 
 func numberFromAnArena(c *offcache.Typed[int, row], pool *arena.Pool) int {
 	a := pool.Get()
