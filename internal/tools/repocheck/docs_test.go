@@ -1,6 +1,7 @@
 package repocheck
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -30,36 +31,56 @@ func readFile(t *testing.T, path string) string {
 	return strings.ReplaceAll(string(text), "\r\n", "\n")
 }
 
-var goSample = regexp.MustCompile("(?ms)^ *```go\n(.*?)^ *```$")
+var (
+	goSample = regexp.MustCompile("(?ms)^ *```go\n(.*?)^ *```$")
+	printed  = regexp.MustCompile(`Println\(.*\) // (.*\n)`)
+)
+
+const samplesDir = "./internal/tools/repocheck/testdata/"
 
 // A page's frame declares what its samples take for granted, and has the word
-// SAMPLE where each of them goes.
+// SAMPLE where each of them goes. A sample that is a whole program needs no place: it
+// is run, and must print what the comment on its Println says.
 func TestSamplesCompile(t *testing.T) {
 	if work := strings.TrimSpace(goTool(t, "env", "GOWORK")); work == "" || work == "off" {
 		t.Skip("the samples use the libraries of the workspace's other modules")
 	}
 	files := map[string]string{}
-	var dirs []string
+	var dirs, programs []string
 	for path, text := range pages(t) {
-		samples := goSample.FindAllStringSubmatch(text, -1)
+		name := strings.TrimSuffix(filepath.Base(path), ".md")
+		var samples []string
+		for i, match := range goSample.FindAllStringSubmatch(text, -1) {
+			if strings.HasPrefix(match[1], "package main\n") {
+				dir := fmt.Sprint(samplesDir, strings.ToLower(name), i)
+				files[dir+"/main.go"], programs = match[1], append(programs, dir)
+			} else {
+				samples = append(samples, match[1])
+			}
+		}
 		if len(samples) == 0 {
 			continue
 		}
-		name := strings.TrimSuffix(filepath.Base(path), ".md")
 		source := readFile(t, filepath.Join("testdata", "frames", name+".txt"))
 		if places := strings.Count(source, "SAMPLE"); places != len(samples) {
 			t.Fatalf("%s has %d samples, and its frame has places for %d", path, len(samples), places)
 		}
 		for _, sample := range samples {
-			source = strings.Replace(source, "SAMPLE", sample[1], 1)
+			source = strings.Replace(source, "SAMPLE", sample, 1)
 		}
-		dir := "./internal/tools/repocheck/testdata/" + strings.ToLower(name)
+		dir := samplesDir + strings.ToLower(name)
 		files[dir+"/sample.go"], dirs = source, append(dirs, dir)
 	}
 	withSamples := overlay(t, files)
 	goTool(t, append([]string{"build", withSamples}, dirs...)...)
-	if got := goTool(t, "run", withSamples, "./internal/tools/repocheck/testdata/readme"); got != "hello 1048576\n" {
-		t.Errorf("the README's program printed %q", got)
+	if len(programs) == 0 {
+		t.Error("the README has no whole program")
+	}
+	for _, dir := range programs {
+		want := printed.FindStringSubmatch(files[dir+"/main.go"])
+		if got := goTool(t, "run", withSamples, dir); want == nil || got != want[1] {
+			t.Errorf("%s printed %q, which its comment does not say", dir, got)
+		}
 	}
 }
 
@@ -82,6 +103,16 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			} else if anchor != "" && !slices.Contains(anchors(readFile(t, target)), anchor) {
 				t.Errorf("%s: %s has no heading %q", path, target, anchor)
 			}
+		}
+	}
+}
+
+func TestTheREADMELinksEveryPage(t *testing.T) {
+	readme := readFile(t, filepath.Join(root, "README.md"))
+	paths, _ := filepath.Glob(filepath.Join(root, "docs", "*.md")) // the pattern is well formed
+	for _, path := range paths {
+		if name := filepath.Base(path); !strings.Contains(readme, "](docs/"+name) {
+			t.Errorf("the README has no link to %s", name)
 		}
 	}
 }

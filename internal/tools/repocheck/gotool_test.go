@@ -12,6 +12,9 @@ import (
 // goTool runs the go command at the root of the repository.
 func goTool(t *testing.T, args ...string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("the go command gives the same answers in every kind of test build")
+	}
 	if _, err := exec.LookPath("go"); err != nil {
 		t.Skip(err)
 	}
