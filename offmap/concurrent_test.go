@@ -324,6 +324,7 @@ func TestConcurrentAllocatesOnlyWhatItReturns(t *testing.T) {
 		{"plain values", 0, func() {
 			must(t, errors.Join(counts.Set(string(word), 1), counts.Update(string(word), keepInt)))
 			counts.Get(string(word))
+			counts.GetMany([]string{string(word)}, func(int, int) {})
 			counts.Delete(string(word))
 		}},
 	} {

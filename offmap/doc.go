@@ -27,6 +27,9 @@
 // share a page of 8 KiB, and are moved together when their free space adds up to a page.
 // Entries too large for a cell, about 2 KiB, come from a malloc.Heap that the map owns.
 //
+// GetMany overlaps the waits of many keys. A map of 32 MiB or more grows by huge pages, which
+// shorten each wait.
+//
 // # Concurrent
 //
 // A Concurrent encodes keys and values as bytes, and spreads them over shards by their

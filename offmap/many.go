@@ -18,15 +18,24 @@ const batchSize = 32
 // GetMany calls found for each of keys that has a value, in their order, with the index of
 // the key. On a map that is too large for the processor's caches, it is several times as
 // fast as a loop over [Bytes.View]. The value is a view as it is there, and found may
-// make any call.
+// make any call, but must leave keys alone.
 func (m *Bytes) GetMany(keys [][]byte, found func(i int, value []byte)) {
 	m.state().checkRead()
 	isChecked := registry.ChecksAllByDefault()
 	var hashes [batchSize]uint64
+	var ahead [batchSize]extent
 	for first := 0; first < len(keys); first += batchSize {
 		batch := keys[first:min(first+batchSize, len(keys))]
 		m.current.checkRead()
-		m.store.prefetch(&hashes, batch)
+		for i, key := range batch {
+			hashes[i] = m.hasher.Bytes(key)
+			ahead[i] = extentOf(m.store.table.Home(hashes[i]))
+		}
+		prefetch(ahead[:len(batch)])
+		for i, key := range batch {
+			ahead[i] = m.store.likelyEntry(hashes[i], len(key))
+		}
+		prefetch(ahead[:len(batch)])
 		for i, key := range batch {
 			m.current.checkRead()
 			if link, value := m.store.find(hashes[i], key); link == nil {
@@ -51,18 +60,27 @@ func (v *Values[V]) GetMany(keys [][]byte, found func(i int, value V)) {
 
 // GetMany calls found for each of keys that has a value, in their order, with the index of
 // the key. On a map that is too large for the processor's caches, it is faster than a loop
-// over Get. found may make any call.
+// over Get. found may make any call, but must leave keys alone.
 func (m *Map[K, V]) GetMany(keys []K, found func(i int, value V)) {
 	m.state().checkRead()
+	var hashes [batchSize]uint64
+	var ahead [batchSize]extent
 	for first := 0; first < len(keys); first += batchSize {
 		batch := keys[first:min(first+batchSize, len(keys))]
 		m.current.checkRead()
-		for _, key := range batch {
-			m.table.Prefetch(m.hash(key))
-		}
 		for i, key := range batch {
-			if value, ok := m.Get(key); ok {
-				found(first+i, value)
+			hashes[i] = m.hash(key)
+			ahead[i] = extentOf(m.table.Home(hashes[i]))
+		}
+		prefetch(ahead[:len(batch)])
+		for i, key := range batch {
+			m.current.checkRead()
+			p, possible := m.table.Guess(hashes[i])
+			if possible && (p == nil || p.key != key) {
+				_, p = m.find(key)
+			}
+			if p != nil {
+				found(first+i, p.value)
 			}
 		}
 	}
@@ -95,40 +113,55 @@ func (m *Concurrent[K, V]) GetMany(keys []K, found func(i int, value V)) {
 	runtime.KeepAlive(m)
 }
 
+// prefetch needs the locks only to find the addresses.
 func (set *shardSet) prefetch(hashes []uint64, keyLengths []int) {
-	for _, hash := range hashes {
-		s := set.shardOf(hash)
-		ticket := s.lock.RLock()
-		s.store.table.Prefetch(hash)
-		s.lock.RUnlock(ticket)
-	}
+	var ahead [batchSize]extent
 	for i, hash := range hashes {
 		s := set.shardOf(hash)
 		ticket := s.lock.RLock()
-		s.store.prefetchEntry(hash, keyLengths[i])
+		ahead[i] = extentOf(s.store.table.Home(hash))
 		s.lock.RUnlock(ticket)
 	}
+	prefetch(ahead[:len(hashes)])
+	for i, hash := range hashes {
+		s := set.shardOf(hash)
+		ticket := s.lock.RLock()
+		ahead[i] = s.store.likelyEntry(hash, keyLengths[i])
+		s.lock.RUnlock(ticket)
+	}
+	prefetch(ahead[:len(hashes)])
 }
 
-// prefetch hashes a batch of keys, and starts to load their entries.
-func (s *store) prefetch(hashes *[batchSize]uint64, keys [][]byte) {
-	for i, key := range keys {
-		hashes[i] = s.hasher.Bytes(key)
-		s.table.Prefetch(hashes[i])
-	}
-	for i, key := range keys {
-		s.prefetchEntry(hashes[i], len(key))
-	}
-}
-
-// prefetchEntry starts to load the first cache lines of the entry that a hash most likely
-// leads to.
-func (s *store) prefetchEntry(hash uint64, keyLen int) {
+// likelyEntry returns the cell that a hash most likely leads to, if any.
+func (s *store) likelyEntry(hash uint64, keyLen int) extent {
 	if link, _ := s.table.Guess(hash); link != nil {
-		cell := uintptr(s.memory.pool.At(link.Ref()))
-		size := uintptr(min(headerSize+keyLen+int(s.usualLen), 3*cacheLine))
-		for line := cell &^ (cacheLine - 1); line < cell+size; line += cacheLine {
-			xunsafe.Prefetch(line)
+		return extentOf(uintptr(s.memory.pool.At(link.Ref())), uintptr(headerSize+keyLen+int(s.usualLen)))
+	}
+	return extent{}
+}
+
+// An extent is memory to prefetch, which need not be mapped any more. The zero extent is none.
+type extent struct{ start, size uintptr }
+
+// extentOf keeps the start of a long range. The processor fetches the rest by itself if it is read.
+func extentOf(start, size uintptr) extent { return extent{start, min(size, 2*cacheLine)} }
+
+// prefetch asks for the first cache line of every extent before any other, and does nothing
+// else meanwhile, so that the processor looks up as many pages at once as it can.
+func prefetch(extents []extent) {
+	for _, e := range extents {
+		if e.size > 0 {
+			xunsafe.Prefetch(e.start)
+		}
+	}
+	for _, e := range extents {
+		if e.size > cacheLine {
+			xunsafe.Prefetch(e.start + cacheLine)
+		}
+		// Only a group of links is known to end in its first line. For the rest, finding out
+		// would be a branch that the processor cannot predict.
+		if e.size > 0 && (e.size != cacheLine || e.start%cacheLine != 0) {
+			xunsafe.Prefetch(e.start + e.size - 1)
 		}
 	}
 }

@@ -83,6 +83,19 @@ func TestGetManyFindsWhatIsThereInOrder(t *testing.T) {
 	})
 }
 
+func TestGetManyLooksPastAWrongGuess(t *testing.T) {
+	const count = 100
+	m := filledMap(t, 0)
+	m.hasher.Drop = ^uint64(0)
+	for key := range count {
+		must(t, m.Set(key, -key))
+	}
+	var got []int
+	if m.GetMany(upTo(2*count), func(_, value int) { got = append(got, -value) }); !slices.Equal(got, upTo(count)) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestGetManySeesWhatItsFunctionWrites(t *testing.T) {
 	eachBatchMap(t, func(t *testing.T, m batchMap) {
 		const count = 2*batchSize + 5

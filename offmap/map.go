@@ -10,6 +10,7 @@ import (
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/shape"
 	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Map is an off-heap map of types without Go pointers. Keys are equal as with
@@ -242,15 +243,17 @@ func (m *Map[K, V]) state() *state {
 }
 
 func (m *Map[K, V]) hash(key K) uint64 {
-	// The size is a constant in each instantiation, so one case is compiled.
-	switch size := unsafe.Sizeof(key); {
-	case size == 8 && m.integerKey:
-		return hashWord(&m.hasher, *(*uint64)(unsafe.Pointer(&key)))
-	case size == 4 && m.integerKey:
-		return hashWord(&m.hasher, uint64(*(*uint32)(unsafe.Pointer(&key))))
-	default:
-		return hashtable.Comparable(&m.hasher, key)
-	}
+	return xunsafe.Inline(func() uint64 {
+		// The size is a constant in each instantiation, so one case is compiled.
+		switch size := unsafe.Sizeof(key); {
+		case size == 8 && m.integerKey:
+			return hashWord(&m.hasher, *(*uint64)(unsafe.Pointer(&key)))
+		case size == 4 && m.integerKey:
+			return hashWord(&m.hasher, uint64(*(*uint32)(unsafe.Pointer(&key))))
+		default:
+			return hashtable.Comparable(&m.hasher, key)
+		}
+	})
 }
 
 // hashWord lets Word be inlined into a Map. The compiler builds a generic type's methods in

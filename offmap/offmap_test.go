@@ -177,6 +177,9 @@ func TestOperationsDoNotAllocate(t *testing.T) {
 		must(t, values.Update(local[:], keepInt))
 		must(t, values.Set(local[:], 1))
 		must(t, numbers.Update(1, keepInt))
+		numbers.GetMany([]int{1, 2}, func(int, int) {})
+		m.GetMany([][]byte{local[:]}, func(int, []byte) {})
+		values.GetMany([][]byte{local[:]}, func(int, int) {})
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -188,6 +191,9 @@ func TestKeysThatDifferInOneByteAreDistinct(t *testing.T) {
 	for length := range 26 {
 		m.Clear()
 		must(t, m.Set(make([]byte, length), nil))
+		if _, found := m.Get(nil, make([]byte, length+1)); found {
+			t.Errorf("a key of %d bytes is found by a longer one", length)
+		}
 		for i := range length {
 			other := make([]byte, length)
 			other[i] = 1

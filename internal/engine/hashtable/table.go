@@ -17,7 +17,6 @@ const (
 	MaxBucketSlots = groupSlots << groupBits
 
 	groupBits = 7
-	cacheLine = 64
 
 	roomyBucket = 64 << 10 // bytes; larger buckets get fewer groups
 )
@@ -123,17 +122,23 @@ func (t *Table[S]) homeOffset(hash uint64) uintptr {
 	return at * size
 }
 
-// Prefetch starts to load what a search for this hash reads first.
-func (t *Table[S]) Prefetch(hash uint64) {
-	if len(t.directory) == 0 {
-		return
-	}
-	start, size := uintptr(t.pool.At(t.pageFor(hash)))+t.homeOffset(hash), unsafe.Sizeof(group[S]{})
-	xunsafe.Prefetch(start)
-	if size > cacheLine && size <= 3*cacheLine { // of a larger group, most would be wasted
-		for line := start&^(cacheLine-1) + cacheLine; line < start+size; line += cacheLine {
-			xunsafe.Prefetch(line)
+// Home returns the address and the size of the group that a search for this hash reads
+// first, or zeros. They are only for prefetching, which may come after the table has changed.
+func (t *Table[S]) Home(hash uint64) (address, size uintptr) {
+	address = xunsafe.Inline(func() uintptr {
+		if len(t.directory) == 0 {
+			return 0
 		}
+		size = unsafe.Sizeof(group[S]{})
+		return uintptr(t.pool.At(t.pageFor(hash))) + t.homeOffset(hash)
+	})
+	return address, size
+}
+
+// Prefetch starts to load the first cache line of Home, which is all of a group of links.
+func (t *Table[S]) Prefetch(hash uint64) {
+	if address, size := t.Home(hash); size > 0 {
+		xunsafe.Prefetch(address)
 	}
 }
 
