@@ -60,6 +60,9 @@ func keptPrograms() (programs []wrongProgram) {
 			kept = key
 		}
 	})
+	add("Bytes.GetMany", view, func(*testing.T) {
+		().GetMany([][]byte{theKey}, func(_ int, value []byte) { kept = value })
+	})
 	add("Map.View", view, func(*testing.T) {
 		m := offmap.New[int, [3]byte](offmap.Options{})
 		_ = m.Set(1, [3]byte{})
