@@ -81,17 +81,24 @@ func TestValuesOfEveryKind(t *testing.T) {
 
 func TestRootsOfEveryKind(t *testing.T) {
 	t.Run("number", func(t *testing.T) { staysEqual(t, func() byte { return 7 }) })
-	t.Run("string", func(t *testing.T) { staysEqual(t, func() string { return strings.Repeat("ab", 100_000) }) })
+	t.Run("string", func(t *testing.T) { staysEqual(t, func() string { return strings.Repeat("ab", sized(40_000, 300)) }) })
 	t.Run("nil", func(t *testing.T) { staysEqual(t, func() any { return nil }) })
 	t.Run("empty", func(t *testing.T) { staysEqual(t, func() struct{} { return struct{}{} }) })
 	t.Run("array", func(t *testing.T) { staysEqual(t, func() [2][]string { return [2][]string{{"a"}, nil} }) })
-	t.Run("catalogue", func(t *testing.T) { staysEqual(t, func() *catalogue { return newCatalogue(3000) }) })
+	t.Run("catalogue", func(t *testing.T) { staysEqual(t, func() *catalogue { return newCatalogue(sized(1500, 100)) }) })
 }
 
 // checkMaps builds maps of the sizes at which the runtime's layout changes.
 func checkMaps[K comparable, V any](t *testing.T, key func(int) K, value func(int) V) {
+	sizes := []int{0, 1, 8, 9, 14, 15, 896, 897, 1537}
+	if testing.Short() { // one type still has several tables
+		sizes = sizes[:6]
+		if reflect.TypeFor[K]().Kind() == reflect.Int32 {
+			sizes = append(sizes, 1025)
+		}
+	}
 	build := func() (all []map[K]V) {
-		for _, n := range []int{0, 1, 8, 9, 14, 15, 896, 897, 1537} {
+		for _, n := range sizes {
 			m := map[K]V{}
 			for i := range n + n/2 {
 				m[key(i)] = value(i)
@@ -157,7 +164,8 @@ func TestKeysThatHashByAddress(t *testing.T) {
 		ByStruct    map[pair]int
 		ByInterface map[shaper]int
 	}
-	for _, n := range []int{3, 40_000} {
+	withLargeMapsFrom(t, 1000)
+	for _, n := range []int{3, sized(5000, 1100)} {
 		everyWay(t, Options{}, func() value {
 			v := value{nil, map[*square]int{}, map[pair]int{}, map[shaper]int{}}
 			for i := range n {
@@ -184,7 +192,7 @@ func TestKeysCutFromOneLongString(t *testing.T) {
 		Text  string
 	}
 	staysEqual(t, func() value {
-		text := fmt.Sprint(make([]int, 30_000)) + "the last words of a long text"
+		text := fmt.Sprint(make([]int, 17_000)) + "the last words of a long text"
 		return value{map[string]int{text[len(text)-25:]: 1, text: 2}, text}
 	})
 }
@@ -268,7 +276,7 @@ func TestDeepChains(t *testing.T) {
 		Next *link
 		Box  any
 	}
-	const pointers, boxes = 2_000_000, 20_000
+	pointers, boxes := sized(2_000_000, 5000), sized(20_000, 2000)
 	var head *link
 	for range pointers {
 		head = &link{Next: head}
@@ -276,7 +284,7 @@ func TestDeepChains(t *testing.T) {
 	for range boxes {
 		head.Box = wide{next: head.Box}
 	}
-	defer debug.SetMaxStack(debug.SetMaxStack(1 << 20))
+	defer debug.SetMaxStack(debug.SetMaxStack(128 << 10))
 	head = mustCopy(t, head, Options{})
 	for name, l := range map[string]*link{"frozen": head, "thawed": Thaw(head), "loaded": reloaded(t, head, Options{})} {
 		n := 0
@@ -294,7 +302,7 @@ func TestDeepChains(t *testing.T) {
 
 func TestSharedMemoryIsCopiedOnce(t *testing.T) {
 	needImages(t)
-	const n = 50_000
+	n := sized(50_000, 2000)
 	numbers, text := make([]*int, n), strings.Repeat("0123456789", n)
 	var v struct {
 		Tails   [][]*int

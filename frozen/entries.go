@@ -19,14 +19,15 @@ type sourceMap struct {
 	order []ref
 }
 
-const (
-	leastOrdered   = 1 << 15
-	entriesPerPart = 256 // of an ordered map
-)
+// A map of largeMap entries is read in order of address and finished by all workers.
+// It is a variable so that tests can reach those paths quickly.
+var largeMap = 1 << 15
+
+const entriesPerPart = 256 // of an ordered map
 
 func (g *graph) sourceMap(l *layout, header unsafe.Pointer) sourceMap {
 	m := sourceMap{layout: l, header: header}
-	if l.table != nil && l.isFollowed && xunsafe.MapLen(header) >= leastOrdered {
+	if l.table != nil && l.isFollowed && xunsafe.MapLen(header) >= largeMap {
 		order, ok := g.orders.Load(header)
 		if !ok {
 			order, _ = g.orders.LoadOrStore(header, m.sortEntries())

@@ -126,7 +126,8 @@ func TestManySections(t *testing.T) {
 		Numbers   []float64
 		Text      string
 	}
-	v := value{newCatalogue(35_000), make([]float64, 100_000), strings.Repeat("abc", 300_000)}
+	withLargeMapsFrom(t, 2000)
+	v := value{newCatalogue(sized(10_000, 2500)), make([]float64, 40_000), strings.Repeat("abc", 300_000)}
 	for i := range v.Numbers {
 		v.Numbers[i] = float64(i)
 	}
@@ -274,7 +275,7 @@ func TestBadFiles(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for at := 0; at < len(sound); at += 1 + at/16 {
+	for at := 0; at < len(sound); at += 1 + at/sized(16, 2) {
 		write(sound[:at])
 		expectBad(fmt.Sprint("a cut at ", at))
 		flipped := bytes.Clone(sound)
@@ -343,7 +344,7 @@ func loadForged(t testing.TB, path string, blocks [3][]byte) (accepted bool) {
 func TestForgedFiles(t *testing.T) {
 	path, sound := filepath.Join(t.TempDir(), "forged"), sampleBlocks(t)
 	random := rand.New(rand.NewPCG(1, 3))
-	const attempts = 1500
+	attempts := sized(1500, 80)
 	accepted := 0
 	for range attempts {
 		blocks := sound

@@ -35,6 +35,21 @@ func asOnALaterGo(t testing.TB) {
 	t.Cleanup(func() { knowsMaps = before })
 }
 
+// withLargeMapsFrom has maps of so many entries take the paths of very large ones.
+func withLargeMapsFrom(t testing.TB, entries int) {
+	before := largeMap
+	largeMap = entries
+	t.Cleanup(func() { largeMap = before })
+}
+
+// sized returns full, or short under -short.
+func sized[T any](full, short T) T {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 func mustCopy[T any](t testing.TB, v T, o Options) T {
 	t.Helper()
 	copied, err := Copy(v, o)

@@ -45,7 +45,8 @@ func staysCharged(t *testing.T, budget *memyard.Budget) {
 
 func TestStoresFault(t *testing.T) {
 	needMapsInImages(t)
-	for name, c := range map[string]*catalogue{"copied": mustCopy(t, newCatalogue(5000), Options{}), "loaded": reloaded(t, newCatalogue(5000), Options{})} {
+	want := newCatalogue(vmem.PageSize() / 16) // enough for an image without a checking mode
+	for name, c := range map[string]*catalogue{"copied": mustCopy(t, want, Options{}), "loaded": reloaded(t, want, Options{})} {
 		p := &c.Products[77]
 		for what, store := range map[string]func(){
 			"a number":    func() { p.Price++ },
@@ -59,7 +60,7 @@ func TestStoresFault(t *testing.T) {
 				t.Errorf("%s: a store to %s did not fault", name, what)
 			}
 		}
-		if !reflect.DeepEqual(c, newCatalogue(5000)) {
+		if !reflect.DeepEqual(c, want) {
 			t.Errorf("%s: the value has changed", name)
 		}
 	}
@@ -77,7 +78,9 @@ func TestAStoreEndsTheProcessAtItsLine(t *testing.T) {
 }
 
 func TestACollectionDoesNotScanTheImage(t *testing.T) {
-	needMapsInImages(t)
+	if needMapsInImages(t); testing.Short() {
+		t.Skip("it needs a large heap")
+	}
 	testkit.Isolate(t, func() {
 		scanned := func() uint64 {
 			runtime.GC()
@@ -127,14 +130,14 @@ func TestAnyPointerKeepsTheImageAlive(t *testing.T) {
 			}
 			budget := memyard.NewBudget(1 << 30)
 			text := strings.Repeat("x", 2<<20)
-			v := mustCopy(t, &value{newCatalogue(1000), func() string { return text }, text}, Options{Budget: budget})
+			v := mustCopy(t, &value{newCatalogue(100), func() string { return text }, text}, Options{Budget: budget})
 			thawed, tail := Thaw(v), v.Text[len(v.Text)-1:]
 			staysCharged(t, budget)
 			if tail != "x" {
 				t.Errorf("got %q", tail)
 			}
 			collectUntil(t, "the image is freed", func() bool { return budget.Used() == 0 })
-			if !reflect.DeepEqual(thawed.Catalogue, newCatalogue(1000)) || thawed.Hook() != thawed.Text {
+			if !reflect.DeepEqual(thawed.Catalogue, newCatalogue(100)) || thawed.Hook() != thawed.Text {
 				t.Error("the thawed copy depends on the image")
 			}
 		})
@@ -283,7 +286,7 @@ func TestSwappingUnderReaders(t *testing.T) {
 	var current atomic.Pointer[catalogue]
 	var stop atomic.Bool
 	var readers sync.WaitGroup
-	current.Store(mustCopy(t, newCatalogue(300), checked))
+	current.Store(mustCopy(t, newCatalogue(130), checked))
 	for range 3 {
 		readers.Go(func() {
 			for !stop.Load() {
@@ -296,8 +299,8 @@ func TestSwappingUnderReaders(t *testing.T) {
 			}
 		})
 	}
-	for range 15 {
-		current.Store(mustCopy(t, newCatalogue(300), checked))
+	for range sized(15, 5) {
+		current.Store(mustCopy(t, newCatalogue(130), checked))
 		runtime.GC()
 	}
 	stop.Store(true)

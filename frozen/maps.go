@@ -152,11 +152,10 @@ func (m *openMap) finishFromScratch(workers int) {
 
 // finishLateMaps shares each very large map among the workers, and deals out the others.
 func finishLateMaps(builders []*builder, workers int) {
-	const worthSharing = 1 << 15
 	var others []*lateMap
 	for _, b := range builders {
 		for _, m := range b.lateMaps {
-			if m.len >= worthSharing {
+			if m.len >= largeMap {
 				m.finish(workers)
 			} else {
 				others = append(others, m)

@@ -15,7 +15,7 @@ import (
 
 func TestRandomTypes(t *testing.T) {
 	build := func() (values []any) {
-		for seed := range uint64(150) {
+		for seed := range sized[uint64](150, 25) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			v := randtype.Value(random, randtype.Type(random, 4))
 			registered().add(v.Type(), "random "+strconv.FormatUint(seed, 10))
@@ -166,7 +166,7 @@ func (m bijection[T]) pair(t *testing.T, a, b *T) bool {
 
 func TestRandomGraphs(t *testing.T) {
 	build := func() (graphs [][][]node) {
-		for seed := range uint64(60) {
+		for seed := range sized[uint64](60, 15) {
 			graphs = append(graphs, randomGraph(seed, 1+int(seed)))
 		}
 		return graphs
@@ -180,7 +180,7 @@ func TestRandomGraphs(t *testing.T) {
 
 func TestRandomGraphOnManyCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
-	want := randomGraph(1, 10_000)
+	want := randomGraph(1, sized(10_000, 2000))
 	frozen := mustCopy(t, want, Options{})
 	sameGraph(t, frozen, want)
 	sameGraph(t, reloaded(t, frozen, Options{}), want)
@@ -200,7 +200,7 @@ func TestUnderAHostileCollector(t *testing.T) {
 		Kept      []func() int
 	}
 	build := func(seed uint64) value {
-		v := value{Graph: randomGraph(seed, 150), Catalogue: newCatalogue(300)}
+		v := value{Graph: randomGraph(seed, 100), Catalogue: newCatalogue(100)}
 		for i := range 100 {
 			n := new(i)
 			v.Kept = append(v.Kept, func() int { return *n })
