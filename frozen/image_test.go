@@ -291,7 +291,7 @@ func TestSwappingUnderReaders(t *testing.T) {
 		readers.Go(func() {
 			for !stop.Load() {
 				p := current.Load().BySKU["SKU-00000123"]
-				runtime.Gosched()
+				time.Sleep(100 * time.Microsecond) // so that a swap and a collection come between
 				if p.Brand.Name != "brand 3" || len(maps.Clone(p.Attributes)) != 2 {
 					t.Errorf("got %+v", p)
 					return
