@@ -60,8 +60,8 @@ func keptPrograms() (programs []wrongProgram) {
 			kept = key
 		}
 	})
-	add("Bytes.GetMany", view, func(*testing.T) {
-		().GetMany([][]byte{theKey}, func(_ int, value []byte) { kept = value })
+	add("Bytes.GetMany", view, func(t *testing.T) {
+		filledMap(t).GetMany([][]byte{theKey}, func(_ int, value []byte) { kept = value })
 	})
 	add("Map.View", view, func(*testing.T) {
 		m := offmap.New[int, [3]byte](offmap.Options{})
