@@ -10,10 +10,11 @@ import (
 func (h *Heap) allocLarge(n, align int, m mode) ([]byte, error) {
 	var addr uintptr
 	var dirty int
+	var written uint64
 	var err error
 	xunsafe.HideSync()
 	if n <= segmentSize && align <= pageSize {
-		addr, dirty, err = h.takeRun(n, m)
+		addr, dirty, written, err = h.takeRun(n, m)
 	} else {
 		addr, dirty, err = h.takeHuge(n, align, m)
 	}
@@ -26,34 +27,49 @@ func (h *Heap) allocLarge(n, align int, m mode) ([]byte, error) {
 	if m&zeroed != 0 {
 		h.zero(b[:dirty])
 	}
+	refault(b, written)
 	return b, nil
+}
+
+// refault makes those pages of a large block resident that were in full use before a tick
+// gave them back. They are likely to be so again, and one system call is much cheaper than
+// a fault for each OS page. RSS is then what it would have been without that tick.
+func refault(b []byte, pages uint64) {
+	for pages != 0 {
+		first, count := lowestRun(pages)
+		pages &^= runMask(first, count)
+		committed := vmem.WholePages(b)
+		vmem.Populate(committed[first*pageSize : min((first+count)*pageSize, len(committed))])
+	}
 }
 
 //go:norace
 func (h *Heap) zero(b []byte) { vmem.ZeroInPages(b, h.grain) }
 
-// takeRun returns a large block, of which the first dirty bytes may not be zero.
+// takeRun returns a large block, of which the first dirty bytes may not be zero, and its
+// part of segment.written.
 //
 //go:norace
-func (h *Heap) takeRun(n int, m mode) (addr uintptr, dirty int, err error) {
+func (h *Heap) takeRun(n int, m mode) (addr uintptr, dirty int, written uint64, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	seg, first, err := h.findPages(pagesFor(n), xunsafe.AlignUp(n, h.grain))
 	if err != nil {
-		return 0, 0, err
+		return 0, 0, 0, err
 	}
 	start, memory := first*pageSize, h.memoryOf(seg)
 	dirty = memory.dirtyEnd(start, start+n) - start
 	if err := memory.commit(start, start+n); err != nil {
 		h.account.NoteIdle() // the segment may be new, and stay empty
-		return 0, 0, err
+		return 0, 0, 0, err
 	}
+	written = seg.written >> first & runMask(0, pagesFor(n))
 	h.claimPages(seg, runMask(first, pagesFor(n)))
 	seg.spans[first] = span{size: n, watched: m&watched != 0}
 	seg.setPages(first, pagesFor(n), largeWord(first))
 	h.noteLeftovers(seg, first, start+n, start+pagesFor(n)*pageSize)
 	h.tally.countAlloc(n)
-	return seg.pageAddr(first), dirty, nil
+	return seg.pageAddr(first), dirty, written, nil
 }
 
 //go:norace

@@ -63,6 +63,7 @@ func (h *Heap) claimPages(seg *segment, pages uint64) {
 	seg.free &^= pages
 	seg.idle &^= pages
 	seg.aged &^= pages
+	seg.written &^= pages
 	h.reindex(seg)
 }
 

@@ -1,6 +1,7 @@
 package malloc
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/memyard/memyard/internal/owner/account"
@@ -57,6 +58,20 @@ func (r residency) dirtyEnd(start, end int) int {
 		}
 	}
 	return start
+}
+
+// writtenPages returns those of some free pages whose last user seems to have written all
+// their OS pages.
+//
+//go:norace
+func (r residency) writtenPages(pages uint64) (written uint64) {
+	for ; pages != 0 && r.grain < pageSize; pages &= pages - 1 {
+		page := bits.TrailingZeros64(pages)
+		if r.words[page] == math.MaxUint16 && vmem.LooksWritten(xunsafe.BytesAt(r.base+uintptr(page)*pageSize, pageSize)) {
+			written |= 1 << page
+		}
+	}
+	return written
 }
 
 // commit makes the bytes between two offsets usable.

@@ -42,6 +42,7 @@ type segment struct {
 	free          uint64
 	idle          uint64 // free, and not yet given back to the OS
 	aged          uint64 // idle since before the last tick
+	written       uint64 // free, and was written all over when a tick gave it back
 	unitTable     unitTable
 	isHuge        bool
 	hugeCommitted int

@@ -219,8 +219,12 @@ func (h *Heap) sweepFreePages(seg *segment, everything bool) (more bool) {
 	if seg.aged != 0 {
 		// Pages that were swept before count too: a huge page can go only as a whole.
 		due := seg.free &^ (seg.idle &^ seg.aged)
+		written := seg.written
 		h.claimPages(seg, due)
 		h.mu.Unlock()
+		if !everything {
+			written |= h.memoryOf(seg).writtenPages(due)
+		}
 		for left := due; left != 0; {
 			first, count := lowestRun(left)
 			left &^= runMask(first, count)
@@ -228,6 +232,7 @@ func (h *Heap) sweepFreePages(seg *segment, everything bool) (more bool) {
 		}
 		h.mu.Lock()
 		seg.free |= due
+		seg.written |= written & due
 		h.reindex(seg)
 		h.sweepUnits(seg)
 	}

@@ -20,3 +20,12 @@ func Populate(pages []byte) {
 		_ = unix.Madvise(pages, unix.MADV_POPULATE_WRITE)
 	}
 }
+
+// LooksWritten guesses whether all of some committed pages, which nobody may be writing,
+// have been written. It reads two of them, and takes any byte but 0 as a sign. It is
+// false where [Populate] does nothing.
+func LooksWritten(pages []byte) bool {
+	size := PageSize()
+	third := len(pages) / size / 3 * size
+	return IsMapped && !isZero(pages[third:][:size]) && !isZero(pages[2*third:][:size])
+}
