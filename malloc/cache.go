@@ -86,6 +86,20 @@ func (c *cache) pop(class int, block smallBlock, n int) {
 	block.markLive(int(c.size[class]) - n)
 }
 
+// put adds a block that was just freed to a bin that has room. It reports whether the
+// block is worth a prefetch: if the bin has handed out another from the same entry, it
+// will soon hand out this one, which may be cold. The next owner's first write would
+// then miss, and its next compare-and-swap would wait for that write.
+//
+//go:norace
+func (c *cache) put(class uint8, block smallBlock) (mayBeCold bool) {
+	c.top[class] += entrySize
+	entry := entryAt(c.top[class])
+	replaced := entry.addr
+	*entry = block
+	return replaced != block.addr && replaced != 0
+}
+
 // addTo adds the cache's figures to sum. They may lag, but a new countdown, which
 // changes them by up to 2^31 in two steps, is seen whole or not at all.
 //
@@ -153,7 +167,7 @@ func (c *cache) takeOlderHalf(class int, batch *[maxBatch]smallBlock) []smallBlo
 	}
 	for i := n; i < len(bin); i++ {
 		bin[i-n] = bin[i]
-		bin[i].addr = 0 // so that a bin that only receives frees does not prefetch; see Heap.free
+		bin[i].addr = 0 // so that a bin that only receives frees does not prefetch; see put
 	}
 	c.top[class] -= uintptr(n) * entrySize
 	return batch[:n]

@@ -39,13 +39,13 @@ func (h *Heap) free(addr uintptr, m mode) error {
 	processor := xunsafe.Pin()
 	if leaf := leafOf(addr).Load(); h != nil && leaf != nil && uint(processor) < maxProcessors {
 		c, seg := h.slots.active[processor].Load(), leaf.entry(addr).Load()
-		if c != nil && seg != nil && differ(seg.owner, c.owner)|(addr-seg.base)&notInSegment == 0 {
+		if c != nil && seg != nil && seg.misfit(c.owner, addr) == 0 {
 			w := seg.pageAt(addr)
 			if invariant.Enabled {
 				passGap(afterPageRead)
 			}
 			if bin := uint8(w); c.top[bin] != c.full[bin] {
-				block, entry := seg.blockAt(w, addr), entryAt(c.top[bin]+entrySize)
+				block := seg.blockAt(w, addr)
 				state := block.state().Load()
 				if slack := slackOf(state, addr); slack <= maxSlack {
 					if block.state().CompareAndSwap(state, 0) {
@@ -55,14 +55,8 @@ func (h *Heap) free(addr uintptr, m mode) error {
 						n := int(c.size[bin] - slack)
 						xunsafe.RaceFreeHidden(addr, n)
 						c.tally.countFree(n)
-						c.top[bin], entry.stateAddr = uintptr(unsafe.Pointer(entry)), block.stateAddr
-						if replaced := entry.addr; replaced != addr {
-							if entry.addr = addr; replaced != 0 {
-								// The bin has handed out a block from this entry, so it will soon hand out
-								// this one, which may be cold. Without a prefetch the next owner's first write
-								// would miss, and its next compare-and-swap would wait for that write.
-								xunsafe.Prefetch(addr)
-							}
+						if c.put(bin, block) {
+							xunsafe.Prefetch(addr)
 						}
 						xunsafe.Unpin(processor)
 						xunsafe.ShowSync()
@@ -77,9 +71,12 @@ func (h *Heap) free(addr uintptr, m mode) error {
 	return h.freeSlow(addr, m)
 }
 
-// differ returns 0 if x == y, in a form that can share a branch with another test.
-func differ(x, y *account.Account) uintptr {
-	return uintptr(unsafe.Pointer(x)) ^ uintptr(unsafe.Pointer(y))
+// misfit returns 0 if the segment is owner's, and addr is aligned and in its pages. A
+// number lets those tests share one branch.
+//
+//go:norace
+func (s *segment) misfit(owner *account.Account, addr uintptr) uintptr {
+	return uintptr(unsafe.Pointer(s.owner)) ^ uintptr(unsafe.Pointer(owner)) | (addr-s.base)&notInSegment
 }
 
 // notInSegment masks the bits that no block's offset in a segment has.
@@ -90,7 +87,7 @@ const notInSegment = ^uintptr(segmentSize - minAlign)
 //
 //go:norace
 func (h *Heap) mayStartBlock(seg *segment, addr uintptr) bool {
-	return seg != nil && seg.owner == h.account && (addr-seg.base)&notInSegment == 0
+	return seg != nil && seg.misfit(h.account, addr) == 0
 }
 
 // freeInNewSpan ends a pinned double free during which the span was replaced and the

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/owner/account"
@@ -55,22 +54,22 @@ func init() {
 func (h *Heap) NewLocal() *Local { return &Local{heap: h} }
 
 // Alloc is [Heap.Alloc].
-func (l *Local) Alloc(n int) []byte {
-	b, _ := l.alloc(n, zeroed|panics)
-	return b
-}
+func (l *Local) Alloc(n int) []byte { return l.alloc(n, zeroed, nil) }
 
 // AllocUninit is [Heap.AllocUninit].
-func (l *Local) AllocUninit(n int) []byte {
-	b, _ := l.alloc(n, panics)
-	return b
-}
+func (l *Local) AllocUninit(n int) []byte { return l.alloc(n, 0, nil) }
 
 // TryAlloc is [Heap.TryAlloc].
-func (l *Local) TryAlloc(n int) ([]byte, error) { return l.alloc(n, zeroed) }
+func (l *Local) TryAlloc(n int) (b []byte, err error) {
+	b = l.alloc(n, zeroed, &err)
+	return b, err
+}
 
 // TryAllocUninit is [Heap.TryAllocUninit].
-func (l *Local) TryAllocUninit(n int) ([]byte, error) { return l.alloc(n, 0) }
+func (l *Local) TryAllocUninit(n int) (b []byte, err error) {
+	b = l.alloc(n, 0, &err)
+	return b, err
+}
 
 // Free is [Heap.Free].
 func (l *Local) Free(b []byte) { _ = l.free(startOf(b), panics) }
@@ -97,8 +96,7 @@ func LocalNew[T any](l *Local) Ptr[T] {
 	if xunsafe.HasPointers[T]() {
 		panic(refuseType[T](0))
 	}
-	b, _ := l.alloc(blockSize[T](), zeroed|panics)
-	return Ptr[T]{addr: uint64(xunsafe.Address(b))}
+	return zeroValue[T](l.alloc(blockSize[T](), zeroing[T](), nil))
 }
 
 // TryLocalNew is [TryNew] through a Local.
@@ -106,8 +104,12 @@ func TryLocalNew[T any](l *Local) (Ptr[T], error) {
 	if xunsafe.HasPointers[T]() {
 		return Ptr[T]{}, refuseType[T](0)
 	}
-	b, err := l.alloc(blockSize[T](), zeroed)
-	return Ptr[T]{addr: uint64(xunsafe.Address(b))}, err
+	var err error
+	b := l.alloc(blockSize[T](), zeroing[T](), &err)
+	if err != nil {
+		return Ptr[T]{}, err
+	}
+	return zeroValue[T](b), nil
 }
 
 // LocalDelete is [Delete] through a Local.
@@ -116,76 +118,71 @@ func LocalDelete[T any](l *Local, p Ptr[T]) { _ = l.free(uintptr(p.addr), panics
 // TryLocalDelete is [TryDelete] through a Local.
 func TryLocalDelete[T any](l *Local, p Ptr[T]) error { return l.free(uintptr(p.addr), 0) }
 
-// noteUser is not inlined under the race detector, or a go:norace caller would hide it.
 func (l *Local) noteUser() {
 	if xunsafe.RaceEnabled {
-		writeSeen(&l.user)
+		l.user = 0
 	}
 }
 
-//go:noinline
-func writeSeen(b *byte) { *b = 0 }
-
-// alloc is Heap.alloc without the pin. Each path that uses the cache ends in KeepAlive,
-// or the cleanup could empty the cache during the Local's last call.
-//
-//go:norace
-//go:nosplit
-func (l *Local) alloc(n int, m mode) ([]byte, error) {
-	l.noteUser()
-	if c := l.cache; c != nil && uint(n-1) < maxSmall {
-		class, bytes, blocks := classOf(n), c.until.Bytes-n, c.until.Blocks-1
-		if block := c.peek(class); block.addr != 0 && (bytes-1)|blocks >= 0 {
-			xunsafe.HideSync()
-			c.pop(class, block, n)
-			xunsafe.ShowSync()
-			c.until.Bytes, c.until.Blocks = bytes, blocks
-			runtime.KeepAlive(l)
-			return handOut(block.addr, n, m), nil
-		}
-	}
-	return l.allocSlow(n, m)
-}
-
-// free is Heap.free without the pin. The states that it reads stay mapped because no
-// segment of a heap is unmapped while a Local has a cache.
-//
-//go:norace
-//go:nosplit
-func (l *Local) free(addr uintptr, m mode) error {
-	l.noteUser()
-	xunsafe.HideSync()
-	if c, leaf := l.cache, leafOf(addr).Load(); c != nil && leaf != nil {
-		if seg := leaf.entry(addr).Load(); seg != nil && differ(seg.owner, c.owner)|(addr-seg.base)&notInSegment == 0 {
-			w := seg.pageAt(addr)
-			if invariant.Enabled {
-				passGap(afterPageRead)
+// alloc is Heap.alloc without the pin, and so can be inlined into the user's code. It
+// stores an error in failure, or panics with it if that is nil. Each path that uses the
+// cache ends in KeepAlive, or the cleanup could empty the cache during the Local's last call.
+func (l *Local) alloc(n int, m mode, failure *error) []byte {
+	return xunsafe.Inline(func() []byte {
+		l.noteUser()
+		if c := l.cache; c != nil && uint(n-1) < maxSmall {
+			class, bytes, blocks := classOf(n), c.until.Bytes-n, c.until.Blocks-1
+			if block := c.peek(class); block.addr != 0 && bytes > 0 && blocks >= 0 {
+				xunsafe.HideSync()
+				c.pop(class, block, n)
+				xunsafe.ShowSync()
+				c.until.Bytes, c.until.Blocks = bytes, blocks
+				runtime.KeepAlive(l)
+				return handOut(block.addr, n, m)
 			}
-			if bin := uint8(w); c.top[bin] != c.full[bin] {
-				block := seg.blockAt(w, addr)
-				state := block.state().Load()
-				if slack := slackOf(state, addr); slack <= maxSlack && block.state().CompareAndSwap(state, 0) {
-					if seg.pageAt(addr) != w {
-						return l.freeInNewSpan(seg, block, int(slack))
-					}
-					n, entry := int(c.size[bin]-slack), entryAt(c.top[bin]+entrySize)
-					xunsafe.RaceFreeHidden(addr, n)
-					c.tally.countFree(n)
-					c.top[bin], entry.stateAddr = uintptr(unsafe.Pointer(entry)), block.stateAddr
-					if replaced := entry.addr; replaced != addr {
-						if entry.addr = addr; replaced != 0 {
-							xunsafe.Prefetch(addr)
+		}
+		return l.allocSlow(n, m, failure)
+	})
+}
+
+// free is Heap.free without the pin, and is inlined too. The states that it reads stay
+// mapped because no segment of a heap is unmapped while a Local has a cache. A closure
+// cannot be go:norace, so it leaves whatever is shared to methods that are.
+func (l *Local) free(addr uintptr, m mode) error {
+	return xunsafe.Inline(func() error {
+		l.noteUser()
+		xunsafe.HideSync()
+		if c, leaf := l.cache, leafOf(addr).Load(); c != nil && leaf != nil {
+			if seg := leaf.entry(addr).Load(); seg != nil && seg.misfit(c.owner, addr) == 0 {
+				w := seg.pageAt(addr)
+				if invariant.Enabled {
+					passGap(afterPageRead)
+				}
+				if bin := uint8(w); c.top[bin] != c.full[bin] {
+					block := seg.blockAt(w, addr)
+					state := block.state().Load()
+					if slack := slackOf(state, addr); slack <= maxSlack {
+						if block.state().CompareAndSwap(state, 0) {
+							if seg.pageAt(addr) != w {
+								return l.freeInNewSpan(seg, block, int(slack))
+							}
+							n := int(c.size[bin] - slack)
+							xunsafe.RaceFreeHidden(addr, n)
+							c.tally.countFree(n)
+							if c.put(bin, block) {
+								xunsafe.Prefetch(addr)
+							}
+							xunsafe.ShowSync()
+							runtime.KeepAlive(l)
+							return nil
 						}
 					}
-					xunsafe.ShowSync()
-					runtime.KeepAlive(l)
-					return nil
 				}
 			}
 		}
-	}
-	xunsafe.ShowSync()
-	return l.freeSlow(addr, m)
+		xunsafe.ShowSync()
+		return l.freeSlow(addr, m)
+	})
 }
 
 // freeInNewSpan is Heap.freeInNewSpan.
@@ -210,7 +207,17 @@ func (l *Local) checkOpen() error {
 	return l.heap.checkRequest(0, minAlign)
 }
 
-func (l *Local) allocSlow(n int, m mode) (b []byte, err error) {
+func (l *Local) allocSlow(n int, m mode, failure *error) []byte {
+	if failure == nil {
+		b, _ := l.allocOrFail(n, m|panics)
+		return b
+	}
+	b, err := l.allocOrFail(n, m)
+	*failure = err
+	return b
+}
+
+func (l *Local) allocOrFail(n int, m mode) (b []byte, err error) {
 	defer runtime.KeepAlive(l)
 	if err := l.checkOpen(); err != nil {
 		return nil, m.fail(allocError(n, err))

@@ -25,20 +25,41 @@ func (p Ptr[T]) IsNil() bool { return p.addr == 0 }
 
 // New returns a zero T in h. It panics with the error that [TryNew] would return.
 func New[T any](h *Heap) Ptr[T] {
-	p, _ := newValue[T](h, zeroed|panics)
+	p, _ := newValue[T](h, panics)
 	return p
 }
 
 // TryNew is [New] with an error: one of [Heap.TryAlloc], or
 // [memyard.ErrHasPointers] if T holds a Go pointer.
-func TryNew[T any](h *Heap) (Ptr[T], error) { return newValue[T](h, zeroed) }
+func TryNew[T any](h *Heap) (Ptr[T], error) { return newValue[T](h, 0) }
 
 func newValue[T any](h *Heap, m mode) (Ptr[T], error) {
 	if xunsafe.HasPointers[T]() {
 		return Ptr[T]{}, refuseType[T](m)
 	}
-	b, err := h.alloc(blockSize[T](), m)
-	return Ptr[T]{addr: uint64(xunsafe.Address(b))}, err
+	b, err := h.alloc(blockSize[T](), zeroing[T]()|m)
+	if err != nil {
+		return Ptr[T]{}, err
+	}
+	return zeroValue[T](b), nil
+}
+
+// zeroing returns the mode in which to allocate a T. A small one is left for zeroValue
+// to clear: its size is a constant there, so that takes a few stores and no call.
+func zeroing[T any]() mode {
+	const mostStores = 128
+	if blockSize[T]() <= mostStores {
+		return 0
+	}
+	return zeroed
+}
+
+// zeroValue returns the zero T in a block that was allocated as zeroing says.
+func zeroValue[T any](b []byte) Ptr[T] {
+	if zeroing[T]() == 0 {
+		clear(xunsafe.UncheckedBytesAt(xunsafe.Address(b), blockSize[T]()))
+	}
+	return Ptr[T]{addr: uint64(xunsafe.Address(b))}
 }
 
 // blockSize is at least 1, since even a T of no size needs an address.

@@ -123,11 +123,14 @@ func (h *Heap) putInSpan(sh *shard, seg *segment, w pageWord, blocks []smallBloc
 	c, sp := &classes[w.class()], &seg.spans[w.firstPage()]
 	start := seg.pageAddr(w.firstPage())
 	lowest := w.firstUnit() + int(sp.firstFree)
-	for ; n < len(blocks) && blocks[n].addr-start < uintptr(c.pages)*pageSize; n++ {
-		index := (blocks[n].stateAddr - seg.states) / 4
-		unit := int(index / unitBlocks)
-		*seg.freeBits(unit) |= 1 << (index % unitBlocks)
-		lowest = min(lowest, unit)
+	// Neighbours in blocks mostly share a unit, whose word is then written once.
+	for states, size := seg.states, uintptr(c.pages)*pageSize; n < len(blocks) && blocks[n].addr-start < size; {
+		unit, freed := (blocks[n].stateAddr-states)/unitStateSize, uint64(0)
+		for first := states + unit*unitStateSize; n < len(blocks) && blocks[n].stateAddr-first < unitStateSize; n++ {
+			freed |= 1 << ((blocks[n].stateAddr - first) / 4 % unitBlocks)
+		}
+		*seg.freeBits(int(unit)) |= freed
+		lowest = min(lowest, int(unit))
 	}
 	sp.firstFree = uint8(lowest - w.firstUnit())
 	if sp.freeBlocks == 0 {
