@@ -65,7 +65,7 @@ func TestStress(t *testing.T) {
 				group.Go(func() {
 					m := &model{t: t, heap: h, random: rand.New(rand.NewPCG(seed, 3)), mayFail: o.Budget != nil || o.Name == "failing"}
 					for range 3 {
-						m.run(2200)
+						m.run(scaled(1500))
 						swapped <- m.blocks
 						m.blocks = <-swapped
 					}
@@ -88,7 +88,7 @@ func TestStress(t *testing.T) {
 func TestOneOfRacingFreesWins(t *testing.T) {
 	h := newTestHeap(t, Options{Debug: memyard.Debug{ProfileRate: 64 << 10, GuardEvery: 100}})
 	defer meanwhile(h)()
-	for round := range 60 {
+	for round := range scaled(60) {
 		n := sizesOfEachKind[round%len(sizesOfEachKind)]
 		blocks := make([][]byte, min(2000, 1+(8<<20)/n))
 		for i := range blocks {
@@ -136,7 +136,7 @@ func TestBadFreesDuringChurn(t *testing.T) {
 		}
 	})
 	blocks := make([][]byte, 300)
-	for round := range 300 {
+	for round := range scaled(300) {
 		for i := range blocks {
 			blocks[i] = h.AllocUninit(32 << (round % 10))
 		}

@@ -178,6 +178,7 @@ func TestGrowingHugeBlockSeldomMoves(t *testing.T) {
 }
 
 func TestManyGiB(t *testing.T) {
+	skipIfShort(t)
 	if bits.UintSize == 32 {
 		t.Skip("needs 64 bits")
 	}

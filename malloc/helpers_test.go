@@ -24,6 +24,20 @@ func newTestHeap(t testing.TB, o Options) *Heap {
 	return h
 }
 
+// scaled returns how much work a test does: n, or a tenth of it with -short.
+func scaled(n int) int {
+	if testing.Short() {
+		return n / 10
+	}
+	return n
+}
+
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this is about scale or RSS")
+	}
+}
+
 // warm gives the calling processor a cache.
 func warm(h *Heap) {
 	for range operationsWorthACache {

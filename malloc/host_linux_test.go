@@ -74,6 +74,7 @@ func TestOnlyTheSystemCallsOfAServiceAreMade(t *testing.T) {
 }
 
 func TestMemoryGoesBackAfterMlockall(t *testing.T) {
+	skipIfShort(t)
 	for name, flags := range map[string]int{"on fault": unix.MCL_ONFAULT, "at once": 0} {
 		t.Run(name, func(t *testing.T) {
 			needsMappings(t)

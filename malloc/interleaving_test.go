@@ -245,7 +245,11 @@ func TestASpanIsReplacedUnderAPinnedCall(t *testing.T) {
 }
 
 func TestFreesMayOverlapClose(t *testing.T) {
-	for round := range 120 {
+	step := 1
+	if testing.Short() {
+		step = 13
+	}
+	for round := 0; round < 120; round += step {
 		budget := memyard.NewBudget(1 << 30)
 		h := newTestHeap(t, Options{Budget: budget, Debug: []memyard.Debug{{}, {GuardEvery: 5}, {GuardEvery: 1, GuardMemory: 1 << 16}}[round%3]})
 		var freed atomic.Int64

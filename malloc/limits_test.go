@@ -180,6 +180,7 @@ func TestARefusalVisitsAHeapOnlyWhileItHasIdleMemory(t *testing.T) {
 }
 
 func TestCachesAreCappedInTotal(t *testing.T) {
+	skipIfShort(t)
 	needsMappings(t)
 	if vmem.PageSize() > 4<<10 {
 		t.Skip("the figure is for OS pages of 4 KiB")

@@ -47,7 +47,7 @@ func TestLocalsAgainstModelOnManyGoroutines(t *testing.T) {
 					m := &model{t: t, heap: h, random: rand.New(rand.NewPCG(seed, 6)), mayFail: o.Budget != nil}
 					for range 2 {
 						m.local = h.NewLocal()
-						m.run(2200)
+						m.run(scaled(2200))
 						swapped <- m.blocks
 						m.blocks = <-swapped
 						_ = m.local.Close()
@@ -106,7 +106,7 @@ func TestOneOfRacingFreesThroughLocalsWins(t *testing.T) {
 	h := newTestHeap(t, Options{})
 	locals := []*Local{busyLocal(t, h), busyLocal(t, h)}
 	blocks := make([][]byte, 2000)
-	for round := range 20 {
+	for round := range scaled(30) {
 		for i := range blocks {
 			blocks[i] = locals[i%2].AllocUninit(16 << (round % 6))
 		}

@@ -31,6 +31,7 @@ func touch(b []byte) {
 }
 
 func TestGoHeapStaysSmall(t *testing.T) {
+	skipIfShort(t)
 	needsMappings(t)
 	h := newTestHeap(t, Options{})
 	before := goHeapBytes()
@@ -99,6 +100,7 @@ func TestSmallHeapIsCheap(t *testing.T) {
 }
 
 func TestLargeBlocksAreLazy(t *testing.T) {
+	skipIfShort(t)
 	testkit.Isolate(t, func() {
 		before := testkit.RSS(t)
 		h := newTestHeap(t, Options{})
@@ -125,6 +127,47 @@ func TestLargeBlocksAreLazy(t *testing.T) {
 	})
 }
 
+func TestOnlyPagesThatWereInFullUseComeBackAtOnce(t *testing.T) {
+	needsMappings(t)
+	if runtime.GOOS != "linux" || vmem.PageSize() > 16<<10 || testkit.IsEmulated() {
+		t.Skip("needs Linux with small pages")
+	}
+	withoutStops(t, func() {
+		const size = 16 << 20
+		h := newTestHeap(t, Options{})
+		// regrow returns the RSS of new blocks, which it then uses, frees and lets go back.
+		regrow := func(use func([]byte)) (grown int64) {
+			var blocks [][]byte
+			before := testkit.RSS(t)
+			for range size >> 20 {
+				blocks = append(blocks, h.Alloc(1<<20-100))
+			}
+			grown = testkit.RSS(t) - before
+			for _, b := range blocks {
+				if b[0] != 0 || b[vmem.PageSize()] != 0 {
+					t.Error("a block is not zero")
+				}
+				use(b)
+				h.Free(b)
+			}
+			tickAll()
+			tickAll()
+			return grown
+		}
+		sparsely := func(b []byte) { b[0] = 1 }
+		regrow(touch)
+		afterFullUse, afterSparseUse := regrow(sparsely), regrow(sparsely)
+		if afterSparseUse > size/4 {
+			t.Errorf("untouched blocks cost %d bytes after sparse use", afterSparseUse)
+		}
+		probe := h.Alloc(size)
+		before := testkit.RSS(t)
+		if vmem.Populate(probe); testkit.RSS(t)-before > size/2 && afterFullUse < size/2 { // old kernels cannot
+			t.Errorf("only %d bytes came back", afterFullUse)
+		}
+	})
+}
+
 func tickerIsRunning() bool {
 	ticker.mu.Lock()
 	defer ticker.mu.Unlock()
@@ -132,6 +175,7 @@ func tickerIsRunning() bool {
 }
 
 func TestIdleMemoryStaysBoundedAndGoesBack(t *testing.T) {
+	skipIfShort(t)
 	testkit.Isolate(t, func() {
 		before, goroutines := testkit.RSS(t), runtime.NumGoroutine()
 		h := newTestHeap(t, Options{})
@@ -172,6 +216,9 @@ func TestIdlePagesInsideSpansAndCachesGoBack(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name != "on several goroutines" {
+				skipIfShort(t)
+			}
 			testkit.Isolate(t, func() {
 				if name == "on several goroutines" {
 					longestSweepAlone = 0

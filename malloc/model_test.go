@@ -187,7 +187,7 @@ func TestAgainstModel(t *testing.T) {
 		{name: "failing OS", failures: true},
 		{name: "failing OS with huge pages", failures: true, hugePages: true},
 	} {
-		for seed := range uint64(2) {
+		for seed := range uint64(max(scaled(2), 1)) {
 			t.Run(fmt.Sprint(config.name, " ", seed), func(t *testing.T) {
 				o := Options{HugePages: config.hugePages, Debug: config.debug}
 				o.Debug.Report = func(err error) { t.Error(err) }
@@ -210,7 +210,7 @@ func TestAgainstModel(t *testing.T) {
 
 func checkAgainstModel(t *testing.T, m *model) {
 	h := m.heap
-	for round := range 8 {
+	for round := range max(scaled(8), 2) {
 		m.run(400 + m.random.IntN(3000))
 		var live int64
 		for _, b := range m.blocks {

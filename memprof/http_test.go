@@ -42,7 +42,7 @@ func keepAllocating(t *testing.T, h *malloc.Heap) {
 }
 
 func TestTheDocumentedCommandsShowTheSite(t *testing.T) {
-	if _, err := exec.LookPath("go"); err != nil || testkit.IsEmulated() || xunsafe.RaceEnabled {
+	if _, err := exec.LookPath("go"); err != nil || testkit.IsEmulated() || xunsafe.RaceEnabled || testing.Short() {
 		t.Skip("this needs the go command, and one kind of build is enough")
 	}
 	cache := trackedHeap(t, "cache")

@@ -76,6 +76,9 @@ func viewOf(t *testing.T, view, function string) (sum float64) {
 }
 
 func TestProfileIsWeightedByBytes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the estimates need many samples")
+	}
 	// Some 4000 samples a site put 15% at nine standard deviations.
 	h := malloc.NewHeap(malloc.Options{Debug: memyard.Debug{ProfileRate: 4096}})
 	p := bytepool.New(bytepool.Options{Debug: memyard.Debug{ProfileRate: 4096}})

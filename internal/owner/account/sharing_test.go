@@ -104,7 +104,7 @@ func TestEightHeapsAreNeverRefused(t *testing.T) {
 	const heaps, limit = 8, 64 * mib
 	b := memyard.NewBudget(limit)
 	calls := 2000
-	if xunsafe.RaceEnabled {
+	if xunsafe.RaceEnabled || testing.Short() {
 		calls = 200 // each block is Go memory that the detector must clear
 	}
 	var live atomic.Int64

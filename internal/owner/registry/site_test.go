@@ -25,7 +25,10 @@ func longestSearch(links []atomic.Pointer[Site]) (steps int) {
 }
 
 func TestManySitesStayApartAndQuickToFind(t *testing.T) {
-	const depth = 16
+	depth := 16
+	if testing.Short() {
+		depth = 13
+	}
 	for range 2 {
 		countAtEachLeaf(depth)
 	}
