@@ -113,7 +113,7 @@ func checkMaps[K comparable, V any](t *testing.T, key func(int) K, value func(in
 	want := build()
 	everyWay(t, Options{}, build, func(t *testing.T, all []map[K]V) {
 		for i, m := range all {
-			if !reflect.DeepEqual(m, want[i]) || !reflect.DeepEqual(want[i], m) {
+			if !equal(m, want[i]) {
 				t.Fatalf("the map of %d differs", len(want[i]))
 			}
 			if _, ok := m[key(1<<20+1)]; ok {
@@ -126,7 +126,7 @@ func checkMaps[K comparable, V any](t *testing.T, key func(int) K, value func(in
 				delete(clone, key(j/3))
 				delete(model, key(j/3))
 			}
-			if !reflect.DeepEqual(clone, model) {
+			if !equal(clone, model) {
 				t.Fatalf("the clone of the map of %d differs", len(m))
 			}
 		}

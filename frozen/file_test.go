@@ -100,7 +100,7 @@ func TestGoldenFiles(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if !reflect.DeepEqual(s, newSample()) || s.Self != s || s.Code != &s.Items[1].Codes[2] || s.Same["name3"] != &s.Items[1] {
+			if !equal(s, newSample()) || s.Self != s || s.Code != &s.Items[1].Codes[2] || s.Same["name3"] != &s.Items[1] {
 				t.Errorf("version %d gave %+v", version, s)
 			}
 		}
@@ -127,11 +127,11 @@ func TestManySections(t *testing.T) {
 		Text      string
 	}
 	withLargeMapsFrom(t, 2000)
-	v := value{newCatalogue(sized(10_000, 2500)), make([]float64, 40_000), strings.Repeat("abc", 300_000)}
+	v := value{newCatalogue(sized(10_000, 2100)), make([]float64, 40_000), strings.Repeat("abc", 300_000)}
 	for i := range v.Numbers {
 		v.Numbers[i] = float64(i)
 	}
-	if !reflect.DeepEqual(reloaded(t, mustCopy(t, v, Options{}), Options{}), v) {
+	if frozen := mustCopy(t, v, Options{}); !equal(frozen, v) || !equal(reloaded(t, frozen, Options{}), v) {
 		t.Error("the value differs")
 	}
 }
@@ -364,6 +364,23 @@ func TestForgedFiles(t *testing.T) {
 	}
 	if accepted == 0 || accepted == attempts {
 		t.Errorf("%d of %d were accepted, so one of the two paths was never taken", accepted, attempts)
+	}
+}
+
+func TestForgedSliceThatOutrunsItsArray(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "forged")
+	for length, want := range map[int]error{2: nil, 3: memyard.ErrBadFile} {
+		// The root is a slice from element 1 of object 1, which is three int8.
+		values := []byte{byte(head(length, true)), 1, byte(flagged(1, false)), 7, 8, 9}
+		index := []byte{1, typeByRoute, 0, 0, 0, 1, 1, 3, 1, 4}
+		if err := codec.WriteFile(path, fileHeader(reflect.TypeFor[[]int8]()), func(w *codec.Writer) error {
+			return errors.Join(w.Block(values), w.Block(index))
+		}); err != nil {
+			t.Fatal(err)
+		}
+		if v, err := Load[[]int8](path, checked); !errors.Is(err, want) || err == nil && !slices.Equal(v, []int8{8, 9}) {
+			t.Errorf("a length of %d gave %v and the error %v", length, v, err)
+		}
 	}
 }
 

@@ -115,10 +115,13 @@ func everyWay[T any](t *testing.T, o Options, build func() T, check func(t *test
 	}
 }
 
+// equal compares both ways, because DeepEqual looks up keys only in its second argument.
+func equal(a, b any) bool { return reflect.DeepEqual(a, b) && reflect.DeepEqual(b, a) }
+
 // staysEqual checks every kind of copy against a fresh value.
 func staysEqual[T any](t *testing.T, build func() T) {
 	everyWay(t, Options{}, build, func(t *testing.T, v T) {
-		if !reflect.DeepEqual(v, build()) {
+		if !equal(v, build()) {
 			t.Errorf("the copy differs: %.2000s", fmt.Sprintf("%+v", v))
 		}
 	})

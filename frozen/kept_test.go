@@ -260,6 +260,25 @@ func TestTags(t *testing.T) {
 	})
 }
 
+func TestAPointerToAKeptFieldDoesNotUndoItsTag(t *testing.T) {
+	type holder struct {
+		Shared *brand `memyard:"keep"`
+	}
+	type value struct {
+		Field  **brand // to as many bytes as the next, and met first
+		Holder *holder
+	}
+	shared := &brand{"shared"}
+	inMemory(t, Options{}, func() value {
+		h := &holder{shared}
+		return value{&h.Shared, h}
+	}, func(t *testing.T, v value) {
+		if v.Field != &v.Holder.Shared || v.Holder.Shared != shared {
+			t.Error("the kept field was copied")
+		}
+	})
+}
+
 func refusal[T any](v T, o Options) string {
 	_, err := Copy(v, o)
 	if !errors.Is(err, memyard.ErrInvalidArgument) {

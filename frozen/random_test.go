@@ -25,7 +25,7 @@ func TestRandomTypes(t *testing.T) {
 	}
 	everyWay(t, Options{Writable: true}, build, func(t *testing.T, values []any) {
 		for seed, want := range build() {
-			if !reflect.DeepEqual(values[seed], want) {
+			if !equal(values[seed], want) {
 				t.Fatalf("seed %d: got %+v, want %+v", seed, values[seed], want)
 			}
 		}
@@ -217,7 +217,7 @@ func TestUnderAHostileCollector(t *testing.T) {
 		collect()
 		want := build(seed)
 		for _, v := range []value{frozen, thawed, loaded} {
-			if sameGraph(t, v.Graph, want.Graph); !reflect.DeepEqual(v.Catalogue, want.Catalogue) {
+			if sameGraph(t, v.Graph, want.Graph); !equal(v.Catalogue, want.Catalogue) {
 				t.Fatal("the catalogue differs")
 			}
 			for i, kept := range v.Kept {
