@@ -3,13 +3,15 @@ package offcache
 import (
 	"sync"
 
-	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// batchKeys is how many keys have their cache misses overlap.
-const batchKeys = 32
+const (
+	batchKeys       = 32 // how many keys have their cache misses overlap
+	prefetchedLines = 3  // of each entry, whose length is not known yet
+)
 
 // GetMany calls found for each of the keys that has a value, in order, with the key's index.
 // It is [Cache.Get] of one key after another, but much faster on a cache that is larger than
@@ -33,8 +35,7 @@ func (c *Cache) GetMany(keys [][]byte, found func(i int, value []byte)) {
 	})
 }
 
-// getMany goes over each batch three times: to fetch the index, to fetch the entries, and to
-// read them. Nothing but the hash is carried from one hold of a lock to the next.
+// getMany prefetches a batch, and then reads each key afresh as Get does.
 func (c *Cache) getMany(keys [][]byte, found func(i int, value []byte)) {
 	var hashes [batchKeys]uint64
 	var hits, misses uint64
@@ -49,11 +50,8 @@ func (c *Cache) getMany(keys [][]byte, found func(i int, value []byte)) {
 		batch := keys[first:min(first+batchKeys, len(keys))]
 		for i, key := range batch {
 			hashes[i] = c.hasher.Bytes(key)
-			c.shardOf(hashes[i]).prefetchIndex(hashes[i])
 		}
-		for _, hash := range hashes[:len(batch)] {
-			c.shardOf(hash).prefetchEntry(hash)
-		}
+		c.prefetch(hashes[:len(batch)])
 		for i, key := range batch {
 			var ok bool
 			if b.bytes, ok = c.shardOf(hashes[i]).read(b.bytes[:0], hashes[i], key); !ok {
@@ -66,20 +64,48 @@ func (c *Cache) getMany(keys [][]byte, found func(i int, value []byte)) {
 	}
 }
 
-func (s *shard) prefetchIndex(hash uint64) {
-	ticket := s.mu.RLock()
-	s.table.Prefetch(hash)
-	s.mu.RUnlock(ticket)
+// prefetch loads the index for some hashes, and then their entries. It collects each set of
+// addresses first: the processor looks up more pages at once with no lock taken in between.
+// An address may be stale by then, which does no harm to a prefetch.
+func (c *Cache) prefetch(hashes []uint64) {
+	var room [batchKeys]uintptr
+	addresses := room[:len(hashes)]
+	for i, hash := range hashes {
+		s := c.shardOf(hash)
+		ticket := s.mu.RLock()
+		addresses[i], _ = s.table.Home(hash)
+		s.mu.RUnlock(ticket)
+	}
+	prefetchLine(addresses, 0)
+	for i, hash := range hashes {
+		addresses[i] = c.shardOf(hash).likelyCell(hash)
+	}
+	for line := range uintptr(prefetchedLines) {
+		prefetchLine(addresses, line)
+	}
 }
 
-func (s *shard) prefetchEntry(hash uint64) {
+func prefetchLine(addresses []uintptr, line uintptr) {
+	for _, address := range addresses {
+		if address != 0 {
+			xunsafe.Prefetch(address + line*cacheLine)
+		}
+	}
+}
+
+// likelyCell returns the address of the entry that a hash seems to lead to, or 0. It reads
+// only the index.
+func (s *shard) likelyCell(hash uint64) (address uintptr) {
 	ticket := s.mu.RLock()
-	if link, _ := s.table.Guess(hash); link != nil {
-		cell := s.cache.pool.At(link.Ref())
-		xunsafe.Prefetch(uintptr(cell))
-		pages.PrefetchCell(cell)
+	link, possible := s.table.Guess(hash)
+	if possible && (link == nil || !link.MayBe(hash)) {
+		link = s.table.Find(hash, func(l *hashtable.Link) bool { return l.MayBe(hash) })
+	}
+	if link != nil {
+		address = uintptr(s.cache.pool.At(link.Ref()))
 	}
 	s.mu.RUnlock(ticket)
+	return address
 }
 
 // A keyBatch holds the encodings of a Typed's keys.
