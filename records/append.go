@@ -13,7 +13,9 @@ import (
 )
 
 func (s *store) append(record []byte) error {
-	s.insiders.refuseFiller() // lock would not be inlined
+	if s.insiders.filler.Load() != 0 { // This is lock, which is too large to be inlined.
+		s.insiders.refuseFiller()
+	}
 	s.mu.Lock()
 	if !s.appendShort(record) {
 		return s.appendAndUnlock(record)

@@ -37,15 +37,9 @@ func (in *insiders) fillLocked(fill func([]byte), room []byte) {
 	fill(room)
 }
 
-// refuseFiller comes before taking the store's lock. It is inlined.
+// refuseFiller comes before taking the store's lock.
 func (in *insiders) refuseFiller() {
-	if in.filler.Load() != uintptr(gid.Unknown) {
-		in.refuseFillerSlow()
-	}
-}
-
-func (in *insiders) refuseFillerSlow() {
-	if in.filler.Load() == uintptr(gid.Current()) {
+	if filler := gid.ID(in.filler.Load()); filler != gid.Unknown && filler == gid.Current() {
 		panic(errReentry)
 	}
 }
