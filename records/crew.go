@@ -113,13 +113,13 @@ func (c *crew) joinLastStrips() bool {
 }
 
 // keepUp starts workers on the waiting strips. The caller sorts one only if they
-// fall behind, because that blocks Append.
-func (c *crew) keepUp() error {
+// fall behind by more than lag strips each, because that blocks Append.
+func (c *crew) keepUp(lag int) error {
 	if err := c.hire(1); err != nil {
 		return err
 	}
 	c.wake(0)
-	c.sortDownTo(c.workers[0], 2*(len(c.workers)-1))
+	c.sortDownTo(c.workers[0], lag*(len(c.workers)-1))
 	return c.report()
 }
 

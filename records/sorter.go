@@ -152,7 +152,11 @@ func (s *Sorter) keep(strip []byte)    { s.crew.add(strip) }
 func (s *Sorter) freeScratch(keep int) { s.crew.dismiss(keep) }
 
 func (s *Sorter) catchUp() error {
-	if err := s.crew.keepUp(); err != nil {
+	lag := 2
+	if s.behind != nil {
+		lag = chunksPerWorker // The spill has a worker's processor for now, and the worker catches up later.
+	}
+	if err := s.crew.keepUp(lag); err != nil {
 		return err
 	}
 	return s.limitRuns(context.Background())

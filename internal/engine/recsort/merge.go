@@ -215,17 +215,18 @@ func (m *Merger) advance() error {
 func (m *Merger) replayCodes(code uint64) {
 	tree, source := m.tree, m.winner.source
 	for position := (uint(len(tree)) + uint(source)) / 2; position > 0; position /= 2 {
-		rival := &tree[position]
+		rival := tree[position]
 		if rival.code == code {
-			source, *rival = m.breakTie(source, rival.source, code)
+			source, tree[position] = m.breakTie(source, rival.source, code)
 			continue
 		}
-		_, lost := bits.Sub64(rival.code, code, 0)
-		codes, sources := (rival.code^code)&-lost, (rival.source^source)&-lost
-		rival.code ^= codes
-		rival.source ^= sources
-		code ^= codes
-		source ^= sources
+		// Who wins cannot be predicted. In this form it compiles to conditional moves.
+		both := rival.source ^ source
+		if rival.code < code {
+			source = rival.source
+		}
+		tree[position] = node{max(code, rival.code), both ^ source}
+		code = min(code, rival.code)
 	}
 	m.winner = node{code, source}
 }
