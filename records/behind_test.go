@@ -22,6 +22,9 @@ func newWritingBehind(t *testing.T, o Options) (*subject, *Sorter) {
 
 func TestWriteBehindAgreesWithModel(t *testing.T) {
 	for seed := range uint64(4) {
+		if testing.Short() && seed != 1 {
+			continue
+		}
 		t.Run("", func(t *testing.T) {
 			rng, limit := rand.New(rand.NewPCG(seed, 7)), 4*leastLimit
 			o := Options{MemoryLimit: limit}
@@ -32,7 +35,7 @@ func TestWriteBehindAgreesWithModel(t *testing.T) {
 			s.on(new(disk))
 			most, seen := peak(t, s), 0
 			for turn := range 45 {
-				must(t, s.fill(rng.Int64N(limit/2), 100+rng.IntN(800)))
+				must(t, s.fill(rng.Int64N(limit/2), fullOrShort(100, 600)+rng.IntN(400)))
 				if sorter.behind != nil {
 					seen++
 				}
@@ -54,7 +57,7 @@ func TestWriteBehindAgreesWithModel(t *testing.T) {
 
 func TestWriteBehindThatFailsLosesNothing(t *testing.T) {
 	limit := 4 * leastLimit
-	for _, times := range []int64{10, 13, 16} {
+	for _, times := range []int64{13, 10, 16}[:fullOrShort(3, 1)] {
 		d := &disk{capacity: int(times * limit / 8)}
 		s, _ := newWritingBehind(t, Options{MemoryLimit: limit})
 		wantError(t, s.on(d).fill(10*limit, 300), errDiskFull)

@@ -41,7 +41,7 @@ func (s *subject) survive(injected error) {
 
 func TestEveryFileOperationFailsInTurn(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
-		for failAt := 1; ; failAt++ {
+		for failAt := 1; ; failAt += fullOrShort(1, 13) {
 			d := &disk{failAt: failAt}
 			s := open(Options{MemoryLimit: leastLimit}).on(d)
 			s.store.memory.workers = 1 + failAt%2
@@ -67,7 +67,7 @@ func TestEveryFileOperationFailsInTurn(t *testing.T) {
 func TestEveryMappingFailsInTurn(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
 		before := vmem.Reserved()
-		for from, calls := 1, 1; calls >= from; from++ {
+		for from, calls := 1, 1; calls >= from; from += fullOrShort(1, 5) {
 			s := open(Options{MemoryLimit: leastLimit}).on(new(disk))
 			calls = 0
 			restore := vmem.FailWhen(func() bool { // twice, since the first refusal is retried
@@ -88,14 +88,15 @@ func TestEveryMappingFailsInTurn(t *testing.T) {
 
 func TestFullDiskLeavesEverythingReadable(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
-		for _, limit := range []int64{leastLimit, 2 * leastLimit, 1 << 20} {
-			d := &disk{capacity: 2 << 20}
+		for _, limit := range []int64{leastLimit, 2 * leastLimit, 1 << 20}[:fullOrShort(3, 1)] {
+			size := fullOrShort(200, 900)
+			d := &disk{capacity: fullOrShort(2<<20, 1<<19)}
 			s := open(Options{MemoryLimit: limit}).on(d)
-			wantError(t, s.fill(20<<20, 100), errDiskFull)
-			wantError(t, s.fill(20<<20, 100), errDiskFull)
+			wantError(t, s.fill(20<<20, size), errDiskFull)
+			wantError(t, s.fill(20<<20, size), errDiskFull)
 			s.check()
 			d.capacity = 0
-			must(t, s.fill(1<<20, 100))
+			must(t, s.fill(limit, size))
 			s.check()
 		}
 	})
@@ -105,7 +106,7 @@ func TestCorruptionIsReported(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
 		d := new(disk)
 		s := open(Options{MemoryLimit: 4 * leastLimit, Workers: 2}).on(d)
-		must(t, s.fill(20*leastLimit, 500))
+		must(t, s.fill(fullOrShort[int64](20, 8)*leastLimit, 1000))
 		for _, at := range []int{0, 1, 7, 8, 11, 12, 13, len(d.data) / 2, len(d.data) - 1} {
 			d.data[at] ^= 0x10
 			wantError(t, s.scanError(), ErrCorrupt)
@@ -122,9 +123,9 @@ func TestCorruptionIsReported(t *testing.T) {
 func TestTotalLimit(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
 		s := open(Options{MemoryLimit: 4 * leastLimit, TotalLimit: 1 << 20})
-		wantError(t, s.fill(2<<20, 100), ErrFull)
+		wantError(t, s.fill(2<<20, 1000), ErrFull)
 		wantError(t, s.AppendFunc(math.MaxInt, nil), ErrFull)
-		last := make([]byte, 1<<20%100)
+		last := make([]byte, 1<<20%1000)
 		n, err := s.AppendBatch([][]byte{last, {1}, {}})
 		wantError(t, err, ErrFull)
 		if s.model = append(s.model, last); n != 1 || s.Stats().Bytes != 1<<20 {
@@ -160,7 +161,7 @@ func TestBadArguments(t *testing.T) {
 }
 
 func TestMisbehavingOrderLosesNothing(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range fullOrShort[uint64](12, 2) {
 		var left atomic.Int64
 		trip := func() {
 			if left.Add(-1) == 0 {
@@ -171,7 +172,7 @@ func TestMisbehavingOrderLosesNothing(t *testing.T) {
 		if seed%2 == 0 {
 			order = Order{Key: func(r []byte) []byte { trip(); return firstByte(r) }}
 		}
-		s := newSorter(t, Options{MemoryLimit: 4 * leastLimit, Workers: 1 + int(seed/2%2)}, order)
+		s := newSorter(t, Options{MemoryLimit: 4 * leastLimit, Workers: 1 + int((seed+1)/2%2)}, order)
 		rng := rand.New(rand.NewPCG(seed, 3))
 		left.Store(1 + rng.Int64N(8000))
 		err := s.fill(20*leastLimit, 200)
@@ -203,8 +204,8 @@ func TestGoexitInOrderDoesNotHang(t *testing.T) {
 		}
 		return r
 	}})
-	for _, call := range []func(){func() { _ = s.fill(10*leastLimit, 100) }, func() { _ = s.scanError() }} {
-		must(t, s.fill(10*leastLimit, 100))
+	for _, call := range []func(){func() { _ = s.fill(10*leastLimit, 1000) }, func() { _ = s.scanError() }} {
+		must(t, s.fill(10*leastLimit, 1000))
 		done := make(chan struct{})
 		exit.Store(true)
 		go func() {
@@ -229,7 +230,7 @@ func TestInconsistentOrderGivesEveryRecordOnce(t *testing.T) {
 		{Key: func([]byte) []byte { return make([]byte, rand.IntN(30)) }},
 	} {
 		s := newSorter(t, Options{MemoryLimit: 4 * leastLimit, Workers: 2}, order)
-		must(t, s.fill(16*leastLimit, 50))
+		must(t, s.fill(16*leastLimit, fullOrShort(100, 1000)))
 		got, err := collect(s.scan())
 		must(t, err)
 		slices.SortFunc(got, bytes.Compare)
@@ -241,7 +242,7 @@ func TestInconsistentOrderGivesEveryRecordOnce(t *testing.T) {
 }
 
 func TestCancellation(t *testing.T) {
-	for _, size := range []int{100, 3 * int(leastLimit)} { // the large ones need merges before the scan
+	for _, size := range []int{fullOrShort(200, 2000), 3 * int(leastLimit)} { // the large ones need merges before the scan
 		for _, stage := range []Stage{0, Merging, Scanning} {
 			s := newSorter(t, Options{MemoryLimit: 4 * leastLimit, Workers: 2}, Order{})
 			must(t, s.fill(20*leastLimit, size))
@@ -270,7 +271,7 @@ func TestCancellation(t *testing.T) {
 // More workers must never turn a sort that fits a budget into one that does not.
 func TestSpareWorkersGiveWayUnderASpentBudget(t *testing.T) {
 	limit := 16 * leastLimit
-	for _, scanFirst := range []bool{false, true} {
+	for _, scanFirst := range []bool{true, false}[:fullOrShort(2, 1)] {
 		budget := memyard.NewBudget(limit)
 		s := newSorter(t, Options{Budget: budget, Workers: 8}, Order{}).on(new(disk))
 		chunk := int64(s.store.memory.chunk)
@@ -286,7 +287,7 @@ func TestSpareWorkersGiveWayUnderASpentBudget(t *testing.T) {
 // Under a budget, a refusal may change the plan, which frees the scratch too.
 func TestMappingsFailInBurstsUnderABudget(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
-		for seed := range uint64(6) {
+		for seed := range fullOrShort[uint64](6, 1) {
 			rng, budget := rand.New(rand.NewPCG(seed, 9)), memyard.NewBudget(16*leastLimit)
 			s := open(Options{Budget: budget, Workers: 2}).on(new(disk))
 			isFailing := false

@@ -65,6 +65,14 @@ func forBoth(t *testing.T, test func(t *testing.T, open func(Options) *subject))
 	})
 }
 
+// fullOrShort returns the size of a test: the second under -short.
+func fullOrShort[N int | int64 | uint64](full, short N) N {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 func firstByte(record []byte) []byte { return record[:min(len(record), 1)] }
 
 func must(t testing.TB, err error) {

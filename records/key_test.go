@@ -67,7 +67,7 @@ var fields = []field{
 
 func TestKeysCompareAsTheirFieldsDo(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 4))
-	for range 40_000 {
+	for range fullOrShort(40_000, 4000) {
 		var x, y []byte
 		want := 0
 		for range 1 + rng.IntN(4) {

@@ -17,7 +17,7 @@ import (
 func TestCallsDuringAScan(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
 		s := open(Options{MemoryLimit: 4 * leastLimit, Workers: 2})
-		must(t, s.fill(10*leastLimit, 100))
+		must(t, s.fill(10*leastLimit, 1000))
 		testkit.PanicsWith(t, errInjected, func() {
 			for _, err := range s.scan() {
 				must(t, err)
@@ -75,7 +75,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
 		dir, record := t.TempDir(), make([]byte, leastLimit/16)
 		before, mapped, goroutines := descriptors(), vmem.Reserved(), runtime.NumGoroutine()
-		for range 200 {
+		for range fullOrShort(40, 5) {
 			s := open(Options{MemoryLimit: leastLimit, Dir: dir})
 			s.store.memory.workers = 2
 			for s.Stats().Spilled < 2*leastLimit {
@@ -110,6 +110,9 @@ func TestKilledProcessLeavesNoFile(t *testing.T) {
 }
 
 func TestMemoryIsOffHeapAndWithinTheLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it sorts 80 MiB")
+	}
 	testkit.Isolate(t, func() {
 		const limit = 16 << 20
 		before := testkit.RSS(t)

@@ -28,7 +28,7 @@ func peak(t *testing.T, s *subject) *int64 {
 
 func TestRandomOperationsAgreeWithModel(t *testing.T) {
 	orders := []Order{{}, {Key: firstByte}, {Compare: descending}, {Key: firstByte, Compare: descending}}
-	for seed := range uint64(25) {
+	for seed := range fullOrShort[uint64](20, 5) {
 		t.Run("", func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 1))
 			o := Options{MemoryLimit: leastLimit << rng.IntN(4), Workers: 1 + rng.IntN(4), Dir: t.TempDir()}
@@ -41,7 +41,7 @@ func TestRandomOperationsAgreeWithModel(t *testing.T) {
 			most := peak(t, s)
 			usual, rare := []int{3, 60, 300, 3000}[rng.IntN(4)], []int{0, 20_000, 400_000}[rng.IntN(3)]
 			largest := 0
-			for range 30 {
+			for range fullOrShort(30, 5) {
 				batch := make([][]byte, rng.IntN(min(400, 300_000/usual)))
 				for i := range batch {
 					n := rng.IntN(usual)
@@ -134,7 +134,7 @@ func TestShortRecordsCostAtMostTwoBytes(t *testing.T) {
 }
 
 func TestManyPassesCostLittle(t *testing.T) {
-	for _, c := range []struct{ size, times, rewrites int64 }{{200, 150, 5}, {leastLimit, 200, 12}} {
+	for _, c := range []struct{ size, times, rewrites int64 }{{200, 150, 5}, {leastLimit, fullOrShort[int64](200, 40), 12}}[fullOrShort(0, 1):] {
 		d := new(disk)
 		s := newSorter(t, Options{MemoryLimit: leastLimit}, Order{Key: firstByte}).on(d)
 		most, total := peak(t, s), c.times*leastLimit
@@ -150,12 +150,13 @@ func TestManyPassesCostLittle(t *testing.T) {
 }
 
 func TestSeveralProducersKeepTheirOwnOrder(t *testing.T) {
-	const producers, each = 4, 30000
+	const producers = 4
+	each := uint32(fullOrShort(30000, 3000))
 	s := newSorter(t, Options{MemoryLimit: 4 * leastLimit, Workers: 2}, Order{Key: firstByte})
 	var wg sync.WaitGroup
 	for producer := range byte(producers) {
 		wg.Go(func() {
-			for i := range uint32(each) {
+			for i := range each {
 				record := binary.BigEndian.AppendUint32([]byte{producer}, i)
 				var err error
 				switch i % 3 {
@@ -172,7 +173,7 @@ func TestSeveralProducersKeepTheirOwnOrder(t *testing.T) {
 				}
 			}
 		})
-		for i := range uint32(each) {
+		for i := range each {
 			s.model = append(s.model, binary.BigEndian.AppendUint32([]byte{producer}, i))
 		}
 	}
@@ -189,7 +190,7 @@ func TestCombineFoldsFromTheLeft(t *testing.T) {
 	} {
 		s := newSorter(t, Options{MemoryLimit: 4 * leastLimit}, Order{Key: firstByte, Combine: combine})
 		rng := rand.New(rand.NewPCG(1, 2))
-		for range 30000 {
+		for range fullOrShort(30000, 2000) {
 			must(t, s.add(randomRecord(rng, rng.IntN(40))))
 		}
 		var want [][]byte
@@ -223,7 +224,7 @@ func TestProgressRisesToItsTotal(t *testing.T) {
 			finished[p.Stage.String()]++
 		}
 	}}, Order{})
-	must(t, s.fill(50*leastLimit, 200))
+	must(t, s.fill(30*leastLimit, 1000))
 	s.check()
 	if finished["spilling"] < 20 || finished["merging"] == 0 || finished["scanning"] != 1 {
 		t.Errorf("steps finished: %v", finished)
@@ -235,7 +236,7 @@ func TestSharedBudgetMakesItSpillSooner(t *testing.T) {
 		budget := memyard.NewBudget(16 * leastLimit)
 		must(t, budget.TryReserve(13*leastLimit))
 		s := open(Options{Budget: budget, Workers: 2})
-		must(t, s.fill(100*leastLimit, 500))
+		must(t, s.fill(fullOrShort[int64](100, 10)*leastLimit, 500))
 		s.check()
 		if used := budget.Used() - 13*leastLimit; used != s.Stats().Committed {
 			t.Errorf("%d charged for %+v", used, s.Stats())

@@ -28,9 +28,9 @@ func allButLast(record []byte) []byte { return record[:len(record)-1] }
 
 func TestRecordsThatFitOnlyOneAtATimeAreSorted(t *testing.T) {
 	orders := []Order{{}, {Key: allButLast}, {Key: firstByte}, {Key: func(r []byte) []byte { return bytes.Trim(allButLast(r), "\x00") }}}
-	for seed := range uint64(8) {
+	for seed := range fullOrShort[uint64](8, 2) {
 		rng, s := rand.New(rand.NewPCG(seed, 11)), newNarrow(t, new(disk), orders[seed%4])
-		for serial := range 60 {
+		for serial := range fullOrShort(60, 30) {
 			if must(t, s.add(narrowRecord(rng, serial))); serial%25 == 24 {
 				s.check()
 			}

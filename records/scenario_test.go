@@ -38,6 +38,9 @@ func holdSeemingIdle(t *testing.T, budget *memyard.Budget, n int64) {
 func TestDefaultOptionsFitWhatIsLeftOfABudget(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
 		for i, left := range []int64{5 << 20, max(1<<20, 2*leastLimit), 1 << 20, leastLimit / 2} {
+			if testing.Short() && i < 2 {
+				left = 4 * leastLimit
+			}
 			budget := memyard.NewBudget(1 << 30)
 			s := open(Options{Budget: budget})
 			if i == 2 {
@@ -45,7 +48,7 @@ func TestDefaultOptionsFitWhatIsLeftOfABudget(t *testing.T) {
 			} else {
 				must(t, budget.TryReserve(1<<30-left))
 			}
-			must(t, s.fill(2*left, 200))
+			must(t, s.fill(2*left, fullOrShort(200, 1000)))
 			if stats := s.Stats(); stats.Spilled == 0 || i < 2 && stats.Committed > left/2 {
 				t.Errorf("with %d bytes left: %+v", left, stats)
 			}
@@ -55,7 +58,7 @@ func TestDefaultOptionsFitWhatIsLeftOfABudget(t *testing.T) {
 }
 
 func TestSorterSortsWhatItAccepts(t *testing.T) {
-	unit := 2 * leastLimit
+	unit := 2 * leastLimit / fullOrShort[int64](1, 4)
 	for _, c := range []struct {
 		others   int64
 		sizes    []int64
@@ -105,7 +108,7 @@ func TestRefusedFirstRecordLeavesNothingCharged(t *testing.T) {
 }
 
 func TestLateSortersFindRoomAndTheSharesEvenOut(t *testing.T) {
-	total := 32 * leastLimit
+	total := fullOrShort[int64](32, 8) * leastLimit
 	budget := memyard.NewBudget(total)
 	var sorters []*subject
 	for range 4 {
@@ -137,12 +140,12 @@ func TestLateSortersFindRoomAndTheSharesEvenOut(t *testing.T) {
 
 func TestOwnerWithRecordsIsNeverSqueezedToNothing(t *testing.T) {
 	forBoth(t, func(t *testing.T, open func(Options) *subject) {
-		for _, first := range []int64{1, 20 * leastLimit} {
+		for _, first := range []int64{1, 20 * leastLimit}[:fullOrShort(2, 1)] {
 			budget := memyard.NewBudget(32 * leastLimit)
 			s := open(Options{Budget: budget, Workers: 2, Progress: func(Progress) { takeAll(budget) }})
 			s.on(new(disk))
 			must(t, s.fill(first, 500))
-			for range 3 {
+			for range fullOrShort(3, 1) {
 				takeAll(budget)
 				must(t, s.fill(8*leastLimit, 500))
 				takeAll(budget)
@@ -167,7 +170,7 @@ func TestChunksGrowWhenTheBudgetFreesUp(t *testing.T) {
 }
 
 func TestAppendAndReadTheFirstIsAboutLinear(t *testing.T) {
-	turns := int64(10_000)
+	turns := fullOrShort[int64](10_000, 4000)
 	if xunsafe.Sanitized {
 		turns /= 4
 	}

@@ -77,7 +77,7 @@ func wantValues[T any](t *testing.T, s *TypedSorter[T], want []T) {
 }
 
 func TestTypedSorterAgreesWithAStableSort(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range fullOrShort[uint64](6, 2) {
 		rng := rand.New(rand.NewPCG(seed, 5))
 		o := Options{MemoryLimit: leastLimit << (2 * (seed % 3)), Workers: 1 + int(seed%2)}
 		s := newTyped(t, o, TypedOrder[event]{Key: eventKey}, nil)
@@ -121,7 +121,7 @@ func TestTypedCombineFoldsFromTheLeft(t *testing.T) {
 		Combine: func(soFar, next group) group { return group{soFar.key, append(soFar.serials, next.serials...)} },
 	}, nil)
 	rng, model := rand.New(rand.NewPCG(1, 6)), map[string][]int{}
-	for i := range 10_000 {
+	for i := range fullOrShort(10_000, 2000) {
 		key := edgyString(rng)
 		model[key] = append(model[key], i)
 		must(t, s.Append(group{key, []int{i}}))
@@ -138,7 +138,8 @@ func TestTypedCombineFoldsFromTheLeft(t *testing.T) {
 }
 
 func TestTypedSorterTakesSeveralProducers(t *testing.T) {
-	const producers, each = 4, 5000
+	const producers = 4
+	each := fullOrShort(5000, 1500)
 	s := newTyped(t, Options{MemoryLimit: leastLimit}, TypedOrder[[2]int]{
 		Key: func(key []byte, v [2]int) []byte { return AppendInt(key, v[0], Ascending) },
 	}, nil)
@@ -265,7 +266,7 @@ func TestValuesDecodedAheadComeInOrder(t *testing.T) {
 		s := newTyped(t, Options{MemoryLimit: 16 * leastLimit, Workers: 3}, TypedOrder[event]{Key: eventKey, Combine: combine}, nil)
 		rng := rand.New(rand.NewPCG(1, 8))
 		var want []event
-		for serial := range 8000 {
+		for serial := range fullOrShort(8000, 3000) {
 			want = append(want, randomEvent(rng, serial))
 			must(t, s.Append(want[serial]))
 		}

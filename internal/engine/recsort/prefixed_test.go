@@ -71,7 +71,7 @@ func TestSortPrefixedIsStable(t *testing.T) {
 
 func TestSortPrefixedKeepsRecordsFromABadLess(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
-	records := randomRecords(rng, 300, 60000)
+	records := randomRecords(rng, 300, fullOrShort(60000, 16000))
 	want := slices.SortedFunc(slices.Values(records), bytes.Compare)
 	check := func(less func(x, y []byte) bool) (panicked bool) {
 		area := prefixed(records)

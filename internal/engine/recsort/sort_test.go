@@ -15,6 +15,14 @@ func encode(records [][]byte) (data []byte) {
 	return data
 }
 
+// fullOrShort returns the size of a test: the second under -short.
+func fullOrShort[N int | int64 | uint64](full, short N) N {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 func withoutLast(record []byte) []byte { return record[:max(len(record)-1, 0)] }
 
 var orders = []Order{
@@ -67,7 +75,7 @@ func checkSort(t *testing.T, order Order, records [][]byte, runSize int) {
 // Keys are cut from a few stems over a small alphabet that has the padding byte
 // in it, so they share prefixes of every length and differ around every edge.
 func TestSortAgreesWithStableSort(t *testing.T) {
-	for seed := range uint64(360) {
+	for seed := range fullOrShort[uint64](360, 60) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		alphabet := []int{1, 2, 3, 256}[rng.IntN(4)]
 		text := func(n int) []byte {
@@ -109,7 +117,7 @@ func TestKeyFirstAndRecordsOfEverySize(t *testing.T) {
 
 // Each position has an alphabet of its own, so that packDigits meets every mix of widths.
 func TestKeysWhoseBytesVaryInFewBits(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range fullOrShort[uint64](40, 14) {
 		rng := rand.New(rand.NewPCG(seed, 5))
 		var fixed, free [14]byte
 		for i := range free {
