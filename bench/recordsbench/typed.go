@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"strconv"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -25,6 +26,7 @@ const (
 	typedWorkers = 2
 	typedSide    = "records.TypedSorter"
 	extsortSide  = "extsort"
+	floorSide    = "floor"
 )
 
 type payment struct {
@@ -140,8 +142,29 @@ func (o paymentOrder) sortWithExtsort(input iter.Seq[payment], out func(payment)
 
 const digestValue = "digest"
 
+// floor does only what a sorter must do before each Append returns: it makes the key and
+// copies the fields. Nothing is kept, sorted or given back.
+func (o paymentOrder) floor() measure.Values {
+	input, start := payments(), time.Now()
+	var record []byte
+	var turn sync.Mutex // any goroutine may append
+	for p := range input {
+		record = o.key(record[:0], p)
+		record = binary.LittleEndian.AppendUint64(record, p.ID)
+		record = binary.LittleEndian.AppendUint64(record, uint64(p.At.UnixNano()))
+		record = binary.LittleEndian.AppendUint64(record, uint64(p.Cents))
+		turn.Lock()
+		record = append(record, p.Account...)
+		turn.Unlock()
+	}
+	return measure.Values{measure.Millis: time.Since(start).Seconds() * 1e3, measure.PeakRSSMiB: measure.MiB(meminfo.Read().PeakRSS)}
+}
+
 func typedChild(args []string) measure.Values {
 	order := paymentOrders[args[1]]
+	if args[0] == floorSide {
+		return order.floor()
+	}
 	sort := order.sortTyped
 	if args[0] == extsortSide {
 		sort = order.sortWithExtsort
@@ -173,9 +196,10 @@ func typed(r *measure.Report) {
 	r.Note("Sort 5,000,000 structs of two numbers, a string of 12 B and a `time.Time`, "+
 		"within 32 MiB and with two workers, in a fresh process each time. The `TypedSorter` derives its codec. "+
 		"lanrat/extsort gets a codec and a comparator written by hand, and chunks of %d structs, so that the five it "+
-		"holds at once fit the limit. The times include making the structs and checking the result.", extsortChunk)
+		"holds at once fit the limit. The times include making the structs and checking the result. "+
+		"The floor makes each struct and its key and copies its fields under a lock, as an append must, and sorts nothing.", extsortChunk)
 	for _, order := range []string{byTime, byAccount} {
-		series := r.Interleave([]string{extsortSide, typedSide}, func(side string) measure.Values { return r.Child("typed", side, order) })
+		series := r.Interleave([]string{extsortSide, typedSide, floorSide}, func(side string) measure.Values { return r.Child("typed", side, order) })
 		digests := series.Figures(digestValue)
 		if ours, theirs := digests.Of(typedSide), digests.Of(extsortSide); ours.Best != theirs.Worst || ours.Worst != theirs.Best {
 			panic(fmt.Errorf("the sides gave different payments: %v", digests))
