@@ -185,7 +185,10 @@ func (d *disk) WriteAt(b []byte, at int64) (n int, err error) {
 		if d.capacity > 0 {
 			end = min(end, d.capacity)
 		}
-		d.data = append(d.data, make([]byte, max(end-len(d.data), 0))...)
+		if end > cap(d.data) { // Doubling copies less than append, which matters under -race.
+			d.data = append(make([]byte, 0, 2*end), d.data...)
+		}
+		d.data = d.data[:max(end, len(d.data))]
 		n = copy(d.data[at:end], b)
 		d.written += int64(n)
 	})

@@ -108,12 +108,12 @@ func TestRefusedFirstRecordLeavesNothingCharged(t *testing.T) {
 }
 
 func TestLateSortersFindRoomAndTheSharesEvenOut(t *testing.T) {
-	total := fullOrShort[int64](32, 8) * leastLimit
+	total := 32 * leastLimit
 	budget := memyard.NewBudget(total)
 	var sorters []*subject
 	for range 4 {
 		s := newSorter(t, Options{Budget: budget}, Order{})
-		must(t, s.fill(total, 2000))
+		must(t, s.fill(total/fullOrShort[int64](1, 2), 2000))
 		sorters = append(sorters, s)
 	}
 	for range 4 {
