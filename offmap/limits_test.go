@@ -112,6 +112,27 @@ func TestRoomOfDeletedEntriesServesOneThatIsRefused(t *testing.T) {
 	}
 }
 
+// Past 32 MiB a map commits huge pages ahead of need, which no refusal may be due to.
+func TestALargeMapUsesAllOfItsBudget(t *testing.T) {
+	const limit, valueSize = 39 << 20, 2000
+	budget, reserved := memyard.NewBudget(limit), vmem.Reserved()
+	m, count := NewBytes(Options{Budget: budget}), 0
+	for m.Set(keyOf(count), bytes.Repeat([]byte{byte(count)}, valueSize)) == nil {
+		count++
+	}
+	if count*valueSize < limit/100*96 {
+		t.Errorf("refused after %d entries, with %+v", count, m.Stats())
+	}
+	for key, value := range m.All() {
+		if !testkit.IsFilled(value, key[0]) {
+			t.Fatalf("key %v has lost its value", key)
+		}
+	}
+	if must(t, m.Close()); budget.Used() != 0 || vmem.Reserved() != reserved {
+		t.Errorf("%d bytes stay charged and %d mapped", budget.Used(), vmem.Reserved()-reserved)
+	}
+}
+
 func TestAFailedCallChangesNothing(t *testing.T) {
 	budget := memyard.NewBudget(1 << 20)
 	m := NewBytes(Options{Budget: budget})
