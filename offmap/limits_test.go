@@ -54,6 +54,9 @@ func firstKeys(m intMap, n int) (keys []int) {
 }
 
 func TestSteadySizeKeepsASteadyFootprint(t *testing.T) {
+	if xunsafe.RaceEnabled && testing.Short() {
+		t.Skip("it is about scale, and has one goroutine")
+	}
 	size, turnovers := 18_000, 3
 	if xunsafe.RaceEnabled || testing.Short() {
 		turnovers = 1

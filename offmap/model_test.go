@@ -38,6 +38,9 @@ func eachTrace(t *testing.T, run func(*testing.T, trace, Options, *rand.Rand)) {
 			if xunsafe.RaceEnabled || testing.Short() {
 				tr.steps /= 6
 			}
+			if xunsafe.RaceEnabled && testing.Short() {
+				tr.steps /= 3
+			}
 			o, random, reserved := Options{Budget: memyard.NewBudget(1 << 30), HugePages: tr.huge}, rand.New(rand.NewPCG(1, 2)), vmem.Reserved()
 			if tr.budget > 0 {
 				o.Budget = memyard.NewBudget(tr.budget)
