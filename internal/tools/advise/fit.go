@@ -43,6 +43,7 @@ var (
 	fitArrow   = fit{"adapt/arrowmem", "It is an allocator for Arrow's buffers, outside the Go heap.", "docs/arrow-and-grpc.md"}
 	fitZ       = fit{"memyard replace-z", "Without cgo, ristretto's z takes its buffers from the Go heap. " +
 		"That command puts them on memyard.", "docs/migrating-from-z.md"}
+	fitEarlier  = fit{use: "nothing", why: "So this garbage is from an earlier time, such as the program's start."}
 	fitNotYours = fit{use: "nothing", why: "None of your code is on these stacks, so only a higher GOGC makes them cheaper."}
 )
 
@@ -123,7 +124,18 @@ func sortingNear(s *site, cpu *cpuUse) time.Duration {
 	return spent
 }
 
-func adviseGarbage(s *site, heap *heapUse) advice {
+// hasStopped reports whether a site's garbage is from before the CPU profile: that has no
+// allocation there, although the site's share of the objects would have given it several samples.
+func hasStopped(s *site, cpu *cpuUse, heap *heapUse) bool {
+	const severalSamples = 50 * time.Millisecond
+	expected := float64(cpu.allocating) * ratio(s.objects, totalOf(heap.sinceStart).objects)
+	return heap.deltas == 0 && cpu.allocators[s.function] == nil && expected >= float64(severalSamples)
+}
+
+func adviseGarbage(s *site, cpu *cpuUse, heap *heapUse) advice {
+	if hasStopped(s, cpu, heap) {
+		return advice{"The CPU profile shows no allocation here.", fitEarlier}
+	}
 	w := s.mainWay()
 	if typedGet.MatchString(w.library) {
 		return advice{"", fitGetIn}

@@ -56,6 +56,10 @@ func (u *heapUse) average(sum amount) amount {
 
 func (u *heapUse) live() amount { return u.average(totalOf(u.held)) }
 
+// knowsLive reports whether a collection had ended before a snapshot. A tiny heap may
+// have no live sample even then.
+func (u *heapUse) knowsLive() bool { return len(u.held)+len(u.sinceStart) > 0 }
+
 func (u *heapUse) frozen() amount { return u.average(u.images) }
 
 // unfrozen is the part of the live heap that moving could still win.

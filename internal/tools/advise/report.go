@@ -67,8 +67,8 @@ func (r *report) costs() {
 
 func (r *report) held(advise bool) {
 	live, total := r.heap.live(), totalOf(r.heap.held)
-	r.heading("Held: %s objects in %s%s", count(live.objects), size(live.bytes), several("averaged over", r.heap.snapshots))
-	if len(r.heap.held) == 0 {
+	r.heading("Held: %s in %s%s", objects(live.objects), size(live.bytes), several("averaged over", r.heap.snapshots))
+	if !r.heap.knowsLive() {
 		r.paragraph(2, "The profile has no live object. Either the heap is tiny, or no collection had ended yet: add ?gc=1, or call runtime.GC first.")
 	} else if !advise {
 		r.paragraph(2, "That is too little to be worth moving"+r.besidesFrozen()+".")
@@ -78,7 +78,7 @@ func (r *report) held(advise bool) {
 	}
 	for _, s := range largest(r.heap.held, func(a amount) float64 { return a.objects }) {
 		a := r.heap.average(s.amount)
-		r.site(s, fmt.Sprintf("%s objects (%s) in %s (%s)", count(a.objects), percent(ratio(s.objects, total.objects)),
+		r.site(s, fmt.Sprintf("%s (%s) in %s (%s)", objects(a.objects), percent(ratio(s.objects, total.objects)),
 			size(a.bytes), percent(ratio(s.bytes, total.bytes))))
 		if advise {
 			r.advice(adviseHeld(s, &r.cpu))
@@ -100,7 +100,7 @@ func (r *report) garbage(advise bool) {
 	if r.heap.deltas > 0 {
 		shown, period = total, "while it was profiled"+several("summed over", r.heap.deltas)
 	}
-	r.heading("Garbage: %s objects in %s, %s", count(shown.objects), size(shown.bytes), period)
+	r.heading("Garbage: %s in %s, %s", objects(shown.objects), size(shown.bytes), period)
 	if shown.bytes < minBytesToName {
 		r.paragraph(2, "That is too little to tell one site from another.")
 		return
@@ -109,7 +109,7 @@ func (r *report) garbage(advise bool) {
 		r.site(s, fmt.Sprintf("%s of the objects and %s of the bytes, %s each",
 			percent(ratio(s.objects, total.objects)), percent(ratio(s.bytes, total.bytes)), size(s.averageBytes())))
 		if advise {
-			r.advice(adviseGarbage(s, &r.heap))
+			r.advice(adviseGarbage(s, &r.cpu, &r.heap))
 		}
 	}
 }
@@ -119,7 +119,7 @@ func (r *report) allocators() {
 	r.heading("Where the program allocates")
 	for _, s := range largest(r.cpu.allocators, func(a amount) float64 { return float64(a.cpu) }) {
 		r.site(s, percent(r.cpu.share(s.cpu))+" of the CPU, with the marking and sweeping done there")
-		r.advice(adviseGarbage(s, &r.heap))
+		r.advice(adviseGarbage(s, &r.cpu, &r.heap))
 	}
 }
 
@@ -196,7 +196,12 @@ func several(combined string, profiles int) string {
 
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
-func count(n float64) string { return scaled(n, 1000, "", " thousand", " million", " billion") }
+func objects(n float64) string {
+	if count := scaled(n, 1000, "", " thousand", " million", " billion"); count != "1" {
+		return count + " objects"
+	}
+	return "1 object"
+}
 
 func size(bytes float64) string { return scaled(bytes, 1024, " B", " KiB", " MiB", " GiB", " TiB") }
 

@@ -78,6 +78,17 @@ func TestAFrozenValueIsNotMovedAgain(t *testing.T) {
 	says(t, reportOn(busy, image, holding("main.index", 64)), "marks 17 million objects in 1.0 GiB", "6.0 GiB, against 4.0 GiB")
 }
 
+func TestAHeapWithNoLiveSampleIsTiny(t *testing.T) {
+	busy := map[string]int64{"main.f": 70, "runtime.gcDrain": 30}
+	says(t, reportOn(busy, dropping("main.f", 64)), "Try GOGC=800", "!A heap profile tells which", "!?gc=1")
+	says(t, reportOn(busy), "A heap profile tells which", "?gc=1")
+}
+
+func TestGarbageFromTheStartGetsNoPackage(t *testing.T) {
+	says(t, reportOn(map[string]int64{"main.serve": 70, "runtime.mallocgc main.serve": 30}, dropping("main.serve", 32), dropping("main.load", 64)),
+		"main.serve", "Use: arena", "main.load", fitEarlier.why)
+}
+
 func TestFits(t *testing.T) {
 	const handler = " net/http.HandlerFunc.ServeHTTP net/http.(*conn).serve"
 	busy := map[string]int64{"runtime.gcDrain": 50, "runtime.mapassign_faststr main.count": 50}

@@ -38,7 +38,7 @@ func judge(cpu *cpuUse, heap *heapUse) (v verdict) {
 	if cpu.total < minCPU {
 		v.makeLessNew = true
 		v.say("It takes a CPU profile of the program under load to tell whether any change would pay.")
-		if len(heap.held) > 0 && !large && !muchIsFrozen {
+		if heap.knowsLive() && !large && !muchIsFrozen {
 			v.say("The live heap is small, so if the collector does cost much, a higher GOGC would do. %s", tryGOGC(live))
 		}
 		return v
@@ -56,19 +56,19 @@ func judge(cpu *cpuUse, heap *heapUse) (v verdict) {
 	switch {
 	case marking < notableShare:
 		v.say("Marking costs little, so neither a higher GOGC nor moving long-lived data would save much CPU.")
-	case len(heap.held) == 0:
+	case !heap.knowsLive():
 		v.say("If the live heap is small, a higher GOGC would do: GOGC=400 marks a quarter as often as the default. " +
 			"If it is large, move it out of the collector's sight. A heap profile tells which.")
 	case large:
-		v.say("Every collection marks %s objects in %s. Moving them out of the collector's sight, as below, removes most of that. "+
+		v.say("Every collection marks %s in %s. Moving them out of the collector's sight, as below, removes most of that. "+
 			"Then set GOGC anew (docs/guide.md): lower after frozen, whose values still count as live, and higher after the others, "+
-			"or the small heap that is left is collected far more often.", count(unfrozen.objects), size(unfrozen.bytes))
+			"or the small heap that is left is collected far more often.", objects(unfrozen.objects), size(unfrozen.bytes))
 		v.say("If RAM is to spare, GOGC=200 halves the marking with no change of code. The heap then grows to about %s, against %s by default.",
 			size(3*live.bytes), size(2*live.bytes))
 	case muchIsFrozen:
 		v.say("Little is left to mark, so collections are too frequent. If GOGC was lowered, or the heap is near GOMEMLIMIT, raise that.")
 	default:
-		v.say("A higher GOGC would do for the marking, since the live heap is only %s. %s", size(live.bytes), tryGOGC(live))
+		v.say("A higher GOGC would do for the marking, since the live heap is only about %s. %s", size(max(live.bytes, 1<<20)), tryGOGC(live))
 	}
 	if allocating >= notableShare {
 		v.say("The %s for allocating and sweeping falls only if the program makes less garbage.", percent(allocating))
