@@ -151,7 +151,9 @@ func findSource(ctx context.Context, p project) (*module, error) {
 	if m, err := p.find(ctx, memyard); err != nil {
 		return nil, err
 	} else if m == nil {
-		return nil, fmt.Errorf("%s does not require memyard. First run: go get %s/compat/z", p.file, memyard)
+		return nil, fmt.Errorf("%s does not require memyard. With a clone of it in ../memyard, first run:\n"+
+			"  go mod edit -require %[2]s@v0.0.0 -replace %[2]s=../memyard\n"+
+			"Or, if Go can fetch it:\n  go get %[2]s@main", p.file, memyard)
 	}
 	// Listing a package downloads its module and checks it against go.sum.
 	var z struct{ Module module }

@@ -71,7 +71,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		"replaced by newer": {requires("v2.2.0") + "\nreplace " + ristretto + " => " + ristretto + " v2.5.0", nil, "@v2.5.0"},
 		"before v2":         {"require " + oldRistretto + " v0.1.1", nil, "cannot handle " + oldRistretto + "@v0.1.1"},
 		"no ristretto":      {"", nil, "nothing to replace"},
-		"no memyard":        {"require " + ristretto + " v2.2.0", nil, "go get " + memyard + "/compat/z"},
+		"no memyard":        {"require " + ristretto + " v2.2.0", nil, "go mod edit -require " + memyard + "@v0.0.0 -replace " + memyard + "=../memyard"},
 		"broken go.mod":     {"requier", nil, "requier"},
 		"folder taken":      {requires("v2.2.0"), tree{"my app/" + copyPath + "/mine.txt": nil}, "in the way"},
 		"new API":           {forked, tree{"fork/z/mmap.go": []byte("package z\nfunc (*Buffer) Shrink() {}")}, "Buffer.Shrink"},
