@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/memyard/memyard/internal/sys/gid"
+	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 var errReentry = invalid("a function that the Buffer or Sorter is running called it, and would wait for itself; " +
@@ -32,6 +33,9 @@ func (in *insiders) start(running *sync.WaitGroup, work func()) {
 
 // fillLocked calls fill for a goroutine that holds the store's lock.
 func (in *insiders) fillLocked(fill func([]byte), room []byte) {
+	if invariant.Enabled { // fill may call any other owner
+		defer invariant.EndCallOut(invariant.CallOut())
+	}
 	in.filler.Store(uintptr(gid.Current()))
 	defer in.filler.Store(uintptr(gid.Unknown))
 	fill(room)
