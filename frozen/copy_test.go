@@ -316,7 +316,7 @@ func TestSharedMemoryIsCopiedOnce(t *testing.T) {
 		v.Doubled = [2]any{v.Doubled, v.Doubled}
 	}
 	var report Report
-	mustCopy(t, v, Options{Report: &report})
+	mustCopy(t, v, Options{Report: &report, Debug: checked.Debug})
 	if most := int64(n * (24 + 16 + 8 + 10) * 11 / 10); report.ImageBytes == 0 || report.ImageBytes > most+256<<10 {
 		t.Errorf("the image has %d bytes, want at most about %d", report.ImageBytes, most)
 	}
