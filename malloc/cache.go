@@ -165,12 +165,22 @@ func (c *cache) takeOlderHalf(class int, batch *[maxBatch]smallBlock) []smallBlo
 	for i := range n {
 		batch[i] = bin[i]
 	}
-	for i := n; i < len(bin); i++ {
-		bin[i-n] = bin[i]
+	c.dropOldest(class, n)
+	return batch[:n]
+}
+
+// dropOldest removes the first n blocks of a bin.
+//
+//go:norace
+func (c *cache) dropOldest(class, n int) {
+	bin := c.bin(class)
+	for i, block := range bin[n:] { //nolint:staticcheck // the race detector would see copy
+		bin[i] = block
+	}
+	for i := len(bin) - n; i < len(bin); i++ {
 		bin[i].addr = 0 // so that a bin that only receives frees does not prefetch; see put
 	}
 	c.top[class] -= uintptr(n) * entrySize
-	return batch[:n]
 }
 
 // emptyBins returns all blocks of a cache to their spans, and takes away the bins' room.

@@ -227,8 +227,11 @@ func (l *Local) makeRoomFor(addr uintptr) bool {
 	if l.widen(w.class()) {
 		return true
 	}
-	var batch [maxBatch]smallBlock
-	older := c.takeOlderHalf(w.class(), &batch)
+	// A Local is not pinned, so the blocks can go to their spans without a copy. It keeps
+	// few, since those have to move.
+	bin := c.bin(w.class())
+	older := bin[:len(bin)-len(bin)/4]
 	l.heap.putBlocks(older)
+	c.dropOldest(w.class(), len(older))
 	return len(older) > 0
 }

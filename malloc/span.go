@@ -1,6 +1,7 @@
 package malloc
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/memyard/memyard/internal/sys/invariant"
@@ -100,6 +101,13 @@ func (h *Heap) takeFromUnit(seg *segment, w pageWord, out []smallBlock) (int, er
 	firstState := seg.states + uintptr(unit)*unitStateSize
 
 	n, free := 0, *seg.freeBits(unit)
+	if free == math.MaxUint64 && len(out) >= unitBlocks { // as in a new span, and never with a spread
+		n, free = unitBlocks, 0
+		for i := range out[:unitBlocks] {
+			out[i] = smallBlock{firstBlock, firstState}
+			firstBlock, firstState = firstBlock+size, firstState+4
+		}
+	}
 	for ; n < len(out) && free != 0; n++ {
 		i := uintptr(bits.TrailingZeros64(free))
 		out[n] = smallBlock{firstBlock + i>>spread*size, firstState + i*4}
