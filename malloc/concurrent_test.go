@@ -52,7 +52,7 @@ func TestStress(t *testing.T) {
 		"failing OS": {Name: "failing"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			const workers = 6
+			workers := max(uint64(scaled(6)), 3)
 			h := newTestHeap(t, o)
 			if o.Name == "failing" {
 				defer vmem.FailWhen(func() bool { return rand.IntN(50) == 0 })()
@@ -61,11 +61,11 @@ func TestStress(t *testing.T) {
 			swapped := make(chan []stampedBlock, workers+1)
 			swapped <- nil
 			var group sync.WaitGroup
-			for seed := range uint64(workers) {
+			for seed := range workers {
 				group.Go(func() {
 					m := &model{t: t, heap: h, random: rand.New(rand.NewPCG(seed, 3)), mayFail: o.Budget != nil || o.Name == "failing"}
-					for range 3 {
-						m.run(scaled(1500))
+					for range max(scaled(3), 2) {
+						m.run(scaled(2000))
 						swapped <- m.blocks
 						m.blocks = <-swapped
 					}

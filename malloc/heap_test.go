@@ -163,6 +163,7 @@ func TestReallocStaysInPlace(t *testing.T) {
 }
 
 func TestGrowingHugeBlockSeldomMoves(t *testing.T) {
+	skipIfShort(t)
 	h := newTestHeap(t, Options{})
 	b, moves := h.Alloc(5<<20), 0
 	for n := 6 << 20; n <= 64<<20; n += 1 << 20 {

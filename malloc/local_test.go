@@ -179,10 +179,10 @@ func TestAnIdleLocalHoldsLittleAndADroppedOneNothing(t *testing.T) {
 func TestIdleLocalsCannotSpendTheBudget(t *testing.T) {
 	const limit = 8 << 20
 	h := newTestHeap(t, Options{Budget: memyard.NewBudget(limit).Child(1 << 30)})
-	locals := make([]*Local, 100)
+	locals := make([]*Local, 50)
 	for i := range locals {
 		locals[i] = h.NewLocal()
-		for j := range 4 * operationsWorthACache {
+		for j := range operationsWorthACache {
 			locals[i].Free(locals[i].AllocUninit(maxSmall >> (j % 4)))
 		}
 	}

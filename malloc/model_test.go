@@ -211,7 +211,7 @@ func TestAgainstModel(t *testing.T) {
 func checkAgainstModel(t *testing.T, m *model) {
 	h := m.heap
 	for round := range max(scaled(8), 2) {
-		m.run(400 + m.random.IntN(3000))
+		m.run(400 + m.random.IntN(scaled(3000)))
 		var live int64
 		for _, b := range m.blocks {
 			live += int64(len(b.bytes))
