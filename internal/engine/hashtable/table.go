@@ -135,13 +135,6 @@ func (t *Table[S]) Home(hash uint64) (address, size uintptr) {
 	return address, size
 }
 
-// Prefetch starts to load the first cache line of Home, which is all of a group of links.
-func (t *Table[S]) Prefetch(hash uint64) {
-	if address, size := t.Home(hash); size > 0 {
-		xunsafe.Prefetch(address)
-	}
-}
-
 // Guess is the fast path of Find. It returns the first slot with the right tag in
 // the first group that the hash probes. If there is none it returns nil, and
 // whether Find could still succeed.
