@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+
+	"github.com/memyard/memyard/internal/sys/gid"
 )
 
 // Enabled reports whether this build has the invariants tag.
@@ -19,11 +21,11 @@ type goroutine struct {
 	outside  int // held[:outside] belong to owners further up the stack
 }
 
-var goroutines sync.Map // goroutineID to *goroutine
+var goroutines sync.Map // gid.ID to *goroutine
 
 // current takes no lock once the goroutine is known, as a pinned one is.
 func current() *goroutine {
-	id := goroutineID()
+	id := gid.Current()
 	if g, ok := goroutines.Load(id); ok {
 		return g.(*goroutine)
 	}
