@@ -33,7 +33,5 @@ need_linter() {
 	fi
 }
 
-compiled_targets=(linux/{arm,arm64,s390x,loong64} windows/amd64 darwin/arm64 freebsd/amd64 js/wasm wasip1/wasm)
-
 # The packages whose behaviour depends on the platform or on a tag.
 mapfile -t libraries < <(go list ./... | grep -vE '/(cmd|internal/tools)/')

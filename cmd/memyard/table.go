@@ -21,10 +21,10 @@ func printTable(out io.Writer, w workload.Workload, outcomes []workload.Outcome)
 	fmt.Fprintf(table, "%s: %s\n ", w.Name, w.Summary)
 	var columns [][]workload.Figure
 	var rows []workload.Figure
-	uses := "\n  uses"
+	uses := []string{"\n  uses"}
 	for _, o := range outcomes {
 		fmt.Fprint(table, "\t", o.Variant)
-		uses += "\t" + cmp.Or(o.Packages, "plain Go")
+		uses = append(uses, cmp.Or(o.Packages, "plain Go"))
 		columns = append(columns, figuresOf(o))
 		for _, f := range figuresOf(o) {
 			if _, listed := valueOf(rows, f.Name); !listed {
@@ -32,7 +32,7 @@ func printTable(out io.Writer, w workload.Workload, outcomes []workload.Outcome)
 			}
 		}
 	}
-	fmt.Fprint(table, uses)
+	fmt.Fprint(table, strings.Join(uses, "\t"))
 	for _, row := range rows {
 		fmt.Fprint(table, "\n  ", row.Name)
 		base, _ := valueOf(columns[0], row.Name)

@@ -31,8 +31,8 @@ func TestWalkSkipsWhatItDoesNotEnter(t *testing.T) {
 }
 
 func TestOffsetsAreFromTheStartOfTheValue(t *testing.T) {
-	var u user
-	plan := Of(reflect.TypeOf(u))
+	u := user{id: 1, born: time.Unix(1, 0), next: new(user)}
+	plan := Of(reflect.TypeFor[user]())
 	tags := plan[slices.IndexFunc(plan, func(p Part) bool { return p.Path == ".Home.Tags" })]
 	if want := reflect.ValueOf(&u.Home.Tags).Pointer() - reflect.ValueOf(&u).Pointer(); tags.Offset != want {
 		t.Errorf("got offset %d, want %d", tags.Offset, want)

@@ -15,6 +15,9 @@ import (
 // Enabled reports whether this build has the invariants tag.
 const Enabled = true
 
+// firstInner is the order of the earliest inner lock.
+const firstInner = 200
+
 type goroutine struct {
 	isPinned bool
 	held     []*HeldMutex

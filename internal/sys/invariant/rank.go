@@ -13,11 +13,9 @@ type place struct {
 	isOneOfMany bool
 }
 
-// Locks before firstInner may be held during a call to another owner: to a Backing,
-// or to the Trim of any owner when a budget is spent. See [CallOut].
-const firstInner = 200
+// These are the outer locks, which may be held during a call to another owner: to a
+// Backing, or to the Trim of any owner when a budget is spent. See [CallOut].
 
-// The outer locks.
 type (
 	Compat      struct{} // an allocator or pool of a compatible package
 	RecordStore struct{} // the segments of a records.Buffer or Sorter
@@ -29,7 +27,8 @@ type (
 	PoolGrowth  struct{} // a byte pool that fetches a slab
 )
 
-// The inner locks, under which no other owner is called.
+// These are the inner locks, under which no other owner is called.
+
 type (
 	CompatBooks   struct{} // one table of a compatible package: of tags, blocks or allocators
 	RequestArena  struct{} // the arena of one HTTP request
