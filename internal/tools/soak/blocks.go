@@ -75,6 +75,34 @@ func openBlocks(s seat) job {
 	})
 }
 
+// A localShelf allocates from a Local. It frees some blocks there, and leaves the rest to
+// the heap, on whichever goroutine gets them.
+type localShelf struct {
+	*shelf
+	local *malloc.Local
+}
+
+func openLocal(s seat) job {
+	const who = "malloc.Local"
+	h := pick(s.dice, s.heaps)
+	local := h.NewLocal()
+	return localShelf{newShelf(s, func(j *shelf) {
+		n := j.size()
+		if len(j.blocks) > 0 && j.oneIn(3) {
+			b := j.take()
+			b.free = local.Free
+			b.settle(j.worker)
+		} else if b, err := local.TryAlloc(n); j.did(who, err) {
+			j.put(who, b, j.fill(who, b, n), h.Free)
+		}
+	}), local}
+}
+
+func (j localShelf) close() {
+	must(j.local.Close())
+	j.shelf.close()
+}
+
 // ownHeap closes a heap with its blocks still live.
 type ownHeap struct {
 	*shelf

@@ -130,3 +130,35 @@ func (t typedTable) all() iter.Seq2[uint32, []byte] {
 		t.All()(func(key uint32, value typedValue) bool { return yield(key, value[:]) })
 	}
 }
+
+type concurrentTable struct {
+	*offmap.Concurrent[string, []byte]
+}
+
+func openConcurrentMap(s seat) job {
+	m := offmap.NewConcurrent[string, []byte](offmap.Options{Budget: s.budget(s.dice)})
+	return &shadowed{s, "offmap.Concurrent", concurrentTable{m}, map[uint32][]byte{}, func() int { return s.IntN(8 << s.IntN(10)) }}
+}
+
+func (t concurrentTable) get(key uint32) (value []byte, ok bool) {
+	if key%2 == 0 {
+		return t.Get(string(keyBytes(key)))
+	}
+	t.GetMany([]string{"absent", string(keyBytes(key))}, func(_ int, found []byte) { value, ok = found, true })
+	return value, ok
+}
+
+func (t concurrentTable) set(key uint32, value []byte) error {
+	if key%3 == 0 {
+		return t.Update(string(keyBytes(key)), func(old *[]byte, _ bool) bool { *old = value; return true })
+	}
+	return t.Set(string(keyBytes(key)), value)
+}
+
+func (t concurrentTable) delete(key uint32) bool { return t.Delete(string(keyBytes(key))) }
+
+func (t concurrentTable) all() iter.Seq2[uint32, []byte] {
+	return func(yield func(uint32, []byte) bool) {
+		t.All()(func(key string, value []byte) bool { return yield(binary.LittleEndian.Uint32([]byte(key)), value) })
+	}
+}

@@ -15,10 +15,10 @@ type seat struct {
 
 // kinds opens each kind of job.
 var kinds = []func(seat) job{
-	openBlocks, openBlocks, openOwnHeap, openParts, openArrow, openGRPC,
+	openBlocks, openBlocks, openOwnHeap, openLocal, openParts, openArrow, openGRPC,
 	openArena, openLeases, openConcurrent, openCompatArena,
 	openSlotmap, openExtent, openChain, openRecords,
-	openBytesMap, openTypedMap, openCache, openCache,
+	openBytesMap, openTypedMap, openConcurrentMap, openCache, openCache,
 	openZAllocator, openZBuffer, openGomem, openUpkeep,
 }
 
