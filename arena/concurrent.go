@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/bump"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
@@ -125,7 +124,7 @@ func (c *Concurrent) allocSlow(n int) ([]byte, error) {
 	s := c.loadState()
 	switch {
 	case s.chunks == nil:
-		return nil, addName(memyard.ErrClosed)
+		return nil, addName(account.ErrUsedAfterClose)
 	case n < 0 || n > math.MaxInt-account.ChunkAlign:
 		return nil, addName(bump.CountError(n, 1))
 	case n == 0:
@@ -236,7 +235,7 @@ func TryConcurrentMakeSlice[T any](c *Concurrent, length, capacity int) ([]T, er
 func (c *Concurrent) Reset() {
 	s := c.loadState()
 	if s.chunks == nil {
-		panic(addName(memyard.ErrClosed))
+		panic(addName(account.ErrUsedAfterClose))
 	}
 	clear(s.lanes)
 	if s.chunks.Reset(); s.chunks.Spare() > 0 {

@@ -36,7 +36,7 @@ func (ls *leases) add(a *Arena, from *account.Supply) *lease {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	if ls.closed.Load() {
-		panic(addName(memyard.ErrClosed))
+		panic(addName(account.ErrUsedAfterClose))
 	}
 	l.index, ls.open = len(ls.open), append(ls.open, l)
 	ls.created++

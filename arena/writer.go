@@ -30,7 +30,7 @@ func (w *Writer) Grow(n int) (err error) {
 		return errNoArena
 	}
 	if n < 0 {
-		return fmt.Errorf("arena: %w: size %d is negative", memyard.ErrInvalidArgument, n)
+		return fmt.Errorf("arena: %w: size %d is negative; pass 0 or more", memyard.ErrInvalidArgument, n)
 	}
 	w.bytes, err = reserve(w.arena, w.bytes, n)
 	return err

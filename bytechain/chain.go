@@ -83,7 +83,7 @@ func (c *Chain) AppendShared(src *Chain) { c.share(src, bytecursor.Position{}, s
 // panics unless 0 <= start <= end <= src.Len().
 func (c *Chain) AppendSlice(src *Chain, start, end int) {
 	if start < 0 || start > end || end > src.notNil().size {
-		panic(invalid("cannot slice [%d:%d] of %d bytes", start, end, src.Len()))
+		panic(invalid("cannot slice [%d:%d] of %d bytes; pass bounds in order, from 0 to Len", start, end, src.Len()))
 	}
 	c.share(src, src.locate(start), end-start)
 }
@@ -107,7 +107,7 @@ func (c *Chain) share(src *Chain, from bytecursor.Position, n int) {
 func (c *Chain) Discard(n int) {
 	c.notNil()
 	if n < 0 || n > c.size {
-		panic(invalid("cannot discard %d of %d bytes", n, c.size))
+		panic(invalid("cannot discard %d of %d bytes; pass a number from 0 to Len", n, c.size))
 	}
 	c.outdateReaders()
 	c.cutFront(n)
@@ -118,7 +118,7 @@ func (c *Chain) Discard(n int) {
 func (c *Chain) Truncate(n int) {
 	c.notNil()
 	if n < 0 || n > c.size {
-		panic(invalid("cannot keep %d of %d bytes", n, c.size))
+		panic(invalid("cannot keep %d of %d bytes; pass a number from 0 to Len", n, c.size))
 	}
 	c.outdateReaders()
 	c.cutBack(c.size - n)

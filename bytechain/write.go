@@ -98,7 +98,7 @@ func (c *Chain) ReserveUninit(n int) ([]byte, error) {
 func (c *Chain) Commit(n int) {
 	c.notNil()
 	if n < 0 || n > c.room.reserved {
-		panic(invalid("cannot commit %d bytes with %d reserved", n, c.room.reserved))
+		panic(invalid("cannot commit %d bytes with %d reserved; commit no more than the last Reserve gave, before any other write", n, c.room.reserved))
 	}
 	if err := c.checkGrowth(n); err != nil {
 		panic(err)

@@ -83,7 +83,7 @@ func (p *Pool) allocFromNewSlab(n int, m mode) ([]byte, error) {
 //go:norace
 func (p *Pool) allocNothing(n int, m mode) ([]byte, error) {
 	if n < 0 {
-		return nil, m.fail(fmt.Errorf("bytepool: %w: size %d is negative", memyard.ErrInvalidArgument, n))
+		return nil, m.fail(fmt.Errorf("bytepool: %w: size %d is negative; pass 0 or more", memyard.ErrInvalidArgument, n))
 	}
 	p.lock()
 	defer p.unlock()

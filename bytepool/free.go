@@ -100,11 +100,12 @@ func notInASlab(n int, closed bool) error {
 	if closed {
 		return errClosed
 	}
-	return fmt.Errorf("bytepool: %w: these %d bytes are not from this pool, or were freed and their slab given back",
+	return fmt.Errorf("bytepool: %w: these %d bytes are not from this pool, or were freed and their slab given back; "+
+		"free each byte once, to the pool that gave it",
 		memyard.ErrInvalidFree, n)
 }
 
 func alreadyFree(n int) error {
 	return fmt.Errorf("bytepool: %w: some of these %d bytes are free already; "+
-		"Free takes a slice's whole capacity, FreePart only its length", memyard.ErrDoubleFree, n)
+		"Free takes a slice's whole capacity, FreePart only its length; run with MEMYARD=guard=1 to see the earlier free", memyard.ErrDoubleFree, n)
 }

@@ -23,7 +23,7 @@ func (p *Pool) TryKeep(b []byte, n int) ([]byte, error) { return p.keep(b, n, wa
 
 func (p *Pool) keep(b []byte, n int, m mode) ([]byte, error) {
 	if n < 0 || n > cap(b) {
-		return b, m.fail(fmt.Errorf("bytepool: %w: cannot keep %d of %d bytes", memyard.ErrInvalidArgument, n, cap(b)))
+		return b, m.fail(fmt.Errorf("bytepool: %w: cannot keep %d of %d bytes; pass a number from 0 to cap(b)", memyard.ErrInvalidArgument, n, cap(b)))
 	}
 	if err := p.free(b[n:cap(b)], m); err != nil {
 		return b, err

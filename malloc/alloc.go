@@ -121,11 +121,11 @@ func (h *Heap) checkRequest(n, align int) error {
 	case !h.isMade():
 		return errNotMade
 	case h.isClosed():
-		return memyard.ErrClosed
+		return account.ErrUsedAfterClose
 	case n < 0:
-		return fmt.Errorf("%w: the size is negative", memyard.ErrInvalidArgument)
+		return fmt.Errorf("%w: the size is negative; pass 0 or more", memyard.ErrInvalidArgument)
 	case !xunsafe.IsPowerOfTwo(align):
-		return fmt.Errorf("%w: alignment %d is not a power of two", memyard.ErrInvalidArgument, align)
+		return fmt.Errorf("%w: alignment %d is not a power of two; pass one, such as 8 or 4096", memyard.ErrInvalidArgument, align)
 	case n > maxSize || align > maxSize:
 		return fmt.Errorf("%w: larger than the address space", memyard.ErrOutOfMemory)
 	}

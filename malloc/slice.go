@@ -51,7 +51,7 @@ func TryMakeSlice[T any](h *Heap, length, capacity int) (Slice[T], error) {
 
 func makeSlice[T any](h *Heap, length, capacity int, m mode) (Slice[T], error) {
 	if length < 0 || capacity < length {
-		return Slice[T]{}, m.fail(fmt.Errorf("malloc: %w: length %d with capacity %d", memyard.ErrInvalidArgument, length, capacity))
+		return Slice[T]{}, m.fail(fmt.Errorf("malloc: %w: length %d with capacity %d; pass a length from 0 to the capacity", memyard.ErrInvalidArgument, length, capacity))
 	}
 	s, err := Slice[T]{}.withCapacity(h, capacity, m)
 	if err == nil {

@@ -50,7 +50,7 @@ func newKey() uint64 { return rand.Uint64()&^(1<<32) | indexLimit }
 // moves the end up by a chunk.
 func (m *Map[T]) grow() error {
 	if m.closed {
-		return memyard.ErrClosed
+		return account.ErrUsedAfterClose
 	}
 	if m.key == 0 {
 		m.key = newKey()

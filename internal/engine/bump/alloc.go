@@ -139,7 +139,7 @@ func (a *Arena) takeFromNext(s *store, size int, fill Fill) (unsafe.Pointer, err
 // Aligned returns n zeroed bytes that start on a multiple of align.
 func (a *Arena) Aligned(n, align int) ([]byte, error) {
 	if !xunsafe.IsPowerOfTwo(align) {
-		return nil, fmt.Errorf("%w: alignment %d is not a power of two", memyard.ErrInvalidArgument, align)
+		return nil, fmt.Errorf("%w: alignment %d is not a power of two; pass one, such as 8 or 4096", memyard.ErrInvalidArgument, align)
 	}
 	if n <= 0 {
 		return Slice[byte](a, n, Zeroed)

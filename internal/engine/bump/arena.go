@@ -61,7 +61,7 @@ func (a *Arena) Check() error {
 	case parked:
 		return errParked
 	case closed:
-		return memyard.ErrClosed
+		return account.ErrUsedAfterClose
 	default:
 		return nil
 	}

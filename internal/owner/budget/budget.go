@@ -170,7 +170,7 @@ type spentError struct {
 }
 
 func (e *spentError) Error() string {
-	return fmt.Sprintf("%v: budget spent: %d more bytes needed with %d of %d in use",
+	return fmt.Sprintf("%v: budget spent: %d more bytes needed with %d of %d in use; free some or raise the limit, and call a Try form where running out is expected",
 		ErrOutOfMemory, e.asked, e.used, e.node.limit)
 }
 
