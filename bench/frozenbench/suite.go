@@ -159,22 +159,6 @@ func writeFiles(r *measure.Report, paths map[string]string) (checksum float64) {
 	return float64(c.Lookups(catalogue.RandomSKUs(products, 1000, 1)))
 }
 
-func serveCase(r *measure.Report, gogc string, timesThroughput float64) {
-	r.Note("500,000 products behind `net/http` on loopback, with `GOGC=%s`. A client in another process, on the same cores, posts 120,000 "+
-		"requests for 20 products over 16 connections.", gogc)
-	measure.Must(os.Setenv("GOGC", gogc))
-	defer os.Unsetenv("GOGC")
-	r.OnBothToolchains(catalogue.Plain)
-	s := r.Workload(catalogue.ServeWorkload())
-	each, p99 := show(r, s, catalogue.PerRequest, "µs"), show(r, s, catalogue.P99, "ms")
-	show(r, s, measure.GCCycles, "count")
-	show(r, s, measure.FinalRSSMiB, "MiB")
-	r.Faster("Throughput", each.Of(catalogue.Frozen), each.Of(catalogue.Plain), timesThroughput)
-	if gogc == "100" {
-		r.Within("p99", p99.Of(catalogue.Frozen), p99.Of(catalogue.Plain), 0.5)
-	}
-}
-
 func syntaxCase(r *measure.Report) {
 	r.Note("The syntax trees, with comments, of the first 1,500 Go files of the Go installation.")
 	s := r.Workload(syntax.Workload())

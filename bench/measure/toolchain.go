@@ -32,6 +32,18 @@ func BuildWith(version, dir string) (*Toolchain, error) {
 // target is judged by whichever version did better.
 func (r *Report) OnBothToolchains(sides ...string) { r.plainGo = sides }
 
+// OnEachToolchain calls run once for each version of Go, and meanwhile starts every child
+// on that version. It is for a case that spends its time in the standard library, where
+// sides on different versions would not do the same work.
+func (r *Report) OnEachToolchain(run func(version string)) {
+	run(runtime.Version())
+	if r.OtherGo != nil {
+		r.program = r.OtherGo.Program
+		defer func() { r.program = "" }()
+		run(r.OtherGo.Version)
+	}
+}
+
 // trialRounds is how many rounds a side runs on both toolchains. Only the faster runs the
 // rest, since the plain-Go sides are the slowest part of a run.
 const trialRounds = 2

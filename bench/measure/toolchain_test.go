@@ -2,6 +2,8 @@ package measure
 
 import (
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -25,6 +27,21 @@ func TestTargetsAreJudgedByTheFasterToolchain(t *testing.T) {
 		if page := r.Markdown(); !strings.Contains(page, "go9") || !strings.Contains(page, "10 (5)") || !strings.Contains(page, "20 (2)") {
 			t.Errorf("the page says:\n%s", page)
 		}
+	}
+}
+
+func TestEverySideRunsOnEachToolchain(t *testing.T) {
+	r := &Report{Rounds: 1, Sides: regexp.MustCompile(""), OtherGo: &Toolchain{Version: "go9", Program: "other"}}
+	var runs []string
+	r.OnEachToolchain(func(version string) {
+		r.Interleave([]string{"go", "ours"}, func(side string) Values {
+			runs = append(runs, version+" "+side+" "+r.program)
+			return nil
+		})
+	})
+	want := []string{runtime.Version() + " go ", runtime.Version() + " ours ", "go9 go other", "go9 ours other"}
+	if !slices.Equal(runs, want) || r.program != "" {
+		t.Errorf("got %q and then the program %q, want %q", runs, r.program, want)
 	}
 }
 
