@@ -18,7 +18,7 @@ var kinds = []func(seat) job{
 	openBlocks, openBlocks, openOwnHeap, openLocal, openParts, openArrow, openGRPC,
 	openArena, openLeases, openConcurrent, openCompatArena,
 	openSlotmap, openExtent, openChain, openRecords,
-	openBytesMap, openTypedMap, openConcurrentMap, openCache, openCache,
+	openBytesMap, openTypedMap, openConcurrentMap, openCache, openCache, openLoader, openFrozen,
 	openZAllocator, openZBuffer, openGomem, openUpkeep,
 }
 

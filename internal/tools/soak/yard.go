@@ -49,6 +49,7 @@ type yard struct {
 		resets int
 	}
 	cache      *offcache.Cache
+	typedCache *offcache.Typed[uint32, excerpt]
 	cacheLimit int64
 
 	grpc         *grpcmem.Pool
@@ -97,6 +98,7 @@ func (r *run) openYard(limit int64, debug memyard.Debug) *yard {
 	y.arenas = arena.NewPool(y.arenaOptions(r.dice))
 	y.concurrent.Concurrent = arena.NewConcurrent(y.arenaOptions(r.dice))
 	y.openCache(r.dice, limit)
+	y.openTypedCache(r.dice)
 	return y
 }
 
@@ -136,6 +138,7 @@ func (y *yard) close(w *worker) {
 	must(y.arenas.Close())
 	must(y.concurrent.Close())
 	must(y.cache.Close())
+	must(y.typedCache.Close())
 	for _, o := range slices.Backward(y.owners) {
 		check(o.Stats().Live == 0, "leak in %T: %+v", o, o.Stats())
 		if c, ok := o.(io.Closer); ok {
@@ -144,6 +147,7 @@ func (y *yard) close(w *worker) {
 			o.Trim()
 		}
 	}
+	awaitCollector(y.budgets[0])
 	for _, b := range y.budgets {
 		check(b.Used() == 0, "leak: a budget of %d bytes has %d in use with everything closed", b.Limit(), b.Used())
 	}
