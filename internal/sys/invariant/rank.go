@@ -13,9 +13,10 @@ type place struct {
 	isOneOfMany bool
 }
 
-// These are the outer locks, which may be held during a call to another owner: to a
+// The outer locks, which may be held during a call to another owner: to a
 // Backing, or to the Trim of any owner when a budget is spent. See [CallOut].
-
+//
+//nolint:revive // The order reads best as a table, with each comment on its type's line.
 type (
 	Compat      struct{} // an allocator or pool of a compatible package
 	RecordStore struct{} // the segments of a records.Buffer or Sorter
@@ -27,12 +28,13 @@ type (
 	PoolGrowth  struct{} // a byte pool that fetches a slab
 )
 
-// These are the inner locks, under which no other owner is called.
-
+// The inner locks, under which no other owner is called.
+//
+//nolint:revive // The order reads best as a table, with each comment on its type's line.
 type (
+	RecordCrew    struct{} // the queue of a sorter's workers
 	CompatBooks   struct{} // one table of a compatible package: of tags, blocks or allocators
 	RequestArena  struct{} // the arena of one HTTP request
-	RecordCrew    struct{} // the queue of a sorter's workers
 	ArenaPool     struct{} // the idle arenas of a pool
 	ArenaLeases   struct{} // the list of a pool's arenas
 	BytePool      struct{} // a byte pool's free ranges
