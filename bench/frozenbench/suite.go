@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"encoding/gob"
 	"errors"
-	"go/build"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -38,7 +37,7 @@ func Suite() measure.Suite {
 		Children: map[string]func([]string) measure.Values{
 			"catalogue": measure.WorkloadChild(catalogue.Workload(), full),
 			"serve":     measure.WorkloadChild(catalogue.ServeWorkload(), full),
-			"syntax":    measure.WorkloadChild(syntax.Workload(), workload.Config{Dir: filepath.Join(build.Default.GOROOT, "src")}),
+			"syntax":    measure.WorkloadChild(syntax.Workload(), workload.Config{Dir: measure.GoSources()}),
 			"copy":      copyChild,
 			"load":      loadChild,
 		},

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"go/build"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 
@@ -18,6 +20,14 @@ const ChildFlag = "-child"
 // CPUMillis is the value that Child adds: the user and system time of the whole process.
 const CPUMillis = "CPU time"
 
+const sourcesVariable = "MEMYARD_BENCH_SOURCES"
+
+// GoSources returns the source tree of the Go installation, as an input. A child gets
+// its parent's, so that one built with another version of Go reads the same files.
+func GoSources() string {
+	return cmp.Or(os.Getenv(sourcesVariable), filepath.Join(build.Default.GOROOT, "src"))
+}
+
 // Values are the named results of a child process.
 type Values map[string]float64
 
@@ -27,6 +37,7 @@ func (r *Report) Child(name string, args ...string) Values {
 	self, err := os.Executable()
 	Must(err)
 	cmd := exec.Command(cmp.Or(r.program, self), append([]string{ChildFlag, r.Suite, name}, args...)...)
+	cmd.Env = append(os.Environ(), sourcesVariable+"="+GoSources())
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {

@@ -65,13 +65,17 @@ func (r *Report) AtMost(what string, got, want float64) {
 }
 
 func (r *Report) target(what, bound string, got, want float64, met bool) {
-	verdict := "**missed**"
-	if met {
+	verdict, measured := "**missed**", Number(got)
+	switch {
+	case met:
 		verdict = "met"
-	} else if math.IsNaN(got) {
+	case math.IsNaN(got):
 		verdict = "not measured"
+	case math.Abs(got-want) < want/100:
+		// Three digits could round a near miss to its bound.
+		measured = strconv.FormatFloat(got, 'g', 5, 64)
 	}
-	r.targets = append(r.targets, []string{what, bound + " " + strconv.FormatFloat(want, 'f', -1, 64), Number(got), verdict})
+	r.targets = append(r.targets, []string{what, bound + " " + strconv.FormatFloat(want, 'f', -1, 64), measured, verdict})
 }
 
 // Markdown returns the tables, with the targets last.

@@ -3,8 +3,6 @@ package offmapbench
 
 import (
 	"encoding/binary"
-	"go/build"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"time"
@@ -44,7 +42,7 @@ func Suite() measure.Suite {
 		},
 		Children: map[string]func([]string) measure.Values{
 			"entries": entriesChild, "integers": integersChild, "collector": collectorChild, "counters": countersChild,
-			"index": measure.WorkloadChild(index.Workload(), workload.Config{Dir: filepath.Join(build.Default.GOROOT, "src")}),
+			"index": measure.WorkloadChild(index.Workload(), workload.Config{Dir: measure.GoSources()}),
 		},
 	}
 }

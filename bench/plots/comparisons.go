@@ -67,6 +67,7 @@ var comparisons = []comparison{
 	{"offmap, inserts", table{"offmap", "entries", "Insert"}, "offmap", ""},
 	{"offmap, reads", table{"offmap", "entries", "Read"}, "offmap", ""},
 	{"offmap, reads of integers", table{"offmap", "integers", "Read"}, "offmap", ""},
+	{"offmap, index", table{"offmap", "index", "Time"}, "memyard", ""},
 	{"offmap, counters", table{"offmap", "counters", "An addition"}, "offmap", ""},
 	{"offcache, writes", table{"offcache", "entries", "Write"}, "offcache", ""},
 	{"offcache, reads", table{"offcache", "entries", "Read"}, "offcache", ""},
