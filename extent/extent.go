@@ -37,8 +37,8 @@ import (
 var ErrInUse = errors.New("range is in use")
 
 // An Allocator manages the offsets from 0 up to its size. A call that fails
-// changes nothing. An empty range is always available, and freeing one does
-// nothing.
+// leaves the free ranges as they were. An empty range is always available, and
+// freeing one does nothing.
 type Allocator interface {
 	// Alloc takes a range. It fails only if nothing fits or size is negative.
 	Alloc(size int64) (offset int64, ok bool)
