@@ -82,10 +82,7 @@ func (p *Pool) growAndTake(n int) (b []byte, isZero bool, err error) {
 
 	// The spare slab cannot fit this request, and size has taken peak into account.
 	p.releaseSpare()
-	var memory []byte
-	if err = p.chargeBooks(); err == nil {
-		memory, err = p.fetchSlab(size, n, need)
-	}
+	memory, err := p.payAndFetch(size, n, need)
 	p.lock()
 	if err == nil {
 		// Take from the new slab even if a free has made room elsewhere meanwhile. Only
@@ -111,18 +108,40 @@ func (p *Pool) takeNext(n int) []byte {
 	return nil
 }
 
+// payAndFetch charges for the books and gets a slab.
+func (p *Pool) payAndFetch(size, least int, need account.Need) ([]byte, error) {
+	charge := p.account.Charge
+	if p.mapped { // the budget has admitted the request
+		charge = p.account.Reserve
+	}
+	unpaid := p.chargeBooks(charge)
+	if unpaid != nil && p.mapped {
+		return nil, unpaid
+	}
+	memory, err := p.fetchSlab(size, least, need)
+	if err != nil || unpaid == nil {
+		return memory, err
+	}
+	// Only now that the Backing has agreed is it worth evicting for the books.
+	if err := p.chargeBooks(p.account.Reserve); err != nil {
+		p.releaseSlab(memory)
+		return nil, err
+	}
+	return memory, nil
+}
+
 // chargeBooks charges the budget for the growth of the books. They grow during
 // frees, which must not fail, so the charge waits until the pool next adds a slab.
 //
 //go:norace
-func (p *Pool) chargeBooks() error {
+func (p *Pool) chargeBooks(charge func(account.Source, int64) error) error {
 	p.lock()
 	owed := p.books.Footprint() - p.booksCharged
 	p.unlock()
 	if owed <= 0 {
 		return nil
 	}
-	if err := p.account.Reserve(account.GoHeap, owed); err != nil {
+	if err := charge(account.GoHeap, owed); err != nil {
 		return err
 	}
 	p.lock()

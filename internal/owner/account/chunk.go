@@ -50,10 +50,7 @@ func (a *Account) Alloc(n int, need Need) ([]byte, error) {
 // Free gives back a chunk from Alloc, with the capacity that it came with.
 func (a *Account) Free(b []byte) {
 	if a.backing != nil {
-		if invariant.Enabled {
-			defer invariant.EndCallOut(invariant.CallOut())
-		}
-		a.backing.Free(b)
+		a.freeToBacking(b)
 		a.Refund(backed, int64(cap(b)))
 		return
 	}
@@ -64,11 +61,14 @@ func (a *Account) Free(b []byte) {
 }
 
 func (a *Account) allocBacked(n int, need Need) ([]byte, error) {
-	charge := a.Reserve
-	if need&IfRoom != 0 {
-		charge = a.Charge
+	err := a.Charge(backed, int64(n))
+	if err != nil && need&IfRoom == 0 {
+		if a.member.IsUpToBacking(int64(n), a.paid) {
+			return a.allocThenReserve(n, need)
+		}
+		err = a.Reserve(backed, int64(n))
 	}
-	if err := charge(backed, int64(n)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	b, err := AllocFrom(a.backing, n, need)
@@ -76,6 +76,27 @@ func (a *Account) allocBacked(n int, need Need) ([]byte, error) {
 		a.Refund(backed, int64(n))
 	}
 	return b, err
+}
+
+// allocThenReserve asks the Backing first, so that nothing is evicted for a chunk that it
+// refuses. Its budget cannot answer for it: it may have room in what it has charged already.
+func (a *Account) allocThenReserve(n int, need Need) ([]byte, error) {
+	b, err := AllocFrom(a.backing, n, need)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.Reserve(backed, int64(n)); err != nil {
+		a.freeToBacking(b)
+		return nil, err
+	}
+	return b, nil
+}
+
+func (a *Account) freeToBacking(b []byte) {
+	if invariant.Enabled {
+		defer invariant.EndCallOut(invariant.CallOut())
+	}
+	a.backing.Free(b)
 }
 
 // reserveMapping returns address space for n bytes, of which nothing is committed.

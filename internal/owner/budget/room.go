@@ -85,6 +85,17 @@ func (m *Member) Admit(n int64) error {
 	return &spentError{asker: m, node: spent, asked: r.need, used: spent.Used()}
 }
 
+// IsUpToBacking reports whether m might pay for n bytes from its Backing, while the
+// Backing's own budget, paid, would lack them even after evictions. It changes nothing.
+func (m *Member) IsUpToBacking(n int64, paid *Node) bool {
+	if invariant.Enabled {
+		defer invariant.EndCallOut(invariant.CallOut())
+	}
+	own := request{asker: m, paid: paid, need: n}
+	backing := request{asker: &Member{node: paid}, need: n}
+	return backing.beyondEviction() != nil && own.hopeless() == nil
+}
+
 // Left is account.Account.Left.
 func (m *Member) Left() int64 {
 	if invariant.Enabled {
