@@ -296,6 +296,44 @@ func TestRetryCoversAnAttemptOfSeveralCharges(t *testing.T) {
 	}
 }
 
+// The budget has room for the second charge alone, and lacks a little for both. So a
+// claim for the charge that failed finds room each time, and the attempt still fails.
+func TestRetryGetsPastAnAttemptsOwnFirstCharge(t *testing.T) {
+	const first, second = 8 << 10, 12 << 10
+	for name, afterFailure := range map[string]func(*model){
+		"undone":    func(m *model) { m.Refund(account.Mapped, first) },
+		"left idle": func(m *model) { m.free(first) },
+	} {
+		for _, lacking := range []int64{1, 300, first} {
+			b := memyard.NewBudget(64 * mib)
+			cache, heap := newModel(t, b, true).mustTake(t, 64*mib), newModel(t, b, false)
+			older := newModel(t, b, false).Charge(account.Mapped, 1000)
+			cache.Refund(account.Mapped, first+second-lacking)
+			attempt := func() error {
+				if heap.idle.Swap(0) == 0 {
+					if err := heap.Charge(account.Mapped, first); err != nil {
+						return err
+					}
+				}
+				err := heap.Charge(account.Mapped, second)
+				if err != nil {
+					afterFailure(heap)
+				}
+				return err
+			}
+			// Behind an older claim, there is no limit to how often a claim trims.
+			var err error
+			_ = account.Retry(older, func() error {
+				err = account.Retry(attempt(), attempt)
+				return nil
+			})
+			if err != nil || heap.Committed() != first+second || cache.evicted.Load() > mib {
+				t.Errorf("%s, %d bytes short: %v, with %d evicted", name, lacking, err, cache.evicted.Load())
+			}
+		}
+	}
+}
+
 func TestSharesLeaveRoomForLatecomers(t *testing.T) {
 	b := memyard.NewBudget(64 * mib)
 	newModel(t, b, true).mustTake(t, 64*mib)

@@ -54,6 +54,7 @@ func Retry(err error, attempt func() error) error {
 			break
 		}
 		hasRoom := c.makeRoom(spent)
+		c.lastSpent, c.usedBeforeAttempt = spent.node, spent.node.Used()
 		if err = c.attempt(attempt, hasRoom); err == nil {
 			c.withdraw()
 			c.restoreHeadroom()
@@ -73,7 +74,11 @@ type claim struct {
 	request
 	root *Node // nil unless the claim is placed
 
-	lastAsked   int64
+	lastAsked         int64
+	repeats           int   // how often in a row lastAsked has failed again
+	lastSpent         *Node // where the last charge failed
+	usedBeforeAttempt int64 // of lastSpent
+
 	trimmed     *Node // where another pass is pointless for now
 	lastTrimmed *Node
 	trimPasses  int
@@ -125,10 +130,17 @@ func (c *claim) aimAt(spent *spentError) bool {
 	if c.root != nil && (next.asker != c.asker || next.paid != c.paid) {
 		c.withdraw()
 	}
-	if c.root != nil && spent.asked == c.lastAsked && c.shortfall().innermost == nil {
-		// There is room and still it failed: the attempt makes other charges first,
-		// and undoes them when this one fails.
-		next.need = c.need + max(spent.asked-(spent.node.limit-spent.used), 0)
+	if c.repeats++; c.root == nil || spent.asked != c.lastAsked {
+		c.repeats = 0
+	}
+	// If it fails although room was made, the attempt makes other charges first. It may
+	// undo them, which shows at once. Or it leaves them idle, and the next trim takes
+	// them back, which looks like a lost race until it has happened again.
+	if c.repeats > 1 || c.repeats == 1 && c.shortfall().innermost == nil {
+		whole := next
+		if whole.need = c.wholeNeed(spent); whole.hopeless() == nil {
+			next = whole
+		}
 	}
 	c.lastAsked, c.trimmed = spent.asked, nil
 	if next.hopeless() != nil {
@@ -143,6 +155,16 @@ func (c *claim) aimAt(spent *spentError) bool {
 	c.request, c.root = next, root
 	c.addClaimed(c.need - had)
 	return true
+}
+
+// wholeNeed estimates all that the last attempt wanted. What others charged during the
+// attempt makes it too high.
+func (c *claim) wholeNeed(spent *spentError) int64 {
+	need := c.need + max(spent.asked-(spent.node.limit-spent.used), 0)
+	if spent.node == c.lastSpent {
+		need = max(need, spent.asked+spent.used-c.usedBeforeAttempt)
+	}
+	return need
 }
 
 func (c *claim) withdraw() {
