@@ -125,6 +125,9 @@ func (p *Pool) payAndFetch(size, least int, need account.Need) ([]byte, error) {
 	// Only now that the Backing has agreed is it worth evicting for the books.
 	if err := p.chargeBooks(p.account.Reserve); err != nil {
 		p.releaseSlab(memory)
+		if len(memory) > least { // a smaller slab may leave room for them
+			return p.payAndFetch(halve(len(memory), least), least, need)
+		}
 		return nil, err
 	}
 	return memory, nil
@@ -174,8 +177,13 @@ func (p *Pool) fetchSlab(size, least int, need account.Need) ([]byte, error) {
 		if size == least || !errors.Is(err, memyard.ErrOutOfMemory) {
 			return nil, err
 		}
-		size = max(xunsafe.AlignDown(size/2, vmem.PageSize()), least)
+		size = halve(size, least)
 	}
+}
+
+// halve returns the slab size to try after size.
+func halve(size, least int) int {
+	return max(xunsafe.AlignDown(size/2, vmem.PageSize()), least)
 }
 
 // unlockWithEmptySlab makes a slab that has just become empty the spare, or gives

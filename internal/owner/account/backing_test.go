@@ -149,3 +149,27 @@ func TestAChunkThatCannotBePaidForGoesBack(t *testing.T) {
 		})
 	}
 }
+
+// A slab that is larger than the request must not take the room that the books need.
+func TestAPoolInDebtSettlesForASmallerSlab(t *testing.T) {
+	serves := func(room int64, isCached bool) bool {
+		budget := memyard.NewBudget(16 * mib)
+		pool := newPool(t, bytepool.Options{Budget: budget, Backing: newHeap(t, malloc.Options{})})
+		defer func() { _ = pool.Close() }()
+		whole := pool.Alloc(4 * mib)
+		for at := 0; at < mib/4; at += 128 {
+			pool.FreePart(whole[at : at+64])
+		}
+		mustReserve(t, budget, budget.Limit()-budget.Used()-room)
+		if isCached {
+			newModel(t, budget, true).mustTake(t, room)
+		}
+		_, err := pool.TryAlloc(1000)
+		return err == nil
+	}
+	for room := int64(32 << 10); room <= 512<<10; room += 32 << 10 {
+		if free, cached := serves(room, false), serves(room, true); free != cached {
+			t.Errorf("%d bytes of room: served if they are free: %v, if a cache has them: %v", room, free, cached)
+		}
+	}
+}
