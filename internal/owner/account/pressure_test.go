@@ -334,6 +334,34 @@ func TestRetryGetsPastAnAttemptsOwnFirstCharge(t *testing.T) {
 	}
 }
 
+func TestRetrySoonGivesUpOnChargesThatCannotFitTogether(t *testing.T) {
+	heap, attempts := newModel(t, memyard.NewBudget(12*mib), false), 0
+	attempt := func() error {
+		attempts++
+		heap.mustTake(t, 8*mib)
+		defer heap.Refund(account.Mapped, 8*mib)
+		return heap.Charge(account.Mapped, 8*mib)
+	}
+	if err := account.Retry(attempt(), attempt); !errors.Is(err, memyard.ErrOutOfMemory) || attempts > 4 {
+		t.Errorf("%v after %d attempts", err, attempts)
+	}
+}
+
+func TestLostRacesDoNotSnowball(t *testing.T) {
+	const races = 60
+	b := memyard.NewBudget(256 * mib)
+	cache, heap, attempts := newModel(t, b, true).mustTake(t, 256*mib), newModel(t, b, false), 0
+	attempt := func() error {
+		if attempts++; attempts <= races { // another goroutine of the heap takes the room
+			_ = heap.Charge(account.Mapped, b.Limit()-b.Used())
+		}
+		return heap.Charge(account.Mapped, 4096)
+	}
+	if err := account.Retry(attempt(), attempt); err != nil || cache.evicted.Load() > 2*races*mib {
+		t.Errorf("%v with %d evicted", err, cache.evicted.Load())
+	}
+}
+
 func TestSharesLeaveRoomForLatecomers(t *testing.T) {
 	b := memyard.NewBudget(64 * mib)
 	newModel(t, b, true).mustTake(t, 64*mib)

@@ -15,6 +15,10 @@ const (
 	// charges, or if another goroutine of the same owner took the room.
 	mostAttempts = 64
 
+	// mostEstimates bounds how often a claim takes all that was charged during an attempt
+	// for its own need. What others charged counts too, so it would grow with each lost race.
+	mostEstimates = 4
+
 	// mostTrimPasses bounds how often one claim goes round owners that keep making
 	// memory idle.
 	mostTrimPasses = 8
@@ -133,14 +137,8 @@ func (c *claim) aimAt(spent *spentError) bool {
 	if c.repeats++; c.root == nil || spent.asked != c.lastAsked {
 		c.repeats = 0
 	}
-	// If it fails although room was made, the attempt makes other charges first. It may
-	// undo them, which shows at once. Or it leaves them idle, and the next trim takes
-	// them back, which looks like a lost race until it has happened again.
-	if c.repeats > 1 || c.repeats == 1 && c.shortfall().innermost == nil {
-		whole := next
-		if whole.need = c.wholeNeed(spent); whole.hopeless() == nil {
-			next = whole
-		}
+	if c.repeats > 0 {
+		next.need = c.wholeNeed(next, spent)
 	}
 	c.lastAsked, c.trimmed = spent.asked, nil
 	if next.hopeless() != nil {
@@ -157,14 +155,24 @@ func (c *claim) aimAt(spent *spentError) bool {
 	return true
 }
 
-// wholeNeed estimates all that the last attempt wanted. What others charged during the
-// attempt makes it too high.
-func (c *claim) wholeNeed(spent *spentError) int64 {
-	need := c.need + max(spent.asked-(spent.node.limit-spent.used), 0)
-	if spent.node == c.lastSpent {
-		need = max(need, spent.asked+spent.used-c.usedBeforeAttempt)
+// wholeNeed returns what to claim for a charge that has failed again although room was
+// made. The attempt then makes other charges first. It may undo them, which shows at once.
+// Or it leaves them idle and the next trim takes them back, which looks like a lost race.
+func (c *claim) wholeNeed(r request, spent *spentError) int64 {
+	wasUndone := c.shortfall().innermost == nil
+	if !wasUndone && c.repeats == 1 {
+		return spent.asked
 	}
-	return need
+	least := c.need + max(spent.asked-(spent.node.limit-spent.used), 0)
+	if c.repeats <= mostEstimates && spent.node == c.lastSpent {
+		if r.need = spent.asked + spent.used - c.usedBeforeAttempt; r.need > least && r.hopeless() == nil {
+			return r.need
+		}
+	}
+	if r.need = least; wasUndone || r.hopeless() == nil {
+		return least
+	}
+	return spent.asked
 }
 
 func (c *claim) withdraw() {
