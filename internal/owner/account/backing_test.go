@@ -173,3 +173,18 @@ func TestAPoolInDebtSettlesForASmallerSlab(t *testing.T) {
 		}
 	}
 }
+
+func TestARequestThatTheBackingRefusesCrowdsOutNobody(t *testing.T) {
+	for kind, open := range backedOwners {
+		t.Run(kind, func(t *testing.T) {
+			root := memyard.NewBudget(16 * mib)
+			child := root.Child(8 * mib)
+			mustReserve(t, root, 12*mib)
+			lower := newPool(t, bytepool.Options{Budget: root})
+			alloc := open(t, child, &racingBacking{lower, func() { mustReserve(t, child, 3*mib) }})
+			if _, err := alloc(6 * mib); !errors.Is(err, memyard.ErrOutOfMemory) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}

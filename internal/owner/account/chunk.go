@@ -61,14 +61,14 @@ func (a *Account) Free(b []byte) {
 }
 
 func (a *Account) allocBacked(n int, need Need) ([]byte, error) {
-	err := a.Charge(backed, int64(n))
-	if err != nil && need&IfRoom == 0 {
-		if a.member.IsUpToBacking(int64(n), a.paid) {
-			return a.allocThenReserve(n, need)
-		}
-		err = a.Reserve(backed, int64(n))
+	charge := a.Reserve
+	if need&IfRoom != 0 {
+		charge = a.Charge
 	}
-	if err != nil {
+	if a.member.IsUpToBacking(int64(n), a.paid) {
+		return a.allocThenCharge(n, need, charge)
+	}
+	if err := charge(backed, int64(n)); err != nil {
 		return nil, err
 	}
 	b, err := AllocFrom(a.backing, n, need)
@@ -78,14 +78,15 @@ func (a *Account) allocBacked(n int, need Need) ([]byte, error) {
 	return b, err
 }
 
-// allocThenReserve asks the Backing first, so that nothing is evicted for a chunk that it
-// refuses. Its budget cannot answer for it: it may have room in what it has charged already.
-func (a *Account) allocThenReserve(n int, need Need) ([]byte, error) {
+// allocThenCharge asks the Backing first, so that a chunk which it refuses neither evicts
+// nor fills the owner's budget for a moment. The Backing's budget cannot answer for it,
+// since it may have room in what it has charged already.
+func (a *Account) allocThenCharge(n int, need Need, charge func(Source, int64) error) ([]byte, error) {
 	b, err := AllocFrom(a.backing, n, need)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.Reserve(backed, int64(n)); err != nil {
+	if err := charge(backed, int64(n)); err != nil {
 		a.freeToBacking(b)
 		return nil, err
 	}

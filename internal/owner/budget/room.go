@@ -88,12 +88,23 @@ func (m *Member) Admit(n int64) error {
 // IsUpToBacking reports whether m might pay for n bytes from its Backing, while the
 // Backing's own budget, paid, would lack them even after evictions. It changes nothing.
 func (m *Member) IsUpToBacking(n int64, paid *Node) bool {
+	if !m.node.counts(paid) || paid.hasFree(n) {
+		return false
+	}
 	if invariant.Enabled {
 		defer invariant.EndCallOut(invariant.CallOut())
 	}
 	own := request{asker: m, paid: paid, need: n}
 	backing := request{asker: &Member{node: paid}, need: n}
 	return backing.beyondEviction() != nil && own.hopeless() == nil
+}
+
+// hasFree reports whether l and its ancestors all have n bytes free.
+func (l *Node) hasFree(n int64) bool {
+	for l != nil && n <= l.limit-l.Used() {
+		l = l.parent
+	}
+	return l == nil
 }
 
 // Left is account.Account.Left.
