@@ -105,7 +105,7 @@ func TestAHoleInTheBackingServesWhenItsBudgetIsSpent(t *testing.T) {
 func TestAPoolInDebtEvictsNothingForARefusal(t *testing.T) {
 	budget := memyard.NewBudget(16 * mib)
 	pool := newPool(t, bytepool.Options{Budget: budget, Backing: newHeap(t, malloc.Options{Budget: budget})})
-	whole := pool.Alloc(mib)
+	whole := pool.Alloc(mib) //memvet:ignore Close frees what is left
 	for at := 0; at < len(whole); at += 128 {
 		pool.FreePart(whole[at : at+64])
 	}
