@@ -110,14 +110,13 @@ func (p *Pool) takeNext(n int) []byte {
 
 // payAndFetch charges for the books and gets a slab.
 func (p *Pool) payAndFetch(size, least int, need account.Need) ([]byte, error) {
-	charge := p.account.Charge
-	if p.mapped { // the budget has admitted the request
-		charge = p.account.Reserve
+	if p.mapped { // the budget has admitted the request, so caches may evict for the books
+		if err := p.chargeBooks(p.account.Reserve); err != nil {
+			return nil, err
+		}
+		return p.fetchSlab(size, least, need)
 	}
-	unpaid := p.chargeBooks(charge)
-	if unpaid != nil && p.mapped {
-		return nil, unpaid
-	}
+	unpaid := p.chargeBooks(p.account.Charge)
 	memory, err := p.fetchSlab(size, least, need)
 	if err != nil || unpaid == nil {
 		return memory, err

@@ -84,14 +84,20 @@ func TestBackedOwnersEvictOnlyForWhatFitsBothBudgets(t *testing.T) {
 	}
 }
 
-// The budget cannot see a hole in a slab that is still in use.
+// spentPoolWithAHole returns a pool with 1 MiB live and 7 MiB free in the same slab.
+// Its budget is spent, and cannot see the hole.
+func spentPoolWithAHole(t *testing.T) *bytepool.Pool {
+	budget := memyard.NewBudget(16 * mib)
+	pool := newPool(t, bytepool.Options{Budget: budget})
+	pool.FreePart(pool.Alloc(8 * mib)[:7*mib])
+	mustReserve(t, budget, budget.Limit()-budget.Used())
+	return pool
+}
+
 func TestAHoleInTheBackingServesWhenItsBudgetIsSpent(t *testing.T) {
 	for kind, open := range backedOwners {
 		t.Run(kind, func(t *testing.T) {
-			root, own := memyard.NewBudget(16*mib), memyard.NewBudget(4*mib)
-			lower := newPool(t, bytepool.Options{Budget: root})
-			lower.FreePart(lower.Alloc(8 * mib)[:7*mib])
-			mustReserve(t, root, root.Limit()-root.Used())
+			own, lower := memyard.NewBudget(4*mib), spentPoolWithAHole(t)
 			alloc := open(t, own, lower)
 			fullCache(t, own)
 			if _, err := alloc(2 * mib); err != nil {
@@ -137,10 +143,7 @@ func (r *racingBacking) TryAlloc(n int) ([]byte, error) {
 func TestAChunkThatCannotBePaidForGoesBack(t *testing.T) {
 	for kind, open := range backedOwners {
 		t.Run(kind, func(t *testing.T) {
-			root, own := memyard.NewBudget(16*mib), memyard.NewBudget(4*mib)
-			lower := newPool(t, bytepool.Options{Budget: root})
-			lower.FreePart(lower.Alloc(8 * mib)[:7*mib])
-			mustReserve(t, root, root.Limit()-root.Used())
+			own, lower := memyard.NewBudget(4*mib), spentPoolWithAHole(t)
 			alloc := open(t, own, &racingBacking{lower, func() { mustReserve(t, own, 3*mib) }})
 			fullCache(t, own)
 			if _, err := alloc(2 * mib); !errors.Is(err, memyard.ErrOutOfMemory) || lower.Stats().Live != mib {

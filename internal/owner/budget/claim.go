@@ -15,8 +15,8 @@ const (
 	// charges, or if another goroutine of the same owner took the room.
 	mostAttempts = 64
 
-	// mostEstimates bounds how often a claim takes all that was charged during an attempt
-	// for its own need. What others charged counts too, so it would grow with each lost race.
+	// A claim estimates its need from how far the budget's use rose during an attempt. That
+	// includes what others charged, so without mostEstimates it would grow with each lost race.
 	mostEstimates = 4
 
 	// mostTrimPasses bounds how often one claim goes round owners that keep making
@@ -156,8 +156,10 @@ func (c *claim) aimAt(spent *spentError) bool {
 }
 
 // wholeNeed returns what to claim for a charge that has failed again although room was
-// made. The attempt then makes other charges first. It may undo them, which shows at once.
-// Or it leaves them idle and the next trim takes them back, which looks like a lost race.
+// made. Either another goroutine took the room, or the attempt makes other charges before
+// this one, and the claim must cover those too. If the attempt undid them, the room is
+// still there, which tells the two cases apart. If it left them as idle memory, the cases
+// look alike, so the claim grows only once the charge has failed yet again.
 func (c *claim) wholeNeed(r request, spent *spentError) int64 {
 	wasUndone := c.shortfall().innermost == nil
 	if !wasUndone && c.repeats == 1 {

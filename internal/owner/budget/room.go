@@ -85,8 +85,9 @@ func (m *Member) Admit(n int64) error {
 	return &spentError{asker: m, node: spent, asked: r.need, used: spent.Used()}
 }
 
-// IsUpToBacking reports whether m might pay for n bytes from its Backing, while the
-// Backing's own budget, paid, would lack them even after evictions. It changes nothing.
+// IsUpToBacking reports whether only m's Backing can tell if a chunk of n bytes is to be
+// had. That is so when m's own budget might take the charge, but paid, the Backing's
+// budget, would lack the bytes even after evictions. It changes nothing.
 func (m *Member) IsUpToBacking(n int64, paid *Node) bool {
 	if !m.node.counts(paid) || paid.hasFree(n) {
 		return false
