@@ -34,4 +34,4 @@ need_linter() {
 }
 
 # The packages whose behaviour depends on the platform or on a tag.
-mapfile -t libraries < <(go list ./... | grep -vE '/(cmd|internal/tools)/')
+mapfile -t libraries < <(go list ./... | grep -vE '/(cmd|test)/')

@@ -8,7 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -19,7 +19,7 @@ type reader struct {
 	builder
 	*fileIndex
 	loader *loader
-	file   *codec.Reader
+	file   *savefile.Reader
 	buffer []byte
 	depth  int // of inline values
 

@@ -23,6 +23,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
@@ -285,12 +286,12 @@ func TestBadFiles(t *testing.T) {
 	}
 	write([]byte(`{"a file": "of JSON"}`))
 	expectBad("a foreign file")
-	for what, header := range map[string]codec.Header{
-		"a newer file":   {Kind: codec.FrozenFile, Version: formatVersion + 1},
-		"a cache's file": {Kind: codec.CacheFile, Version: 1},
+	for what, header := range map[string]savefile.Header{
+		"a newer file":   {Kind: savefile.FrozenFile, Version: formatVersion + 1},
+		"a cache's file": {Kind: savefile.CacheFile, Version: 1},
 	} {
 		header.Type = codec.Describe(reflect.TypeFor[*sample]())
-		if err := codec.WriteFile(path, header, func(*codec.Writer) error { return nil }); err != nil {
+		if err := savefile.WriteFile(path, header, func(*savefile.Writer) error { return nil }); err != nil {
 			t.Fatal(err)
 		}
 		expectBad(what)
@@ -302,7 +303,7 @@ func TestBadFiles(t *testing.T) {
 
 // sampleBlocks returns the section of values, the section of text and the index.
 func sampleBlocks(t testing.TB) (blocks [3][]byte) {
-	file, err := codec.OpenFile("testdata/version1.frozen", fileHeader(reflect.TypeFor[*sample]()))
+	file, err := savefile.OpenFile("testdata/version1.frozen", fileHeader(reflect.TypeFor[*sample]()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -321,7 +322,7 @@ func loadForged(t testing.TB, path string, blocks [3][]byte) (accepted bool) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = codec.WriteEnvelope(out, fileHeader(reflect.TypeFor[*sample]()), func(w *codec.Writer) error {
+	err = savefile.WriteEnvelope(out, fileHeader(reflect.TypeFor[*sample]()), func(w *savefile.Writer) error {
 		return errors.Join(w.Block(blocks[0]), w.Block(blocks[1]), w.Block(blocks[2]))
 	})
 	if err := errors.Join(err, out.Close()); err != nil {
@@ -373,7 +374,7 @@ func TestForgedSliceThatOutrunsItsArray(t *testing.T) {
 		// The root is a slice from element 1 of object 1, which is three int8.
 		values := []byte{byte(head(length, true)), 1, byte(flagged(1, false)), 7, 8, 9}
 		index := []byte{1, typeByRoute, 0, 0, 0, 1, 1, 3, 1, 4}
-		if err := codec.WriteFile(path, fileHeader(reflect.TypeFor[[]int8]()), func(w *codec.Writer) error {
+		if err := savefile.WriteFile(path, fileHeader(reflect.TypeFor[[]int8]()), func(w *savefile.Writer) error {
 			return errors.Join(w.Block(values), w.Block(index))
 		}); err != nil {
 			t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
 // docs/file-format.md describes the format. In short, a file is a list of objects,
@@ -16,8 +17,8 @@ import (
 
 const formatVersion = 1
 
-func fileHeader(root reflect.Type) codec.Header {
-	return codec.Header{Kind: codec.FrozenFile, Version: formatVersion, Type: codec.Describe(root)}
+func fileHeader(root reflect.Type) savefile.Header {
+	return savefile.Header{Kind: savefile.FrozenFile, Version: formatVersion, Type: codec.Describe(root)}
 }
 
 const (

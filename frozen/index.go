@@ -9,6 +9,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
 // A fileIndex is a file's last block, checked against the size of the others.
@@ -90,7 +91,7 @@ func (in *input) take(n uintptr) []byte {
 
 func (in *input) text() string { return string(in.take(uintptr(in.below(math.MaxInt)))) }
 
-func readIndex(s *schema, file *codec.Reader) *fileIndex {
+func readIndex(s *schema, file *savefile.Reader) *fileIndex {
 	require(len(file.Blocks) > 0, "it has no index")
 	sectionBlocks := file.Blocks[:len(file.Blocks)-1]
 	data, err := file.Read(file.Blocks[len(sectionBlocks)], nil)

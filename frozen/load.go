@@ -9,7 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
@@ -43,7 +43,7 @@ func Load[T any](path string, o Options) (T, error) {
 func load(path string, t reflect.Type, root unsafe.Pointer, o Options) (m *image, needsCopy bool, err error) {
 	defer catch(&err)
 	s := newSchema(t, filing, o.Writable)
-	file, err := codec.OpenFile(path, fileHeader(t))
+	file, err := savefile.OpenFile(path, fileHeader(t))
 	if err != nil {
 		fail(err)
 	}
@@ -79,7 +79,7 @@ func load(path string, t reflect.Type, root unsafe.Pointer, o Options) (m *image
 }
 
 // blameFile is deferred to put the file's name on a failure.
-func blameFile(file *codec.Reader, path string) {
+func blameFile(file *savefile.Reader, path string) {
 	switch p := recover().(type) {
 	case nil:
 	case failure:
@@ -104,7 +104,7 @@ const errUncounted damage = "it holds more than its index counts"
 // A loader is what the workers of one Load share.
 type loader struct {
 	*fileIndex
-	file     *codec.Reader
+	file     *savefile.Reader
 	image    *image // nil for ordinary memory
 	lateMaps []*lateMap
 }

@@ -10,6 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -31,7 +32,7 @@ func save(path string, t reflect.Type, root unsafe.Pointer) (err error) {
 	defer catch(&err)
 	// The schema is not cached, so its routes lead only through types that are in this value.
 	g := scan(newSchema(t, filing, true), root)
-	err = codec.WriteFile(path, fileHeader(t), func(out *codec.Writer) error {
+	err = savefile.WriteFile(path, fileHeader(t), func(out *savefile.Writer) error {
 		w := &writer{
 			graph: g, marker: marker{marks: g.marks}, out: out,
 			typeNumbers: map[*layout]uint64{g.schema.root: 0}, nameNumbers: map[*layout]uint64{},
@@ -52,7 +53,7 @@ type writer struct {
 	marker
 	graph *graph
 	types typeCache
-	out   *codec.Writer
+	out   *savefile.Writer
 
 	objects []savedObject // those written, and those that references have promised
 	section []byte

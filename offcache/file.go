@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
 // A saved cache is blocks of entries. All entries of a block have one heat, which is the
@@ -43,8 +44,8 @@ func bytesFormat() fileFormat {
 	}
 }
 
-func (f *fileFormat) header() codec.Header {
-	return codec.Header{Kind: codec.CacheFile, Version: fileVersion, Type: f.description}
+func (f *fileFormat) header() savefile.Header {
+	return savefile.Header{Kind: savefile.CacheFile, Version: fileVersion, Type: f.description}
 }
 
 // A savedEntry is an entry as a file has it.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
 var errCacheFull = errors.New("the cache is full")
@@ -25,7 +25,7 @@ func (c *Cache) restore(path string, format fileFormat) error {
 	if c.lifetime.Err() != nil {
 		return errClosed
 	}
-	file, err := codec.OpenFile(path, format.header())
+	file, err := savefile.OpenFile(path, format.header())
 	if err == nil {
 		defer file.Close()
 		err = (&restorer{cache: c, format: format, file: file}).run()
@@ -39,12 +39,12 @@ func (c *Cache) restore(path string, format fileFormat) error {
 type restorer struct {
 	cache       *Cache
 	format      fileFormat
-	file        *codec.Reader
+	file        *savefile.Reader
 	data, value []byte // buffers
 }
 
 func (r *restorer) run() error {
-	var byHeat [heats][]codec.Block
+	var byHeat [heats][]savefile.Block
 	for _, block := range r.file.Blocks {
 		if err := r.read(block); err != nil {
 			return err
@@ -68,7 +68,7 @@ func (r *restorer) run() error {
 	return nil
 }
 
-func (r *restorer) read(block codec.Block) (err error) {
+func (r *restorer) read(block savefile.Block) (err error) {
 	if block.Size > cap(r.data) {
 		r.data = make([]byte, max(block.Size, 2*blockBytes))
 	}

@@ -7,9 +7,9 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
+	"github.com/memyard/memyard/internal/engine/savefile"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -27,7 +27,7 @@ func (c *Cache) Save(path string) error { return c.save(path, bytesFormat()) }
 
 func (c *Cache) save(path string, format fileFormat) error {
 	c.mustBeMade()
-	err := codec.WriteFile(path, format.header(), func(file *codec.Writer) error {
+	err := savefile.WriteFile(path, format.header(), func(file *savefile.Writer) error {
 		v := &saver{format: format, file: file}
 		for i := range c.shards {
 			if err := v.saveShard(&c.shards[i]); err != nil {
@@ -51,7 +51,7 @@ func (c *Cache) save(path string, format fileFormat) error {
 // blocks after releasing it.
 type saver struct {
 	format fileFormat
-	file   *codec.Writer
+	file   *savefile.Writer
 	blocks [heats][]byte
 	large  []byte // the block of an entry that fills one by itself
 	value  []byte // in the file's form

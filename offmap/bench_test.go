@@ -6,7 +6,7 @@ import (
 )
 
 // benchKeys fit in the processor's caches, so these benchmarks count instructions.
-// Package bench/offmapbench measures maps that do not.
+// Package cmd/bench/offmapbench measures maps that do not.
 const benchKeys = 1 << 12
 
 func BenchmarkBytesGet(b *testing.B) {

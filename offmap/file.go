@@ -8,6 +8,7 @@ import (
 	"runtime"
 
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
 // The blocks of a saved map hold whole entries, in no set order. docs/offmap.md has the format.
@@ -26,13 +27,13 @@ func (m *Concurrent[K, V]) Save(path string) error {
 		return errClosed
 	}
 	defer runtime.KeepAlive(m)
-	if err := codec.WriteFile(path, m.fileHeader(), m.writeBlocks); err != nil {
+	if err := savefile.WriteFile(path, m.fileHeader(), m.writeBlocks); err != nil {
 		return fmt.Errorf("offmap: cannot save: %w", err)
 	}
 	return nil
 }
 
-func (m *Concurrent[K, V]) writeBlocks(w *codec.Writer) error {
+func (m *Concurrent[K, V]) writeBlocks(w *savefile.Writer) error {
 	var block, portable []byte
 	var writeErr error
 	walkErr := m.set.walk(func(key, value []byte) bool {
@@ -67,7 +68,7 @@ func (m *Concurrent[K, V]) Restore(path string) error {
 }
 
 func (m *Concurrent[K, V]) restore(path string) error {
-	r, err := codec.OpenFile(path, m.fileHeader())
+	r, err := savefile.OpenFile(path, m.fileHeader())
 	if err != nil {
 		return err
 	}
@@ -95,7 +96,7 @@ func (m *Concurrent[K, V]) restore(path string) error {
 }
 
 // checkEntries returns a lower bound on the memory that the file's entries take.
-func (m *Concurrent[K, V]) checkEntries(r *codec.Reader) (size int64, err error) {
+func (m *Concurrent[K, V]) checkEntries(r *savefile.Reader) (size int64, err error) {
 	scratch := make([]byte, 0, reflect.TypeFor[V]().Size())
 	err = eachEntry(r, func(key, value []byte) error {
 		stored, err := m.values.FromFile(scratch, value)
@@ -108,11 +109,11 @@ func (m *Concurrent[K, V]) checkEntries(r *codec.Reader) (size int64, err error)
 	return size, err
 }
 
-func (m *Concurrent[K, V]) fileHeader() codec.Header {
-	return codec.Header{Kind: codec.MapFile, Version: fileVersion, Type: codec.Entries(m.keys.Describe(), m.values.Describe())}
+func (m *Concurrent[K, V]) fileHeader() savefile.Header {
+	return savefile.Header{Kind: savefile.MapFile, Version: fileVersion, Type: codec.Entries(m.keys.Describe(), m.values.Describe())}
 }
 
-func eachEntry(r *codec.Reader, visit func(key, value []byte) error) error {
+func eachEntry(r *savefile.Reader, visit func(key, value []byte) error) error {
 	return r.Each(func(block []byte) error {
 		for len(block) > 0 {
 			key, value, rest, ok := cutEntry(block)

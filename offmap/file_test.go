@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
 func roundTrip[K comparable, V any](t *testing.T, want map[K]V) {
@@ -109,7 +109,7 @@ func TestARefusedFileChangesNothing(t *testing.T) {
 		"a short key":   appendEntry(nil, []byte("k"), value),
 		"a bad value":   appendEntry(nil, keyOf(2), []byte{0xff}),
 	} {
-		must(t, codec.WriteFile(path, m.fileHeader(), func(w *codec.Writer) error { return errors.Join(w.Block(good), w.Block(block)) }))
+		must(t, savefile.WriteFile(path, m.fileHeader(), func(w *savefile.Writer) error { return errors.Join(w.Block(good), w.Block(block)) }))
 		refuse(what, memyard.ErrBadFile)
 	}
 
@@ -120,7 +120,7 @@ func TestARefusedFileChangesNothing(t *testing.T) {
 func TestASaveThatCloseInterruptsKeepsTheOldFile(t *testing.T) {
 	m, path := newConcurrent[int, int](t), filepath.Join(t.TempDir(), "map")
 	must(t, errors.Join(m.Set(1, 1), m.Save(path)))
-	err := codec.WriteFile(path, m.fileHeader(), func(w *codec.Writer) error {
+	err := savefile.WriteFile(path, m.fileHeader(), func(w *savefile.Writer) error {
 		must(t, m.Close())
 		return m.writeBlocks(w)
 	})

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/cmd/internal/workload"
 )
 
 // A request is what a command line of compare asks for.

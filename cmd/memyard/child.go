@@ -11,7 +11,7 @@ import (
 	"os/signal"
 	"slices"
 
-	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/cmd/internal/workload"
 )
 
 // childCommand is how the command runs itself for one variant. It is not for users.

@@ -12,7 +12,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/cmd/internal/workload"
 )
 
 // compare prints each workload's table as it finishes. After an error or an

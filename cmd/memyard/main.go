@@ -23,9 +23,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/memyard/memyard/internal/tools/workload"
-	"github.com/memyard/memyard/internal/tools/workload/all"
-	"github.com/memyard/memyard/internal/tools/workload/catalogue"
+	"github.com/memyard/memyard/cmd/internal/workload"
+	"github.com/memyard/memyard/cmd/internal/workload/all"
+	"github.com/memyard/memyard/cmd/internal/workload/catalogue"
 )
 
 // Exit codes.

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/memyard/memyard/internal/tools/workload"
-	"github.com/memyard/memyard/internal/tools/workload/all"
+	"github.com/memyard/memyard/cmd/internal/workload"
+	"github.com/memyard/memyard/cmd/internal/workload/all"
 )
 
 func giving(answer int64) func(*workload.Run) error {

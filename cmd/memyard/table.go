@@ -11,7 +11,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/cmd/internal/workload"
 )
 
 // printTable gives each variant a column. Every figure but a change is followed by its

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/memyard/memyard/internal/tools/workload"
+	"github.com/memyard/memyard/cmd/internal/workload"
 )
 
 func TestTable(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/memyard/memyard/internal/tools/advise"
-	"github.com/memyard/memyard/internal/tools/replacez"
+	"github.com/memyard/memyard/cmd/internal/advise"
+	"github.com/memyard/memyard/cmd/internal/replacez"
 )
 
 // operands returns the arguments of a command that has no flags but -h. As with compare,

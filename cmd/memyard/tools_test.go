@@ -26,7 +26,7 @@ func TestUsageCoversEveryCommand(t *testing.T) {
 }
 
 func TestAdviseCommandLines(t *testing.T) {
-	const profiles = "../../internal/tools/advise/testdata/"
+	const profiles = "../internal/advise/testdata/"
 	checkRun(t, []string{"advise", profiles + "catalogue.heap.pprof", profiles + "catalogue.cpu.pprof"}, 0, "Use: frozen", "")
 	checkRun(t, []string{"advise"}, exitUsage, "", "needs a CPU profile")
 	checkRun(t, []string{"advise", "-top", "main.go"}, exitUsage, "", "-top")

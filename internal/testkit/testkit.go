@@ -104,3 +104,11 @@ func Isolate(t *testing.T, body func()) {
 		t.Skip(out)
 	}
 }
+
+// WantError fails the test unless err matches target and its message has text in it.
+func WantError(t testing.TB, err, target error, text string) {
+	t.Helper()
+	if !errors.Is(err, target) || !strings.Contains(err.Error(), text) {
+		t.Errorf("got the error %v, want %v with %q", err, target, text)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/testkit"
 )
 
 func describe[T any]() Description { return Describe(reflect.TypeFor[T]()) }
@@ -51,13 +52,13 @@ func TestCompareNamesTheFirstDifference(t *testing.T) {
 		"[0].C is new":                                describe[[]struct{ A, C, B int }](),
 		"[0].B has moved":                             describe[[]struct{ B, A int }](),
 	} {
-		wantError(t, Compare(saved, now), memyard.ErrTypeChanged, text)
+		testkit.WantError(t, Compare(saved, now), memyard.ErrTypeChanged, text)
 	}
 	key := describe[string]()
 	check(Compare(Entries(key, saved), describe[map[string][]pair]()))
-	wantError(t, Compare(Entries(key, saved), Entries(key, CustomEncoding)), memyard.ErrTypeChanged, "[...] was saved as slice and is now custom")
+	testkit.WantError(t, Compare(Entries(key, saved), Entries(key, CustomEncoding)), memyard.ErrTypeChanged, "[...] was saved as slice and is now custom")
 	for _, bad := range []Description{"", "\n", "int", "slice [0]=1\n", "slice [0]=-1\n", "slice [0]\n"} {
-		wantError(t, Compare(bad, saved), errBadDescription, "")
+		testkit.WantError(t, Compare(bad, saved), errBadDescription, "")
 	}
 }
 
@@ -66,5 +67,5 @@ func TestProtobufStateIsNotDescribed(t *testing.T) {
 	if got := Describe(message); got != "struct\n" {
 		t.Errorf("got %q", got)
 	}
-	wantError(t, errorOf(compile(message, false)), memyard.ErrInvalidArgument, "protobuf message; give a memyard.Codec")
+	testkit.WantError(t, errorOf(compile(message, false)), memyard.ErrInvalidArgument, "protobuf message; give a memyard.Codec")
 }

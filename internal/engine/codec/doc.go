@@ -1,7 +1,5 @@
-// Package codec turns Go values into compact bytes, and holds the one envelope of
-// every file that memyard saves. docs/file-format.md gives the formats.
-//
-// # Values and keys
+// Package codec turns Go values into compact bytes, and gives the [Description] of a
+// type that a file carries. docs/file-format.md has the formats.
 //
 // A type is compiled once, from its [shape.Plan], into a program: a flat list of
 // operations, each on the field at one offset. Neighbouring numbers merge into one
@@ -17,10 +15,4 @@
 // assignment, so the compiler adds its write barrier. A value being coded may be on a
 // stack, and escape analysis sees every use of it but the calls to a [Standard]. Those
 // never keep their argument, and get it through xunsafe.NoEscape.
-//
-// # Files
-//
-// [WriteFile] and [OpenFile] wrap a container's blocks in a header, a [Description]
-// of the type, checksums and an end marker. A block here is a piece of a file with
-// one checksum.
 package codec

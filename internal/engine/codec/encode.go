@@ -135,7 +135,7 @@ func (e *encoder) runUnbounded(dst []byte, ops []op, base unsafe.Pointer) ([]byt
 			if err := work.checkEnds(size); err != nil {
 				return nil, err
 			}
-			nextSearch = min(2*size, MaxBlock)
+			nextSearch = min(2*size, MaxEncoding)
 		}
 		dst = e.contents(dst, t.op, t.target, t.n)
 	}

@@ -6,6 +6,11 @@ import (
 	"slices"
 )
 
+// MaxEncoding is the most bytes that one encoded value can have, so that it fits a block of a file.
+const MaxEncoding = 1<<31 - 1
+
+var le = binary.LittleEndian
+
 var (
 	errMalformed = errors.New("the bytes do not encode a value of the type")
 	errTooWide   = errors.New("an int, uint or uintptr does not fit this CPU's 32 bits")
@@ -63,7 +68,7 @@ func (r *fieldReader) signed() int {
 }
 
 func (r *fieldReader) flag() bool    { return r.number(1) == 1 }
-func (r *fieldReader) bytes() []byte { return r.take(r.number(MaxBlock)) }
+func (r *fieldReader) bytes() []byte { return r.take(r.number(MaxEncoding)) }
 
 // done returns the count of bytes read.
 func (r *fieldReader) done() (int, error) {

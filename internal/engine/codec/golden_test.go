@@ -1,127 +1,48 @@
-package codec
+package codec_test
 
 import (
 	"bytes"
-	"flag"
+	"errors"
 	"fmt"
-	"math/big"
-	"net/netip"
-	"net/url"
 	"os"
 	"reflect"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
-	"unique"
 
-	"github.com/memyard/memyard/internal/testkit/randtype"
+	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
-var rewriteGolden = flag.Bool("rewrite-golden", false, "write the golden file, which a released format must never need")
-
-type goldenKey struct {
-	ID    int
-	Name  string
-	Ratio float32
-	When  time.Time
-	Peer  netip.AddrPort
-}
-
-type goldenCounters struct {
-	Lock sync.Mutex
-	On   atomic.Bool
-	Hits atomic.Int32
-}
-
-type goldenValue struct {
-	Flag    bool
-	Numbers struct {
-		A int8
-		B uint16
-		C int32
-		D uint
-		E complex128
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
 	}
-	text         string
-	Blob         []byte
-	Nil, Empty   []int
-	Hollow       []struct{}
-	Grid         [2][]string
-	Index        map[string]*uint32 // Maps here have one entry, because their order is random.
-	Tree         randtype.Tree
-	Times        []time.Time
-	Zone         *time.Location
-	Nets         []netip.Prefix
-	Addr         netip.Addr
-	Handle       unique.Handle[string]
-	Int          *big.Int
-	Rat          *big.Rat
-	Float        *big.Float
-	URL          *url.URL
-	Counters     *goldenCounters
-	NotInTheFile func() `memyard:"drop"`
-}
-
-func goldenEntry() (goldenKey, goldenValue) {
-	instant := time.Unix(1_600_000_000, 123)
-	v := goldenValue{
-		Flag: true, text: string(bytes.Repeat([]byte("long "), 30)), Blob: []byte{1, 2, 3}, Empty: []int{},
-		Hollow: make([]struct{}, 2), Grid: [2][]string{{"a", ""}, {"b"}}, Index: map[string]*uint32{"k": new(uint32(7))},
-		Tree: randtype.Tree{
-			Kids:   []randtype.Tree{{Weight: 1, Pair: [2]*randtype.Tree{{Weight: 2}}}, {Weight: 3}},
-			ByName: map[string]randtype.Tree{"n": {Weight: 4}}, Pair: [2]*randtype.Tree{{Weight: 5}, {Weight: 6}},
-		},
-		Times: []time.Time{{}, instant, instant.In(time.FixedZone("X", -90)), instant.In(must(time.LoadLocation("Europe/Oslo")))},
-		Zone:  time.UTC, Nets: []netip.Prefix{{}, netip.MustParsePrefix("2001:db8::/128")},
-		Addr: netip.MustParseAddr("fe80::1%eth0"), Handle: unique.Make("h"),
-		Int: new(big.Int).Lsh(big.NewInt(-5), 70), Rat: big.NewRat(22, 7), Float: big.NewFloat(-0.375),
-		URL: must(url.Parse("https://user:secret@example.com/a%2Fb?q=1#top")),
-	}
-	v.Counters = new(goldenCounters)
-	v.Counters.On.Store(true)
-	v.Counters.Hits.Store(-4)
-	v.Numbers.A, v.Numbers.B, v.Numbers.C, v.Numbers.D, v.Numbers.E = -1, 0x0102, -3, 1<<31, 1.5-2i
-	return goldenKey{-9, "key", 0.25, instant.UTC(), netip.MustParseAddrPort("192.0.2.1:443")}, v
+	return v
 }
 
 // Every CPU and every later version must write these bytes, and read them.
 func TestGoldenFile(t *testing.T) {
 	const path = "testdata/golden-1.bin"
-	keys, values := must(NewKeys[goldenKey]()), valuesOf[goldenValue]()
-	header := Header{MapFile, 1, Entries(keys.Describe(), values.Describe())}
-	key, value := goldenEntry()
-	written := fileOf(header, string(must(keys.Encode(nil, &key))), string(values.ToFile(nil, encode(value))))
-	if *rewriteGolden {
-		check(os.WriteFile(path, written, 0o644))
+	keys, values := must(codec.NewKeys[codec.GoldenKey]()), must(codec.NewValues[codec.GoldenValue](nil))
+	header := savefile.Header{Kind: savefile.MapFile, Version: 1, Type: codec.Entries(keys.Describe(), values.Describe())}
+	key, value := codec.GoldenEntry()
+	var written bytes.Buffer
+	err := savefile.WriteEnvelope(&written, header, func(w *savefile.Writer) error {
+		return errors.Join(w.Block(must(keys.Encode(nil, &key))), w.Block(values.ToFile(nil, must(values.Append(nil, &value)))))
+	})
+	if err != nil || !bytes.Equal(written.Bytes(), must(os.ReadFile(path))) {
+		t.Errorf("the bytes that are written have changed, or there is an error: %v", err)
 	}
-	if !bytes.Equal(written, must(os.ReadFile(path))) {
-		t.Error("the bytes that are written have changed")
-	}
-	blocks := must(readBlocks(path, header))
-	if got := must(keys.Decode([]byte(blocks[0]))); got != key {
+	file := must(savefile.OpenFile(path, header))
+	defer file.Close()
+	if got := must(keys.Decode(must(file.Read(file.Blocks[0], nil)))); got != key {
 		t.Errorf("got the key %v, want %v", got, key)
 	}
-	got := must(values.Decode(must(values.FromFile(nil, []byte(blocks[1])))))
+	got := must(values.Decode(must(values.FromFile(nil, must(file.Read(file.Blocks[1], nil))))))
 	// These two have private fields that equal values need not share.
 	if fmt.Sprint(got.Float, got.Times) != fmt.Sprint(value.Float, value.Times) {
 		t.Errorf("got %v and %v", got.Float, got.Times)
 	}
 	if got.Float, got.Times = value.Float, value.Times; !reflect.DeepEqual(got, value) {
 		t.Errorf("got %+v, want %+v", got, value)
-	}
-}
-
-// docs/file-format.md shows these bytes.
-func TestDocumentedEncoding(t *testing.T) {
-	type user struct {
-		Age  uint16
-		Name string
-		Tags []string
-		Boss *user
-	}
-	const want = "1e 00 03 41 6e 6e 02 01 78 01 32 00 02 42 6f 00 00 06"
-	if got := fmt.Sprintf("% x", encode(user{30, "Ann", []string{"x"}, &user{Age: 50, Name: "Bo"}})); got != want {
-		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"unique"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/internal/testkit/randtype"
 )
 
@@ -101,7 +102,7 @@ func TestKeysThatCannotBeStored(t *testing.T) {
 		"is a sync.Mutex":                     errorOf(NewKeys[sync.Mutex]()),
 		`codec.dropped.A is tagged memyard:"`: keyError(dropped{}),
 	} {
-		wantError(t, err, memyard.ErrInvalidArgument, text)
+		testkit.WantError(t, err, memyard.ErrInvalidArgument, text)
 	}
 }
 
@@ -114,6 +115,6 @@ func TestCheckRefusesKeysThatNoLookupFinds(t *testing.T) {
 		must(NewKeys[[1]string]()).Check([]byte{0x81, 0, 'a'}),
 		must(NewKeys[[4]byte]()).Check([]byte{1}),
 	} {
-		wantError(t, err, errMalformed, "")
+		testkit.WantError(t, err, errMalformed, "")
 	}
 }

@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"runtime"
@@ -16,6 +17,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/internal/testkit/randtype"
 )
 
@@ -210,7 +212,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		"strings.Builder, whose fields are private":     refusal[*strings.Builder](),
 		".WG is a sync.WaitGroup, whose fields are pri": refusal[struct{ WG sync.WaitGroup }](),
 	} {
-		wantError(t, err, memyard.ErrInvalidArgument, text)
+		testkit.WantError(t, err, memyard.ErrInvalidArgument, text)
 	}
 }
 
@@ -270,7 +272,7 @@ func TestCyclesAreErrorsButSharingIsNot(t *testing.T) {
 		closeLoop(l)
 		size := allocated(func() {
 			dst, err := c.Append([]byte("before"), &l)
-			if wantError(t, err, memyard.ErrInvalidArgument, "cycle through codec.link"+path+";"); string(dst) != "before" {
+			if testkit.WantError(t, err, memyard.ErrInvalidArgument, "cycle through codec.link"+path+";"); string(dst) != "before" {
 				t.Errorf("dst has %d bytes", len(dst))
 			}
 		})
@@ -281,7 +283,7 @@ func TestCyclesAreErrorsButSharingIsNot(t *testing.T) {
 	type nest []nest
 	itself := make(nest, 1)
 	itself[0] = itself
-	wantError(t, errorOf(valuesOf[nest]().Append(nil, &itself)), memyard.ErrInvalidArgument, "cycle through a codec.nest")
+	testkit.WantError(t, errorOf(valuesOf[nest]().Append(nil, &itself)), memyard.ErrInvalidArgument, "cycle through a codec.nest")
 	shared := &link{Load: make([]byte, 2000)}
 	for range 5 {
 		shared = &link{Next: shared, Named: map[int]*link{0: shared}}
@@ -339,9 +341,9 @@ func TestRawValuesArePortableInFiles(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 	file[0] = 2
-	wantError(t, errorOf(c.FromFile(nil, file)), errMalformed, "")
-	wantError(t, errorOf(valuesOf[[4]byte]().FromFile(nil, file)), errMalformed, "")
-	wantError(t, errorOf(valuesOf[[]string]().FromFile(nil, file)), errMalformed, "")
+	testkit.WantError(t, errorOf(c.FromFile(nil, file)), errMalformed, "")
+	testkit.WantError(t, errorOf(valuesOf[[4]byte]().FromFile(nil, file)), errMalformed, "")
+	testkit.WantError(t, errorOf(valuesOf[[]string]().FromFile(nil, file)), errMalformed, "")
 	if _, err := valuesOf[int]().FromFile(nil, []byte{0, 0, 0, 0, 1, 0, 0, 0}); errors.Is(err, errTooWide) != (strconv.IntSize == 32) {
 		t.Errorf("an int of 33 bits gave %v", err)
 	}
@@ -369,8 +371,33 @@ func TestCustomCodec(t *testing.T) {
 		t.Errorf("got %q", dst)
 	}
 	dst, err := c.Append(dst, new(time.Duration(-1)))
-	if wantError(t, err, strconv.ErrRange, ""); string(dst) != "n=42" {
+	if testkit.WantError(t, err, strconv.ErrRange, ""); string(dst) != "n=42" {
 		t.Errorf("after an error dst is %q", dst)
 	}
-	wantError(t, errorOf(c.FromFile(nil, dst)), strconv.ErrSyntax, "")
+	testkit.WantError(t, errorOf(c.FromFile(nil, dst)), strconv.ErrSyntax, "")
+}
+
+// docs/file-format.md shows these bytes.
+func TestDocumentedEncoding(t *testing.T) {
+	type user struct {
+		Age  uint16
+		Name string
+		Tags []string
+		Boss *user
+	}
+	const want = "1e 00 03 41 6e 6e 02 01 78 01 32 00 02 42 6f 00 00 06"
+	if got := fmt.Sprintf("% x", encode(user{30, "Ann", []string{"x"}, &user{Age: 50, Name: "Bo"}})); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
 }

@@ -74,7 +74,7 @@ func (w *workList) checkEnds(size uint) error {
 			return cycleError(w.path[min(a.depth, b.depth):max(a.depth, b.depth)])
 		}
 	}
-	if size >= MaxBlock {
+	if size >= MaxEncoding {
 		return fmt.Errorf("%w: the value takes 2 GiB or more, since what several pointers share is stored once for each", memyard.ErrInvalidArgument)
 	}
 	return nil

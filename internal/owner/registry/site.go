@@ -79,7 +79,7 @@ func isInline(f runtime.Frame) bool {
 func isLibrary(f runtime.Frame) bool {
 	rest, ok := strings.CutPrefix(f.Function, module)
 	return ok && !strings.HasSuffix(f.File, "_test.go") &&
-		!slices.ContainsFunc([]string{"bench", "internal/tools/workload"}, func(user string) bool { return strings.HasPrefix(rest, user) })
+		!slices.ContainsFunc([]string{"cmd/bench", "cmd/internal/workload"}, func(user string) bool { return strings.HasPrefix(rest, user) })
 }
 
 // String renders the stack as a Go traceback does, indented. It avoids package

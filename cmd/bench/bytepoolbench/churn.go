@@ -1,0 +1,103 @@
+package bytepoolbench
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/memyard/memyard/bytepool"
+	"github.com/memyard/memyard/cmd/bench/measure"
+	"github.com/memyard/memyard/cmd/internal/workload"
+	"github.com/memyard/memyard/compat/gomem"
+	"github.com/memyard/memyard/internal/sys/meminfo"
+)
+
+const (
+	churnBlocks = 65_536
+	churnOps    = 500_000
+
+	uninit     = "bytepool, not zeroed"
+	gomemChurn = "compat/gomem, not zeroed"
+	clearing   = "clearing a random block, with no allocator call"
+	onTwo      = ", two goroutines"
+
+	nanos       = "ns"
+	rssOverLive = "ratio"
+)
+
+func churn(r *measure.Report) {
+	r.Note("%d live blocks of 16 to 4096 B; a random one is replaced and a byte of it written. "+
+		"Each round is a fresh process. The blocks do not fit the cache, so clearing one is the floor for any side that zeroes.", churnBlocks)
+	r.OnBothToolchains(goMake, goMake+onTwo)
+	series := r.Interleave([]string{goMake, locked, single, uninit, gomemChurn, clearing, goMake + onTwo, locked + onTwo},
+		func(side string) measure.Values { return r.Child("churn", side) })
+	times, memory := series.Figures(nanos), series.Figures(rssOverLive)
+	r.Show("Free and allocate", nanos, times)
+	r.Show("Peak RSS of the process over live bytes", rssOverLive, memory)
+	r.Note("The floor is %s times as fast as make, so no allocator that zeroes can be 4 times as fast. That target is retired.",
+		measure.Number(times.Of(goMake).Best/times.Of(clearing).Best))
+	r.Faster(locked+onTwo, times.Of(locked+onTwo), times.Of(goMake+onTwo), 1)
+	r.AtMost(locked+": peak RSS over live bytes", memory.Of(locked).Worst, 1.2)
+}
+
+func churnChild(args []string) measure.Values {
+	side := args[0]
+	p := bytepool.New(bytepool.Options{SingleGoroutine: side == single})
+	defer p.Close()
+	replace := func(old []byte, size int) []byte {
+		p.Free(old)
+		return p.Alloc(size)
+	}
+	switch side {
+	case goMake, goMake + onTwo:
+		replace = func(_ []byte, size int) []byte { return make([]byte, size) }
+	case uninit:
+		replace = func(old []byte, size int) []byte {
+			p.Free(old)
+			return p.AllocUninit(size)
+		}
+	case clearing:
+		replace = func(old []byte, size int) []byte {
+			if old == nil {
+				return p.Alloc(size)
+			}
+			clear(old)
+			return old
+		}
+	case gomemChurn:
+		a := gomem.NewScalableMemoryAllocator(1 << 10)
+		replace = func(old []byte, size int) []byte {
+			a.Free(old)
+			return a.Malloc(size)
+		}
+	}
+	workers := 1
+	if side == goMake+onTwo || side == locked+onTwo {
+		workers = 2
+	}
+
+	blocks := make([][]byte, churnBlocks)
+	var seed workload.Rand
+	run := func(ops int) {
+		var wg sync.WaitGroup
+		for own := range slices.Chunk(blocks, churnBlocks/workers) {
+			random := workload.Rand(seed.Uint64())
+			wg.Go(func() { replaceBlocks(own, random, ops/workers, replace) })
+		}
+		wg.Wait()
+	}
+	run(churnOps) // fills all but a few dozen places, and fragments them
+	cost := measure.NanosPerOp(churnOps/2, run)
+	live := 0
+	for _, b := range blocks {
+		live += len(b)
+	}
+	return measure.Values{nanos: cost, rssOverLive: float64(meminfo.Read().PeakRSS) / float64(live)}
+}
+
+func replaceBlocks(blocks [][]byte, random workload.Rand, ops int, replace func(old []byte, size int) []byte) {
+	for range ops {
+		b := &blocks[random.Below(len(blocks))]
+		*b = replace(*b, random.Between(16, 4096))
+		(*b)[0] = 1
+	}
+}
