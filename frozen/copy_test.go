@@ -378,10 +378,10 @@ func TestBytesSeenAsAStringAndAsNumbers(t *testing.T) {
 }
 
 func TestPointersSeenAsBytesAreRefused(t *testing.T) {
-	b := &brand{strings.Repeat("x", 100)}
+	b := new(new(1))
 	v := struct {
-		Bytes []byte
-		Brand *brand
+		Bytes  []byte
+		Number **int
 	}{unsafe.Slice((*byte)(unsafe.Pointer(b)), unsafe.Sizeof(*b)), b}
 	if _, err := Copy(v, checked); !errors.Is(err, memyard.ErrInvalidArgument) {
 		t.Errorf("got error %v", err)

@@ -22,6 +22,8 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/frozen/internal/file"
+	"github.com/memyard/memyard/frozen/internal/walk"
 	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/savefile"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
@@ -65,7 +67,12 @@ type (
 	sampleLink struct{ Next *sampleLink }
 )
 
-func newSample() *sample {
+var goldenSquare = &square{9}
+
+func init() { RegisterSingleton("golden square", goldenSquare) }
+
+// newSample returns what the golden file of a version holds.
+func newSample(version int) *sample {
 	text, box := strings.Repeat("long text ", 60), any(wide{names: [5]string{"box"}})
 	s := &sample{
 		Flag: true, Int: -70000, Uint: 1 << 31, Fixed: [2]int16{-2, 300}, Complex: 1 - 2i, Text: text, Empty: []string{},
@@ -77,8 +84,11 @@ func newSample() *sample {
 	for i := range 10 {
 		s.ByName[fmt.Sprint("name", i)] = &s.Items[i%2]
 	}
-	for range 2 * mostDepth {
+	for range 2 * walk.MostDepth {
 		s.Chain = &sampleLink{s.Chain}
+	}
+	if version >= 2 {
+		s.Cut, s.Shapes = text[5:90], append(s.Shapes, goldenSquare)
 	}
 	s.Code, s.Same, s.Self = &s.Items[1].Codes[2], s.ByName, s
 	return s
@@ -88,20 +98,20 @@ var writeGolden = flag.Bool("write-golden", false, "write the golden file of a n
 
 // Every later release must open these files, on every CPU. They are never rewritten.
 func TestGoldenFiles(t *testing.T) {
-	if path := fmt.Sprintf("testdata/version%d.frozen", formatVersion); *writeGolden {
+	if path := fmt.Sprintf("testdata/version%d.frozen", file.Version); *writeGolden {
 		if _, err := os.Stat(path); err == nil {
 			t.Fatal(path, "exists")
-		} else if err := Save(path, newSample()); err != nil {
+		} else if err := Save(path, newSample(file.Version)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	for version := 1; version <= formatVersion; version++ {
+	for version := 1; version <= file.Version; version++ {
 		for _, o := range []Options{{}, checked} {
 			s, err := Load[*sample](fmt.Sprintf("testdata/version%d.frozen", version), o)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if !equal(s, newSample()) || s.Self != s || s.Code != &s.Items[1].Codes[2] || s.Same["name3"] != &s.Items[1] {
+			if !equal(s, newSample(version)) || version >= 2 && s.Shapes[3] != goldenSquare || s.Self != s || s.Code != &s.Items[1].Codes[2] || s.Same["name3"] != &s.Items[1] {
 				t.Errorf("version %d gave %+v", version, s)
 			}
 		}
@@ -146,11 +156,9 @@ func TestWhatCannotBeSaved(t *testing.T) {
 		Err     error
 		Kept    *brand `memyard:"keep"`
 		File    *os.File
-		Dropped int `memyard:"drop"`
 	}
 	type value struct {
-		Items   []item
-		Pointer *int
+		Items []item
 	}
 	path := mustSave(t, value{})
 	before, _ := os.ReadFile(path)
@@ -158,10 +166,9 @@ func TestWhatCannotBeSaved(t *testing.T) {
 		".Items[0].Hook is a func()":                       func(v *value) { v.Items[0].Hook = func() {} },
 		".Items[0].Channel is a chan int":                  func(v *value) { v.Items[0].Channel = make(chan int) },
 		".Items[0].Any holds a frozen.unregistered, which": func(v *value) { v.Items[0].Any = unregistered{} },
-		".Items[0].Err holds a *errors.errorString":        func(v *value) { v.Items[0].Err = io.EOF },
+		".Items[0].Err.(*errors.errorString) ":             func(v *value) { v.Items[0].Err = io.EOF },
 		".Items[0].Kept is tagged":                         func(v *value) { v.Items[0].Kept = new(brand) },
-		".Items[0].File is a os.File":                      func(v *value) { v.Items[0].File = os.Stdin },
-		".Pointer points into a field that is not saved":   func(v *value) { v.Pointer = &v.Items[0].Dropped },
+		".Items[0].File is a os.File":                      func(v *value) { v.Items[0].File = os.NewFile(1<<20, "none") },
 	} {
 		v := value{Items: make([]item, 1)}
 		spoil(&v)
@@ -240,31 +247,32 @@ func TestChangedTypesInInterfaces(t *testing.T) {
 		after  struct{ A, C int }
 		moved  struct{ A, B int }
 	)
-	const name = "a changing type"
-	RegisterName[before](name)
+	RegisterName[moved]("type 2")
+	RegisterName[after]("type 3")
+	RegisterName[before]("type 1")
 	path := mustSave(t, []any{before{1, 2}})
-	load := func(now reflect.Type) ([]any, error) {
-		registered().types[name] = now
-		return Load[[]any](path, checked)
+	// load reads the file as a program would in which the name belongs to another type.
+	load := func(name string) ([]any, error) {
+		blocks := blocksOf[[]any](t, path)
+		blocks[1] = bytes.Replace(blocks[1], []byte("type 1"), []byte(name), 1)
+		return Load[[]any](forge[[]any](t, path+"2", file.Version, blocks...), checked)
 	}
-	if v, err := load(reflect.TypeFor[moved]()); err != nil || v[0] != (moved{1, 2}) {
+	if v, err := load("type 2"); err != nil || v[0] != (moved{1, 2}) {
 		t.Errorf("got %v, %v", v, err)
 	}
-	if _, err := load(reflect.TypeFor[after]()); !errors.Is(err, memyard.ErrTypeChanged) || !strings.Contains(err.Error(), ".B") {
-		t.Errorf("got error %v", err)
-	}
-	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { RegisterName[before](name) })
+	_, err := load("type 3")
+	testkit.WantError(t, err, memyard.ErrTypeChanged, ".B")
+	_, err = load("type 4")
+	testkit.WantError(t, err, memyard.ErrTypeChanged, "frozen.Register")
+	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { RegisterName[before]("type 2") })
 	testkit.PanicsWith(t, memyard.ErrInvalidArgument, Register[shaper])
-	if _, err := load(nil); !errors.Is(err, memyard.ErrTypeChanged) || !strings.Contains(err.Error(), "frozen.Register") {
-		t.Errorf("got error %v", err)
-	}
 	if _, err := Load[[]shaper](mustSave(t, []any{1}), checked); !errors.Is(err, memyard.ErrTypeChanged) {
 		t.Errorf("got error %v", err)
 	}
 }
 
 func TestBadFiles(t *testing.T) {
-	path := mustSave(t, newSample())
+	path := mustSave(t, newSample(file.Version))
 	sound, _ := os.ReadFile(path)
 	expectBad := func(what string) {
 		if v, err := Load[*sample](path, Options{}); !errors.Is(err, memyard.ErrBadFile) || v != nil {
@@ -287,7 +295,7 @@ func TestBadFiles(t *testing.T) {
 	write([]byte(`{"a file": "of JSON"}`))
 	expectBad("a foreign file")
 	for what, header := range map[string]savefile.Header{
-		"a newer file":   {Kind: savefile.FrozenFile, Version: formatVersion + 1},
+		"a newer file":   {Kind: savefile.FrozenFile, Version: file.Version + 1},
 		"a cache's file": {Kind: savefile.CacheFile, Version: 1},
 	} {
 		header.Type = codec.Describe(reflect.TypeFor[*sample]())
@@ -301,33 +309,48 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
-// sampleBlocks returns the section of values, the section of text and the index.
-func sampleBlocks(t testing.TB) (blocks [3][]byte) {
-	file, err := savefile.OpenFile("testdata/version1.frozen", fileHeader(reflect.TypeFor[*sample]()))
+func blocksOf[T any](t testing.TB, path string) (blocks [][]byte) {
+	saved, err := savefile.OpenFile(path, file.Header(reflect.TypeFor[T]()))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
-	for i := range blocks {
-		if blocks[i], err = file.Read(file.Blocks[i], nil); err != nil {
+	defer saved.Close()
+	for _, block := range saved.Blocks {
+		data, err := saved.Read(block, nil)
+		if err != nil {
 			t.Fatal(err)
 		}
+		blocks = append(blocks, data)
 	}
 	return blocks
 }
 
-// loadForged loads blocks that have the right checksums, and reads all of the result.
-func loadForged(t testing.TB, path string, blocks [3][]byte) (accepted bool) {
-	out, err := os.Create(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	err = savefile.WriteEnvelope(out, fileHeader(reflect.TypeFor[*sample]()), func(w *savefile.Writer) error {
-		return errors.Join(w.Block(blocks[0]), w.Block(blocks[1]), w.Block(blocks[2]))
+// forge writes blocks with the right checksums, and returns path.
+func forge[T any](t testing.TB, path string, version uint16, blocks ...[]byte) string {
+	header := file.Header(reflect.TypeFor[T]())
+	header.Version = version
+	var out bytes.Buffer
+	err := savefile.WriteEnvelope(&out, header, func(w *savefile.Writer) (err error) {
+		for _, block := range blocks {
+			err = w.Block(block)
+		}
+		return err
 	})
-	if err := errors.Join(err, out.Close()); err != nil {
+	if err := errors.Join(err, os.WriteFile(path, out.Bytes(), 0o600)); err != nil {
 		t.Fatal(err)
 	}
+	return path
+}
+
+// sampleBlocks returns a golden file's values, its text and its index.
+func sampleBlocks(t testing.TB, version uint16) [3][]byte {
+	return [3][]byte(blocksOf[*sample](t, fmt.Sprintf("testdata/version%d.frozen", version)))
+}
+
+// loadForged loads forged blocks, and reads all of the result.
+func loadForged(t testing.TB, path string, version uint16, blocks [3][]byte) (accepted bool) {
+	forge[*sample](t, path, version, blocks[:]...)
+	var err error
 	var loaded [2]*sample
 	for i, o := range []Options{{}, checked} {
 		o.Budget = memyard.NewBudget(int64(4096*(len(blocks[0])+len(blocks[1])+len(blocks[2])) + 1<<20))
@@ -343,12 +366,12 @@ func loadForged(t testing.TB, path string, blocks [3][]byte) (accepted bool) {
 }
 
 func TestForgedFiles(t *testing.T) {
-	path, sound := filepath.Join(t.TempDir(), "forged"), sampleBlocks(t)
+	path, sound := filepath.Join(t.TempDir(), "forged"), [][3][]byte{sampleBlocks(t, 1), sampleBlocks(t, 2)}
 	random := rand.New(rand.NewPCG(1, 3))
 	attempts := sized(1500, 80)
 	accepted := 0
-	for range attempts {
-		blocks := sound
+	for i := range attempts {
+		blocks := sound[i%2]
 		which := 2 * random.IntN(2)
 		block := bytes.Clone(blocks[which])
 		switch at := random.IntN(len(block)); random.IntN(4) {
@@ -359,7 +382,7 @@ func TestForgedFiles(t *testing.T) {
 		default:
 			block[at] += byte(random.IntN(5) - 2)
 		}
-		if blocks[which] = block; loadForged(t, path, blocks) {
+		if blocks[which] = block; loadForged(t, path, uint16(1+i%2), blocks) {
 			accepted++
 		}
 	}
@@ -372,13 +395,7 @@ func TestForgedSliceThatOutrunsItsArray(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "forged")
 	for length, want := range map[int]error{2: nil, 3: memyard.ErrBadFile} {
 		// The root is a slice from element 1 of object 1, which is three int8.
-		values := []byte{byte(head(length, true)), 1, byte(flagged(1, false)), 7, 8, 9}
-		index := []byte{1, typeByRoute, 0, 0, 0, 1, 1, 3, 1, 4}
-		if err := savefile.WriteFile(path, fileHeader(reflect.TypeFor[[]int8]()), func(w *savefile.Writer) error {
-			return errors.Join(w.Block(values), w.Block(index))
-		}); err != nil {
-			t.Fatal(err)
-		}
+		forge[[]int8](t, path, 2, []byte{byte(2 + 2*length), 1, 2, 7, 8, 9}, []byte{1, 0, 0, 0, 1, 1, 3, 1})
 		if v, err := Load[[]int8](path, checked); !errors.Is(err, want) || err == nil && !slices.Equal(v, []int8{8, 9}) {
 			t.Errorf("a length of %d gave %v and the error %v", length, v, err)
 		}
@@ -407,22 +424,11 @@ func TestForgedBoxThatHoldsItself(t *testing.T) {
 
 func boxOf(i *any) unsafe.Pointer { return (*xunsafe.Interface)(unsafe.Pointer(i)).Data }
 
-func TestKeysThatAreEqualInAFile(t *testing.T) {
-	needMapsInImages(t)
-	for _, entries := range []int{1000, 2000} {
-		keys := map[time.Time]bool{}
-		for range entries { // each has a zone of its own, which a file does not tell apart
-			keys[time.Unix(0, 0).In(time.FixedZone("east", 60))] = true
-		}
-		if _, err := Load[map[time.Time]bool](mustSave(t, keys), checked); !errors.Is(err, memyard.ErrBadFile) {
-			t.Errorf("%d keys gave the error %v", entries, err)
-		}
-	}
-}
-
 func FuzzLoad(f *testing.F) {
-	blocks := sampleBlocks(f)
+	blocks := sampleBlocks(f, file.Version)
 	f.Add(blocks[0], blocks[1], blocks[2])
 	path := filepath.Join(f.TempDir(), "forged")
-	f.Fuzz(func(t *testing.T, values, text, index []byte) { loadForged(t, path, [3][]byte{values, text, index}) })
+	f.Fuzz(func(t *testing.T, values, text, index []byte) {
+		loadForged(t, path, file.Version, [3][]byte{values, text, index})
+	})
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/frozen/internal/walk"
+	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
@@ -23,23 +25,23 @@ func needImages(t testing.TB) {
 }
 
 func needMapsInImages(t testing.TB) {
-	if needImages(t); !knowsMaps() {
+	if needImages(t); !layout.KnowsMaps() {
 		t.Skip("maps are ordinary in this build")
 	}
 }
 
 // asOnALaterGo has the test run as if the layout of maps were not known.
 func asOnALaterGo(t testing.TB) {
-	before := knowsMaps
-	knowsMaps = func() bool { return false }
-	t.Cleanup(func() { knowsMaps = before })
+	before := layout.KnowsMaps
+	layout.KnowsMaps = func() bool { return false }
+	t.Cleanup(func() { layout.KnowsMaps = before })
 }
 
 // withLargeMapsFrom has maps of so many entries take the paths of very large ones.
 func withLargeMapsFrom(t testing.TB, entries int) {
-	before := largeMap
-	largeMap = entries
-	t.Cleanup(func() { largeMap = before })
+	before := walk.LargeMap
+	walk.LargeMap = entries
+	t.Cleanup(func() { walk.LargeMap = before })
 }
 
 // sized returns full, or short under -short.
@@ -59,10 +61,10 @@ func mustCopy[T any](t testing.TB, v T, o Options) T {
 	return copied
 }
 
-func mustSave[T any](t testing.TB, v T) (path string) {
+func mustSave[T any](t testing.TB, v T, rules ...Rule) (path string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "value")
-	if err := Save(path, v); err != nil {
+	if err := SaveWith(path, v, rules...); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -70,7 +72,7 @@ func mustSave[T any](t testing.TB, v T) (path string) {
 
 func reloaded[T any](t testing.TB, v T, o Options) T {
 	t.Helper()
-	loaded, err := Load[T](mustSave(t, v), o)
+	loaded, err := Load[T](mustSave(t, v, o.Rules...), o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -80,14 +82,14 @@ func reloaded[T any](t testing.TB, v T, o Options) T {
 // inMemory calls check with each kind of copy of what build returns, once the
 // original has been collected.
 func inMemory[T any](t *testing.T, o Options, build func() T, check func(t *testing.T, v T)) {
-	image := o
-	image.Debug.GuardEvery = 1
+	watched := o
+	watched.Debug.GuardEvery = 1
 	for name, copyOf := range map[string]func(*testing.T, T) T{
-		"image":    func(t *testing.T, v T) T { return mustCopy(t, v, image) },
+		"image":    func(t *testing.T, v T) T { return mustCopy(t, v, watched) },
 		"default":  func(t *testing.T, v T) T { return mustCopy(t, v, o) },
-		"later Go": func(t *testing.T, v T) T { asOnALaterGo(t); return mustCopy(t, v, image) },
-		"thawed":   func(t *testing.T, v T) T { return Thaw(mustCopy(t, v, image)) },
-		"twice":    func(t *testing.T, v T) T { return mustCopy(t, mustCopy(t, v, image), image) },
+		"later Go": func(t *testing.T, v T) T { asOnALaterGo(t); return mustCopy(t, v, watched) },
+		"thawed":   func(t *testing.T, v T) T { return ThawWith(mustCopy(t, v, watched), o.Rules...) },
+		"twice":    func(t *testing.T, v T) T { return mustCopy(t, mustCopy(t, v, watched), watched) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := copyOf(t, build())
@@ -100,12 +102,12 @@ func inMemory[T any](t *testing.T, o Options, build func() T, check func(t *test
 // everyWay is inMemory, and also takes the value through a file.
 func everyWay[T any](t *testing.T, o Options, build func() T, check func(t *testing.T, v T)) {
 	inMemory(t, o, build, check)
-	image := o
-	image.Debug.GuardEvery = 1
+	watched := o
+	watched.Debug.GuardEvery = 1
 	for name, copyOf := range map[string]func(*testing.T, T) T{
-		"loaded":             func(t *testing.T, v T) T { return reloaded(t, v, image) },
-		"loaded by default":  func(t *testing.T, v T) T { return reloaded(t, mustCopy(t, v, image), o) },
-		"loaded on later Go": func(t *testing.T, v T) T { asOnALaterGo(t); return reloaded(t, v, image) },
+		"loaded":             func(t *testing.T, v T) T { return reloaded(t, v, watched) },
+		"loaded by default":  func(t *testing.T, v T) T { return reloaded(t, mustCopy(t, v, watched), o) },
+		"loaded on later Go": func(t *testing.T, v T) T { asOnALaterGo(t); return reloaded(t, v, watched) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := copyOf(t, build())

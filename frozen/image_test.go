@@ -13,12 +13,11 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/frozen/internal/image"
 	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/vmem"
-	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/memprof"
 )
@@ -98,24 +97,6 @@ func TestACollectionDoesNotScanTheImage(t *testing.T) {
 	})
 }
 
-func TestWhatIsKeptIsHeldOnce(t *testing.T) {
-	needImages(t)
-	zones := make([]*time.Location, 10_000)
-	for i := range 500 {
-		zones[i] = time.FixedZone("", i)
-	}
-	for i := range zones {
-		zones[i] = zones[i%500]
-	}
-	m, err := freeze(reflect.TypeOf(zones), unsafe.Pointer(xunsafe.Escaped(zones)), unsafe.Pointer(xunsafe.Escaped(zones)), checked)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if len(m.lease.kept) != 500 {
-		t.Errorf("a collection follows %d pointers to 500 zones", len(m.lease.kept))
-	}
-}
-
 func TestAnyPointerKeepsTheImageAlive(t *testing.T) {
 	for _, laterGo := range []bool{false, true} {
 		t.Run(fmt.Sprint("later Go ", laterGo), func(t *testing.T) {
@@ -131,10 +112,10 @@ func TestAnyPointerKeepsTheImageAlive(t *testing.T) {
 			budget := memyard.NewBudget(1 << 30)
 			text := strings.Repeat("x", 2<<20)
 			v := mustCopy(t, &value{newCatalogue(100), func() string { return text }, text}, Options{Budget: budget})
-			thawed, tail := Thaw(v), v.Text[len(v.Text)-1:]
+			thawed, tags := Thaw(v), v.Catalogue.Products[3].Tags[1:]
 			staysCharged(t, budget)
-			if tail != "x" {
-				t.Errorf("got %q", tail)
+			if tags[0] != "tag3" {
+				t.Errorf("got %q", tags)
 			}
 			collectUntil(t, "the image is freed", func() bool { return budget.Used() == 0 })
 			if !reflect.DeepEqual(thawed.Catalogue, newCatalogue(100)) || thawed.Hook() != thawed.Text {
@@ -213,28 +194,39 @@ func TestBudget(t *testing.T) {
 	}
 }
 
-func TestSmallValuesAreChargedButMapNothing(t *testing.T) {
-	budget := memyard.NewBudget(1 << 20)
-	before := images.Load()
-	var all []*brand
-	for i := range 1000 {
-		all = append(all, mustCopy(t, &brand{fmt.Sprint("brand ", i)}, Options{Budget: budget}))
-	}
-	if staysCharged(t, budget); images.Load() > before || budget.Used() > 1000*64 || all[999].Name != "brand 999" {
-		t.Errorf("%d more images and %d bytes", images.Load()-before, budget.Used())
-	}
-	collectUntil(t, "the charges end", func() bool { return budget.Used() == 0 })
-	if _, err := Copy(&brand{}, Options{Budget: memyard.NewBudget(0)}); !errors.Is(err, memyard.ErrOutOfMemory) {
-		t.Errorf("got error %v", err)
-	}
+func TestSmallValuesAreProtectedUpToAQuotaOfTheirOwn(t *testing.T) {
+	needImages(t)
+	testkit.Isolate(t, func() {
+		budget := memyard.NewBudget(1 << 20)
+		var all []*brand
+		for i := range image.MostSmall + 10 {
+			all = append(all, mustCopy(t, &brand{fmt.Sprint("brand ", i)}, Options{Budget: budget}))
+		}
+		if staysCharged(t, budget); image.SmallImages.Load() != image.MostSmall || budget.Used() > int64(len(all))*64 {
+			t.Errorf("%d images and %d bytes", image.SmallImages.Load(), budget.Used())
+		}
+		var report Report
+		mustCopy(t, &brand{"small"}, Options{Report: &report})
+		large := mustCopy(t, make([]int, 1<<20), Options{})
+		checkAll(t, map[string]bool{
+			"a small value":              faults(func() { all[0].Name = "" }),
+			"one beyond the quota":       !faults(func() { all[len(all)-1].Name += "" }),
+			"its report":                 report.ImageBytes == 0 && strings.Contains(report.String(), image.BecauseManySmall),
+			"a large one after all that": faults(func() { large[0] = 1 }),
+		})
+		collectUntil(t, "the charges end", func() bool { return budget.Used() == 0 })
+		if _, err := Copy(&brand{}, Options{Budget: memyard.NewBudget(0)}); !errors.Is(err, memyard.ErrOutOfMemory) {
+			t.Errorf("got error %v", err)
+		}
+	})
 }
 
 func TestImagesAreLimitedInNumber(t *testing.T) {
 	needImages(t)
-	images.Add(mostImages)
-	defer images.Add(-mostImages)
+	image.Images.Add(image.MostImages)
+	defer image.Images.Add(-image.MostImages)
 	var report Report
-	if b := mustCopy(t, &brand{"b"}, Options{Report: &report, Debug: checked.Debug}); b.Name != "b" || report.Ordinary[0].Reason != becauseManyImages {
+	if v := mustCopy(t, make([]int, 1<<20), Options{Report: &report}); len(v) != 1<<20 || report.Ordinary[0].Reason != image.BecauseManyImages {
 		t.Errorf("got %v", report)
 	}
 }
@@ -261,8 +253,8 @@ func TestWhenTheOSRefusesProtection(t *testing.T) {
 	needImages(t)
 	testkit.Isolate(t, func() {
 		var refusals atomic.Int32
-		makeReadOnly = func([]byte) error { return os.ErrPermission }
-		makeWritable = func(pages []byte) error {
+		image.MakeReadOnly = func([]byte) error { return os.ErrPermission }
+		image.MakeWritable = func(pages []byte) error {
 			if refusals.Add(1) <= 4 {
 				return os.ErrPermission
 			}
@@ -271,8 +263,8 @@ func TestWhenTheOSRefusesProtection(t *testing.T) {
 		var report Report
 		o := Options{Report: &report, Debug: checked.Debug}
 		for _, c := range []*catalogue{mustCopy(t, newCatalogue(50), o), reloaded(t, newCatalogue(50), o)} {
-			collectUntil(t, "the abandoned images are freed", func() bool { return images.Load() == 0 })
-			if !reflect.DeepEqual(c, newCatalogue(50)) || report.ImageBytes != 0 || !strings.Contains(report.String(), becauseUnprotected) {
+			collectUntil(t, "the abandoned images are freed", func() bool { return image.Images.Load()+image.SmallImages.Load() == 0 })
+			if !reflect.DeepEqual(c, newCatalogue(50)) || report.ImageBytes != 0 || !strings.Contains(report.String(), image.BecauseUnprotected) {
 				t.Errorf("got %v", report)
 			}
 		}
@@ -315,14 +307,14 @@ type tally struct {
 	Cache []string `memyard:"drop"`
 }
 
-func TestWritable(t *testing.T) {
+func TestLocksWork(t *testing.T) {
 	build := func() []*tally {
 		tallies := []*tally{{Brand: &brand{"b"}}, {Count: 5}}
 		tallies[0].hits.Store(10)
 		tallies[0].mu.RLock() // as a careful caller would
 		return tallies
 	}
-	everyWay(t, Options{Writable: true}, build, func(t *testing.T, tallies []*tally) {
+	everyWay(t, Options{}, build, func(t *testing.T, tallies []*tally) {
 		var writers sync.WaitGroup
 		for range 4 {
 			writers.Go(func() {
@@ -338,34 +330,23 @@ func TestWritable(t *testing.T) {
 			t.Errorf("got %d and %d", tallies[0].Count, tallies[0].hits.Load())
 		}
 	})
-	needImages(t)
-	tallies := mustCopy(t, build(), Options{Writable: true, Debug: checked.Debug})
-	if !faults(func() { tallies[1] = nil }) || !faults(func() { tallies[0].Brand.Name = "" }) {
-		t.Error("an allocation without a lock is writable")
-	}
-	if _, err := Load[[]*tally](mustSave(t, tallies), Options{}); !errors.Is(err, memyard.ErrInvalidArgument) {
-		t.Errorf("Load without Writable gave %v", err)
-	}
 }
 
-// Were it writable, using the dropped field would hide pointers from the collector.
-func TestDroppingAStoreOfPointersLeavesItReadOnly(t *testing.T) {
+type visits struct {
+	Hits  atomic.Int64
+	Brand *brand
+	Cache []string `memyard:"drop"`
+}
+
+func TestACounterLeavesOnlyItsOwnAllocationWritable(t *testing.T) {
 	needImages(t)
-	type value struct {
-		Name  string
-		Cache [1]sync.Map `memyard:"drop"`
+	var report Report
+	v := mustCopy(t, []*visits{{Brand: &brand{"b"}}}, Options{Writable: true, Report: &report})
+	if v[0].Hits.Add(1); !faults(func() { v[0] = nil }) || !faults(func() { v[0].Brand.Name = "" }) || report.OrdinaryBytes != 0 || report.WritableBytes == 0 {
+		t.Errorf("got %v", report)
 	}
-	type locked struct {
-		Lock sync.Mutex `memyard:"drop"`
-	}
-	o := Options{Writable: true, Debug: checked.Debug}
-	for _, v := range []*value{mustCopy(t, &value{}, o), reloaded(t, &value{}, o)} {
-		if !faults(func() { v.Name = "" }) {
-			t.Error("the value is writable")
-		}
-	}
-	if l := mustCopy(t, &locked{}, o); faults(func() { *l = locked{} }) {
-		t.Error("a dropped lock cannot be taken")
+	if _, err := Load[[]*visits](mustSave(t, v), Options{}); !errors.Is(err, memyard.ErrInvalidArgument) {
+		t.Errorf("Load without Writable gave %v", err)
 	}
 }
 
@@ -373,8 +354,8 @@ func TestStoredPointersAreReported(t *testing.T) {
 	needImages(t)
 	reports := make(chan error, 10)
 	o := Options{Name: "tallies", Writable: true, Debug: memyard.Debug{GuardEvery: 1, Report: func(err error) { reports <- err }}}
-	tallies := mustCopy(t, []*tally{{Brand: &brand{"a"}}, {Brand: &brand{"b"}}}, o)
-	tallies[0].Count, tallies[0].Brand, tallies[1].Brand = 1, tallies[1].Brand, nil // these hide nothing
+	tallies := mustCopy(t, []*visits{{Brand: &brand{"a"}}, {Brand: &brand{"b"}}}, o)
+	tallies[0].Brand, tallies[1].Brand = tallies[1].Brand, nil // these hide nothing
 	tallies[1].Cache = make([]string, 1)
 	collectUntil(t, "the store is reported", func() bool { return len(reports) > 0 })
 	if err := <-reports; !errors.Is(err, memyard.ErrCorruption) || !strings.Contains(err.Error(), `[0].Cache of frozen "tallies"`) {

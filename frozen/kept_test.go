@@ -42,7 +42,6 @@ import (
 	"weak"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/malloc"
 )
 
@@ -133,7 +132,7 @@ func TestWhatMeansSomethingByItsAddress(t *testing.T) {
 		Value      reflect.Value
 		Weak       weak.Pointer[string]
 		Raw        unsafe.Pointer
-		Byte       *byte
+		bytes      *byte
 		Attributes []slog.Attr
 		Key        any
 		Context    context.Context
@@ -160,7 +159,7 @@ func TestWhatMeansSomethingByItsAddress(t *testing.T) {
 	made, concrete, weaklyHeld, now := errors.New("made"), &codeError{7}, new("weakly held"), time.Now()
 	inMemory(t, Options{}, func() *values {
 		text := strings.Repeat("ab", 20)
-		file, _ := os.Open(path)
+		opened, _ := os.Open(path)
 		key, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 		v := &values{
 			func() string { return text }, make(chan string, 1), io.EOF, fmt.Errorf("wrapped: %w", made), concrete, concrete,
@@ -169,7 +168,7 @@ func TestWhatMeansSomethingByItsAddress(t *testing.T) {
 			[]slog.Attr{slog.String("s", strings.Clone(text)), slog.Group("g", "a", 1, "b", strings.Clone(text)), slog.Time("t", now)},
 			userKey, context.WithValue(context.Background(), userKey, 5), elliptic.P256(), key, binary.BigEndian, unicode.Greek,
 			regexp.MustCompile("(a+)b"), strings.NewReplacer("a", "b"), template.Must(template.New("").Parse("<{{.}}>")),
-			new(strings.Builder), bytes.NewBufferString("buffer"), list.New(), ring.New(3), now, time.NewTimer(time.Hour), file, malloc.Default(),
+			new(strings.Builder), bytes.NewBufferString("buffer"), list.New(), ring.New(3), now, time.NewTimer(time.Hour), opened, malloc.Default(),
 		}
 		v.Channel <- text
 		v.Builder.WriteString("builder")
@@ -188,7 +187,7 @@ func TestWhatMeansSomethingByItsAddress(t *testing.T) {
 			"an error":       errors.Is(v.EOF, io.EOF) && errors.Is(v.Made, made) && v.Concrete == concrete && v.AnyError == any(concrete),
 			"reflect":        v.Type.Field(0).Type == reflect.TypeFor[int]() && v.Value.String() == text,
 			"a weak pointer": v.Weak == weak.Make(weaklyHeld) && v.Weak.Value() == weaklyHeld,
-			"raw pointers":   *(*string)(v.Raw) == text && unsafe.String(v.Byte, len(text)) == text,
+			"raw pointers":   *(*string)(v.Raw) == text && unsafe.String(v.bytes, len(text)) == text,
 			"slog":           v.Attributes[0].Value.String() == text && v.Attributes[1].Value.Group()[1].Value.String() == text && v.Attributes[2].Value.Time().Equal(now),
 			"a context key":  v.Context.Value(v.Key) == 5,
 			"crypto":         curveErr == nil && v.Curve == elliptic.P256() && ecdsa.VerifyASN1(&v.PrivateKey.PublicKey, make([]byte, 32), signature),
@@ -289,35 +288,34 @@ func refusal[T any](v T, o Options) string {
 
 func TestRefusalsNameTheFieldAndTheRemedy(t *testing.T) {
 	type counter atomic.Int64
-	type guarded struct {
-		stats [2]struct{ mu sync.RWMutex } //nolint:unused // only its type matters
+	type counted struct {
+		Name  string
+		stats [2]struct{ hits counter } //nolint:unused // only its type matters
 	}
 	type outer struct {
-		Items map[string][]*guarded
+		Items map[string][]*counted
 		Any   any
 	}
 	type key struct {
 		A int `memyard:"drop"`
 	}
+	type misspelt struct {
+		A int `memyard:"skip"`
+	}
 	writable := Options{Writable: true}
 	for got, want := range map[string]string{
-		refusal(outer{}, Options{}):                                "frozen.outer.Items[...][0].stats[0].mu is a sync.RWMutex, which is written to even by readers. Set Options.Writable",
-		refusal([]any{1, &struct{ N counter }{}}, Options{}):       "[0].(*struct { N frozen.counter }).N is a frozen.counter",
-		refusal(&struct{ O sync.Once }{}, Options{}):               ".O is a sync.Once",
-		refusal(&struct{ M sync.Map }{}, writable):                 `.M is a sync.Map, which stores pointers in itself. Put it behind a pointer`,
-		refusal(struct{ P *sync.Pool }{}, writable):                ".P is a sync.Pool",
-		refusal(outer{Any: &struct{ V atomic.Value }{}}, writable): "frozen.outer.Any.(*struct { V atomic.Value }).V is a",
-		refusal(&struct{ P atomic.Pointer[int] }{}, writable):      ".P is a atomic.Pointer[int]",
-		refusal(map[key]int{}, Options{}):                          "[key] has a dropped field",
-		refusal(struct {
-			A int `memyard:"skip"`
-		}{}, Options{}): `.A has the tag memyard:"skip"`,
+		refusal(outer{}, Options{}):                                                  "frozen.outer.Items[...][0].stats[0].hits is a frozen.counter, which is written to even by readers. Set Options.Writable",
+		refusal([]any{1, &counted{}}, Options{}):                                     "[0].(*frozen.counted).stats[0].hits is a frozen.counter",
+		refusal(map[key]int{}, Options{}):                                            "[key] has a dropped field",
+		refusal(misspelt{}, Options{}):                                               `.A has the tag memyard:"skip"`,
+		refusal(&brand{}, Options{Rules: []Rule{Drop(TypeName[brand]() + ".name")}}): `declares no field "name"`,
+		refusal(&brand{}, Options{Rules: []Rule{PrepareField(TypeName[brand]()+".Name", func(*int) {})}}): ".Name is a string, but its rule is for a int",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q in it", got, want)
 		}
 	}
-	original := &outer{Any: new(sync.Map)}
+	original := &outer{Any: misspelt{}}
 	if got, err := Copy(original, writable); got != original || err == nil {
 		t.Errorf("a refusal returned %p and %v, want the original", got, err)
 	}
@@ -326,7 +324,7 @@ func TestRefusalsNameTheFieldAndTheRemedy(t *testing.T) {
 	}
 }
 
-func TestThawTakesAtomicsAndRefusesSyncMap(t *testing.T) {
+func TestThawTakesAtomics(t *testing.T) {
 	var v struct {
 		P atomic.Pointer[brand]
 		V atomic.Value
@@ -341,28 +339,6 @@ func TestThawTakesAtomicsAndRefusesSyncMap(t *testing.T) {
 	}
 	if thawed.H.Load() != v.H.Load() {
 		t.Error("an owner was copied")
-	}
-	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { Thaw(new(sync.Map)) })
-}
-
-func TestReport(t *testing.T) {
-	needImages(t)
-	type value struct {
-		Hooks  []func()
-		ByName map[string]*brand
-		Text   string
-	}
-	v := value{[]func(){func() {}, nil, func() {}}, map[string]*brand{"a": {}}, strings.Repeat("x", 2<<20)}
-	var report Report
-	asOnALaterGo(t)
-	mustCopy(t, v, Options{Report: &report})
-	want := []Remainder{{"frozen.value.Hooks[0]", 2, becauseAddress}, {"frozen.value.ByName", 1, becauseMap}}
-	if !reflect.DeepEqual(report.Ordinary, want) || report.ImageBytes < 2<<20 || report.OrdinaryBytes == 0 || report.OrdinaryBytes > 1000 {
-		t.Errorf("got %v", report)
-	}
-	mustCopy(t, &brand{"small"}, Options{Report: &report})
-	if report.ImageBytes != 0 || !strings.Contains(report.String(), "*frozen.brand (1): "+becauseSmall) {
-		t.Errorf("got %v", report)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/memyard/memyard/frozen/internal/file"
 	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/internal/testkit/randtype"
 )
@@ -18,12 +19,14 @@ func TestRandomTypes(t *testing.T) {
 		for seed := range sized[uint64](150, 25) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			v := randtype.Value(random, randtype.Type(random, 4))
-			registered().add(v.Type(), "random "+strconv.FormatUint(seed, 10))
+			if err := file.Register(v.Type(), "random "+strconv.FormatUint(seed, 10)); err != nil {
+				t.Fatal(err)
+			}
 			values = append(values, v.Interface())
 		}
 		return values
 	}
-	everyWay(t, Options{Writable: true}, build, func(t *testing.T, values []any) {
+	everyWay(t, Options{Rules: []Rule{Plain("uint8")}}, build, func(t *testing.T, values []any) {
 		for seed, want := range build() {
 			if !equal(values[seed], want) {
 				t.Fatalf("seed %d: got %+v, want %+v", seed, values[seed], want)

@@ -1,13 +1,12 @@
 package frozen
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
-	"sync"
-	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/frozen/internal/file"
+	"github.com/memyard/memyard/frozen/internal/walk"
 )
 
 // Register lets [Save] and [Load] store values of type T in interfaces. T must be the
@@ -17,7 +16,7 @@ import (
 // A file knows T by its import path and name; see [RegisterName] for a type that moves.
 // Booleans, numbers, strings, slices of those, time.Time, time.Duration and all that
 // encoding/json decodes into an interface are registered already.
-func Register[T any]() { RegisterName[T](nameOf(reflect.TypeFor[T]())) }
+func Register[T any]() { RegisterName[T](file.NameOf(reflect.TypeFor[T]())) }
 
 // RegisterName is [Register] under a name of your choice. A type may have several
 // names: Load knows them all, and Save uses the one registered last.
@@ -28,66 +27,27 @@ func RegisterName[T any](name string) {
 	if t.Kind() == reflect.Interface {
 		panic(fmt.Errorf("frozen: %w: %v is an interface; register the types that it holds", memyard.ErrInvalidArgument, t))
 	}
-	r := registered()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if other := r.types[name]; other != nil && other != t {
-		panic(fmt.Errorf("frozen: %w: the name %q belongs to another type, %v; use RegisterName with a new one",
-			memyard.ErrInvalidArgument, name, other))
+	if err := file.Register(t, name); err != nil {
+		panic(fmt.Errorf("frozen: %w", err))
 	}
-	r.add(t, name)
 }
 
-func nameOf(t reflect.Type) string {
-	switch {
-	case t.Name() != "" && t.PkgPath() != "":
-		return t.PkgPath() + "." + t.Name()
-	case t.Name() == "" && t.Kind() == reflect.Pointer:
-		return "*" + nameOf(t.Elem())
-	case t.Name() == "" && t.Kind() == reflect.Slice:
-		return "[]" + nameOf(t.Elem())
+// RegisterSingleton gives a name to the object that pointer points to, which the program compares
+// by its address:
+//
+//	frozen.RegisterSingleton("tier/gold", Gold)
+//
+// [Save] then writes the name, and [Load] refers to the object that has it in that process. [Copy]
+// and [Thaw] keep it wherever it lies, as they do one in a package-level variable. It is never
+// freed. An object may have several names: Load knows them all, and Save uses the last.
+//
+// It panics if pointer is nil or no pointer, or if another object has the name.
+func RegisterSingleton[P any](name string, pointer P) {
+	p := reflect.ValueOf(pointer)
+	if p.Kind() != reflect.Pointer || p.IsNil() {
+		panic(fmt.Errorf("frozen: %w: the singleton %q must be a pointer that is not nil, and is a %T", memyard.ErrInvalidArgument, name, pointer))
 	}
-	return t.String()
-}
-
-type typeNames struct {
-	mu    sync.Mutex
-	types map[string]reflect.Type
-	names map[reflect.Type]string
-}
-
-func (r *typeNames) add(t reflect.Type, name string) { r.types[name], r.names[t] = t, name }
-
-func (r *typeNames) typeNamed(name string) reflect.Type {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.types[name]
-}
-
-func (r *typeNames) nameOf(t reflect.Type) (name string, ok bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	name, ok = r.names[t]
-	return name, ok
-}
-
-var registered = sync.OnceValue(func() *typeNames {
-	r := &typeNames{types: map[string]reflect.Type{}, names: map[reflect.Type]string{}}
-	for _, basic := range []any{
-		false, "", 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0), uint64(0), uintptr(0),
-		float32(0), float64(0), complex64(0), complex128(0),
-	} {
-		t := reflect.TypeOf(basic)
-		r.add(t, t.Kind().String())
-		r.add(reflect.SliceOf(t), "[]"+t.Kind().String())
+	if err := walk.AddSingleton(walk.Singleton{Name: name, Type: p.Type(), Pointer: p.UnsafePointer()}); err != nil {
+		panic(fmt.Errorf("frozen: %w", err))
 	}
-	// These names are spelled out because they are part of the format.
-	r.add(reflect.TypeFor[[]any](), "[]any")
-	r.add(reflect.TypeFor[map[string]any](), "map[string]any")
-	r.add(reflect.TypeFor[map[string]string](), "map[string]string")
-	r.add(reflect.TypeFor[json.Number](), "encoding/json.Number")
-	r.add(reflect.TypeFor[json.RawMessage](), "encoding/json.RawMessage")
-	r.add(reflect.TypeFor[time.Time](), "time.Time")
-	r.add(reflect.TypeFor[time.Duration](), "time.Duration")
-	return r
-})
+}

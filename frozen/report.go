@@ -5,23 +5,32 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/memyard/memyard/frozen/internal/image"
 )
 
 // A Report says where [Copy] or [Load] put a value. Ask for one with Options.Report.
+// No figure counts what was kept by address, whose size is not known.
 type Report struct {
-	// ImageBytes is the size of the image, which the collector does not scan. It is 0
-	// if the whole value is an ordinary copy.
+	// ImageBytes is what the collector does not scan: the image and the bytes of its strings.
+	// It is 0 if the whole value is an ordinary copy.
 	ImageBytes int64
 
-	// WritableBytes is the part of the image that Options.Writable left unprotected.
+	// WritableBytes is the part of the image that is not protected.
 	WritableBytes int64
 
-	// OrdinaryBytes is about how much was copied into ordinary memory. It does not
-	// count what was kept by address, whose size is not known.
+	// OrdinaryBytes is about how much was copied into ordinary memory.
 	OrdinaryBytes int64
 
-	// Ordinary lists what the collector still scans, the most frequent first.
+	// Ordinary lists what the collector still scans, the largest first and then the most frequent.
 	Ordinary []Remainder
+
+	// OriginalBytes is about what the value takes as plain Go, without the spare capacity of
+	// its slices. CopyBytes is ImageBytes plus OrdinaryBytes.
+	OriginalBytes, CopyBytes int64
+
+	// Largest lists the few paths that take the most of the copy.
+	Largest []Share
 }
 
 // A Remainder is one kind of thing that was left in ordinary memory.
@@ -29,50 +38,62 @@ type Remainder struct {
 	Path   string // such as "*main.Catalogue.Items[0].OnChange"
 	Count  int    // how many there are at that path
 	Reason string
+	Bytes  int64 // of their copies; 0 for what was kept by address
+}
+
+// A Share is what the references at one path lead to directly. A type that is reached by several
+// paths goes by the shortest, and a merged part counts where it was met first.
+type Share struct {
+	Path  string
+	Bytes int64
 }
 
 // String returns a few lines for a log.
 func (r Report) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d bytes in an image (%d of them writable), %d in ordinary copies", r.ImageBytes, r.WritableBytes, r.OrdinaryBytes)
+	fmt.Fprintf(&text, "%d bytes became %d: %d in an image (%d of them writable), %d in ordinary copies",
+		r.OriginalBytes, r.CopyBytes, r.ImageBytes, r.WritableBytes, r.OrdinaryBytes)
+	for _, share := range r.Largest {
+		fmt.Fprintf(&text, "\n%s takes %d bytes", share.Path, share.Bytes)
+	}
 	for _, left := range r.Ordinary {
 		fmt.Fprintf(&text, "\n%s (%d): %s", left.Path, left.Count, left.Reason)
+		if left.Bytes > 0 {
+			fmt.Fprintf(&text, "; %d bytes", left.Bytes)
+		}
 	}
 	return text.String()
 }
 
-// A note counts the pointers that one op has kept.
-type note struct {
-	count  int
-	reason string
-}
+const mostShares = 5
 
-func (b *builder) note(o *op, reason string) {
-	if b.notes != nil {
-		b.notes[o] = note{b.notes[o].count + 1, reason}
+// fill does nothing if r is nil.
+func (r *Report) fill(t *image.Tally, rootPath string) {
+	if r == nil {
+		return
 	}
-}
-
-func (r *Report) add(path string, count int, reason string) {
-	i := slices.IndexFunc(r.Ordinary, func(left Remainder) bool { return left.Path == path && left.Reason == reason })
-	if i < 0 {
-		i, r.Ordinary = len(r.Ordinary), append(r.Ordinary, Remainder{path, 0, reason})
+	*r = Report{OriginalBytes: int64(t.Original), WritableBytes: int64(t.Writable), OrdinaryBytes: int64(t.Ordinary)}
+	if t.WhyOrdinary == "" {
+		r.ImageBytes = int64(t.Image + t.Text)
+	} else if r.OrdinaryBytes += int64(t.Text); r.OrdinaryBytes > 0 {
+		r.Ordinary = []Remainder{{rootPath, 1, t.WhyOrdinary, r.OrdinaryBytes}}
 	}
-	r.Ordinary[i].Count += count
-}
-
-// addBuilders completes the report. m may be nil.
-func (r *Report) addBuilders(m *image, builders []*builder) {
-	if m != nil {
-		r.ImageBytes, r.WritableBytes = int64(len(m.block)), int64(m.writable.size)
+	r.CopyBytes = r.ImageBytes + r.OrdinaryBytes
+	shares := map[string]int64{}
+	for _, row := range t.Rows {
+		if row.Reason != "" {
+			r.Ordinary = append(r.Ordinary, Remainder{row.Via.Path, row.Count, row.Reason, int64(row.Bytes)})
+		}
+		shares[row.Via.Path] += int64(row.Bytes)
 	}
-	for _, b := range builders {
-		r.OrdinaryBytes += int64(b.ordinary.total())
-		for o, n := range b.notes {
-			r.add(o.path, n.count, n.reason)
+	for path, bytes := range shares {
+		if bytes > 0 {
+			r.Largest = append(r.Largest, Share{path, bytes})
 		}
 	}
+	slices.SortFunc(r.Largest, func(a, b Share) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Path, b.Path)) })
+	r.Largest = slices.Clone(r.Largest[:min(len(r.Largest), mostShares)])
 	slices.SortFunc(r.Ordinary, func(a, b Remainder) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Path, b.Path))
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Path, b.Path))
 	})
 }

@@ -2,166 +2,88 @@ package frozen
 
 import (
 	"reflect"
-	"slices"
-	"strings"
-	"sync"
+	"unsafe"
 
-	"github.com/memyard/memyard/internal/engine/codec"
-	"github.com/memyard/memyard/internal/engine/shape"
+	"github.com/memyard/memyard/internal/engine/layout"
 )
 
-// This file knows which types cannot simply be copied. It goes by import path where
-// it can, so that frozen imports none of those packages.
+// A Rule says what to do with a type or a field that you cannot tag, private ones included.
+// Errors, reports and [Rehearse] print the rule that helps, ready to be pasted.
+//
+// A rule names a type by its import path and name, without type arguments, and a field by
+// that of its struct, a dot and its own:
+//
+//	frozen.Keep("example.com/shop.Tier")
+//	frozen.Mutable("github.com/RoaringBitmap/roaring/v2.roaringArray.needCopyOnWrite")
+//
+// A rule for a type also covers pointers to it. One for a type that a value does not have does
+// nothing, so one list can serve every call. Naming a field that its struct lacks is an error.
+type Rule struct{ rule layout.Rule }
 
-// A habit is what a type does to its own bytes while it is in use.
-type habit uint8
+// TypeName returns the name by which a rule knows T.
+func TypeName[T any]() string { return layout.TypeName(reflect.TypeFor[T]()) }
 
-const (
-	onlyRead habit = iota
-	writesNumbers
-	storesPointers
-)
+// Keep has the copy refer to what the original does, as the tag `memyard:"keep"` does. It is for
+// singletons, owners of resources, and pointers whose length is kept elsewhere.
+func Keep(name string) Rule { return Rule{layout.Rule{Action: layout.Keep, Name: name}} }
 
-func habitOf(t reflect.Type) habit {
-	switch {
-	case isMessageState(t):
-		return writesNumbers
-	case !slices.Contains([]string{"sync", "sync/atomic", "internal/sync"}, fieldsPackage(t)):
-		return onlyRead
-	case shape.Of(t).HasPointers():
-		return storesPointers
-	default:
-		return writesNumbers
-	}
+// Drop leaves zero in the copy or the file, as the tag `memyard:"drop"` does.
+func Drop(name string) Rule { return Rule{layout.Rule{Action: layout.Drop, Name: name}} }
+
+// Mutable is for what is written to even by readers. It is copied into ordinary memory, with the
+// struct that holds it and all that it leads to.
+func Mutable(name string) Rule { return Rule{layout.Rule{Action: layout.Mutable, Name: name}} }
+
+// Plain says that something is only data, so that it is copied and frozen where memyard would
+// have guessed otherwise: although a package-level variable points to it, it has a Close method,
+// it is an error or a private *byte, or it lies behind a sync.Once or another module's lock.
+func Plain(name string) Rule { return Rule{layout.Rule{Action: layout.Plain, Name: name}} }
+
+// Prepare has f called on each T of the original before it is copied, to fill in what a read would
+// otherwise write later. f may be called more than once for one value, and is not called for the
+// keys of maps or for what is frozen already.
+func Prepare[T any](f func(*T)) Rule { return PrepareField("", f) }
+
+// PrepareField is [Prepare] for one field, whose type is T or is defined as T.
+func PrepareField[T any](name string, f func(*T)) Rule {
+	return Rule{layout.Rule{Action: layout.Prepare, Name: name, Type: reflect.TypeFor[T](), Apply: func(p unsafe.Pointer) { f((*T)(p)) }}}
 }
 
-// fieldsPackage returns the package that declared the unexported fields of a struct.
-// Unlike t.PkgPath, it sees through "type Counter atomic.Int64".
-func fieldsPackage(t reflect.Type) string {
-	if t.Kind() == reflect.Struct {
-		for field := range t.Fields() {
-			if field.PkgPath != "" {
-				return field.PkgPath
-			}
+// Supply is for a field that a file cannot hold, such as a function. [SaveWith] leaves it out, and
+// [Load] sets it to value in every struct that has it. The other calls ignore this rule.
+func Supply[T any](name string, value T) Rule {
+	r := PrepareField(name, func(field *T) { *field = value })
+	r.rule.Action = layout.Supply
+	return r
+}
+
+// What a call does about a Supply.
+const (
+	copying layout.Action = 0
+	saving                = layout.Drop
+)
+
+func rulesFor(rules []Rule, forSupply layout.Action) (compiled []layout.Rule) {
+	for _, r := range rules {
+		if r.rule.Action == layout.Supply {
+			r.rule.Action = forSupply
+		}
+		if r.rule.Action != 0 {
+			compiled = append(compiled, r.rule)
 		}
 	}
-	return ""
+	return compiled
 }
 
-// holdsNumberWriter reports whether some part of a t writes numbers to itself. The lock
-// inside a sync.Map does not count: with that read-only, a store faults before it can
-// hide a pointer.
-func holdsNumberWriter(t reflect.Type) (found bool) {
-	shape.Of(t).Walk(func(p shape.Part) bool {
-		h := habitOf(p.Type)
-		found = found || h == writesNumbers || p.Type.Kind() == reflect.Array && p.Type.Len() > 0 && holdsNumberWriter(p.Type.Elem())
-		return h == onlyRead
-	})
-	return found
-}
-
-// isBuilder reports whether t is a strings.Builder, which points to itself without the
-// compiler's knowledge. After a move, that pointer may lead into a dead stack frame.
-func isBuilder(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[strings.Builder]())
-}
-
-func isLock(t reflect.Type) bool {
-	return t.ConvertibleTo(reflect.TypeFor[sync.Mutex]()) || t.ConvertibleTo(reflect.TypeFor[sync.RWMutex]())
-}
-
-// atomicTarget returns the T of an atomic.Pointer[T], whose first field is a [0]*T, or nil.
-func atomicTarget(t reflect.Type) reflect.Type {
-	if fieldsPackage(t) != "sync/atomic" {
-		return nil
+// supplying returns the rules for copying a value that has just been loaded. What they supply is
+// the user's own, so it is kept.
+func supplying(rules []Rule) (changed []Rule) {
+	for _, r := range rules {
+		if r.rule.Action == layout.Supply {
+			r.rule.Action = layout.Prepare
+			changed = append(changed, Keep(r.rule.Name))
+		}
+		changed = append(changed, r)
 	}
-	if first := t.Field(0).Type; first.Kind() == reflect.Array && first.Elem().Kind() == reflect.Pointer {
-		return first.Elem().Elem()
-	}
-	return nil
+	return changed
 }
-
-// The reasons for which something stays in ordinary memory, as a [Report] gives them.
-const (
-	becauseTagged      = `it is tagged memyard:"keep"`
-	becauseError       = "errors are compared by address"
-	becauseAddress     = "it means something by its address"
-	becauseUnknownSize = "the size of what it points to is not known"
-	becauseVariable    = "it points to a package-level variable"
-	becauseStandard    = "the standard library builds this type when it is loaded"
-	becauseMap         = "the layout of maps is not known in this build, so they and all that they refer to are ordinary copies"
-	becauseSmall       = "the value is too small to be worth pages of its own"
-	becauseManyImages  = "the process has too many images"
-	becauseUnprotected = "the OS cannot make the memory read-only"
-)
-
-// whyKeptWhole says why all that a struct refers to must stay where it is, or returns "".
-func whyKeptWhole(t reflect.Type) string {
-	switch {
-	case fieldsPackage(t) == "log/slog": // a Value keeps the length of a string or group apart from its pointer
-		return becauseUnknownSize
-	case fieldsPackage(t) == "unique", isExtensionField(t):
-		return becauseAddress
-	}
-	return ""
-}
-
-var errorType = reflect.TypeFor[error]()
-
-// whyPointerKept says why the pointer type t is not followed, or returns "".
-func whyPointerKept(t reflect.Type) string {
-	target := t.Elem()
-	switch {
-	case t.Implements(errorType):
-		return becauseError
-	case target == reflect.TypeFor[byte](): // as from unsafe.StringData
-		return becauseUnknownSize
-	case target.Size() == 0, target.Kind() == reflect.Struct && hasIdentity(target):
-		return becauseAddress
-	}
-	return ""
-}
-
-// whyBoxedKept says why a t in an interface is not copied, or returns "".
-func whyBoxedKept(t reflect.Type) string {
-	switch {
-	case t.Implements(errorType):
-		return becauseError
-	case t.Kind() == reflect.Pointer && t.Name() != "":
-		// Such a type has no methods. It is put in an interface to say what the
-		// pointer stands for, as slog's and OpenTelemetry's values do for a slice.
-		return becauseUnknownSize
-	}
-	return ""
-}
-
-// hasIdentity reports whether a struct may be a singleton or own a resource. For the
-// standard library that is assumed unless the type is known as plain data, because
-// keeping a pointer is always safe and copying is not.
-func hasIdentity(t reflect.Type) bool {
-	path := t.PkgPath()
-	if name, ours := strings.CutPrefix(path+"/", "github.com/memyard/memyard/"); ours {
-		first, _, _ := strings.Cut(name, "/")
-		return first == "" || slices.Contains(ownerPackages, first)
-	}
-	if isProtobufInternal(path) {
-		return true
-	}
-	if !codec.InStandardLibrary(path) || slices.Contains(dataPackages, path) {
-		return false
-	}
-	name, _, _ := strings.Cut(t.Name(), "[")
-	return !slices.Contains(dataTypes, path+"."+name) && (path != "database/sql" || !strings.HasPrefix(name, "Null"))
-}
-
-var (
-	ownerPackages = strings.Fields("adapt arena bytechain bytepool compat extent jemalloc malloc memlimit offcache offmap records slotmap")
-
-	dataPackages = strings.Fields(`container/list container/ring crypto/x509/pkix encoding/asn1 encoding/pem go/ast
-		go/build/constraint go/doc go/doc/comment image image/color index/suffixarray math/big net/mail net/netip net/url
-		regexp/syntax sync sync/atomic unicode unique weak`)
-
-	dataTypes = strings.Fields(`archive/tar.Header archive/zip.FileHeader bytes.Buffer encoding/xml.Attr encoding/xml.Name
-		go/token.Position log/slog.Attr log/slog.Value net.IPAddr net.IPNet net.Interface net.MX net.NS net.SRV net.TCPAddr
-		net.UDPAddr net.UnixAddr net/http.Cookie strings.Builder time.Time`)
-)

@@ -8,6 +8,7 @@ import (
 	"github.com/memyard/memyard/internal/check/guard"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // This file follows a chunk through its life: acquire, enter, rewind, release.
@@ -127,6 +128,9 @@ func (a *Arena) acquire(s *store, n int, need account.Need) (*chunk, error) {
 			}
 			a.held += size
 			a.chunks++
+			if supply, ok := a.source.(*account.Supply); s.elements != nil || ok && (!supply.IsBacked() || xunsafe.IsGoHeap(base)) {
+				xunsafe.NoteArenaChunk(base, size) // so that frozen takes nothing in it for a singleton
+			}
 			return &chunk{base: base, size: size, elements: s.elements}, nil
 		case !hasFailed && !a.source.MightFit(n, a.held-a.Used()):
 			if size == n {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/shape"
 )
 
@@ -101,22 +102,17 @@ func (c *compiler) build(u *unit) {
 // whose fields need operations of their own.
 func (c *compiler) addPart(p *program, part shape.Part, path string) (enter bool, err error) {
 	t, offset := part.Type, part.Offset
-	if isBlank(part) {
+	class := layout.Classify(part)
+	if err := c.check(part, class); err != nil || class == layout.ClassBlank {
+		return false, err
+	}
+	switch class {
+	case layout.ClassDropped:
+		c.omitsFields = true
 		return false, nil
-	}
-	if err := c.checkTag(part); err != nil || part.Tag == shape.Drop {
+	case layout.ClassStandard:
 		c.omitsFields = true
-		return false, err
-	}
-	if isProtobufState(part) {
-		return false, errors.New("belongs to a protobuf message; give a memyard.Codec that calls proto.MarshalOptions.MarshalAppend and proto.Unmarshal")
-	}
-	if s := StandardOf(t); s != nil {
-		c.omitsFields = true
-		return false, c.addStandard(p, s, offset)
-	}
-	if err := c.checkType(t); err != nil {
-		return false, err
+		return false, c.addStandard(p, StandardOf(t), offset)
 	}
 	o := op{offset: offset, typ: t}
 	if part.Path != "" {
@@ -137,7 +133,7 @@ func (c *compiler) addPart(p *program, part shape.Part, path string) (enter bool
 	case reflect.Slice:
 		o.kind, o.elem = opSlice, c.programOf(t.Elem(), path+shape.ElemStep)
 	case reflect.Map:
-		o.kind, o.scratch = opMap, newMapScratchPool(t)
+		o.kind, o.scratch, o.hasZonedKeys = opMap, newMapScratchPool(t), hasZones(t.Key())
 		o.key, o.elem = c.programOf(t.Key(), path+shape.KeyStep), c.programOf(t.Elem(), path+shape.MapStep)
 	case reflect.Complex64, reflect.Complex128:
 		c.addNumber(p, reflect.Float64, offset, t.Size()/2)
@@ -265,30 +261,28 @@ func (c *compiler) markDeferred(p *program) (isUnbounded bool) {
 	return isUnbounded
 }
 
-func (c *compiler) checkTag(part shape.Part) error {
-	switch {
-	case part.Tag == shape.Keep:
+// check says why a part cannot be stored, if it cannot.
+func (c *compiler) check(part shape.Part, class layout.Class) error {
+	switch t, kind := part.Type, part.Type.Kind(); {
+	case class == layout.ClassBlank:
+		return nil
+	case class == layout.ClassKept:
 		return fmt.Errorf("is tagged %s:%q, but stored bytes cannot refer to memory elsewhere; remove the tag%s", shape.TagKey, shape.Keep, c.remedies())
-	case part.Tag == shape.Drop && c.isKey:
+	case class == layout.ClassDropped && c.isKey:
 		return fmt.Errorf("is tagged %s:%q, but == compares it; remove the tag or the field", shape.TagKey, shape.Drop)
-	default:
-		return part.CheckTag()
-	}
-}
-
-func (c *compiler) checkType(t reflect.Type) error {
-	switch kind := t.Kind(); {
+	case class == layout.ClassMessageState:
+		return errors.New("belongs to a protobuf message; give a memyard.Codec that calls proto.MarshalOptions.MarshalAppend and proto.Unmarshal")
+	case class == layout.ClassDropped, class == layout.ClassStandard:
 	case c.isKey && (kind == reflect.Pointer || kind == reflect.Chan || kind == reflect.UnsafePointer):
 		return fmt.Errorf("is a %v, which == compares by an address that stored bytes cannot keep alive; use the value it refers to, or an ID", t)
 	case kind == reflect.Interface:
 		return fmt.Errorf("is the interface %v, which may hold any type; use a concrete type%s", t, c.remedies())
-	case kind == reflect.Func || kind == reflect.Chan || kind == reflect.UnsafePointer:
+	case class == layout.ClassAddress:
 		return fmt.Errorf("is a %v, which has no meaning as bytes; remove it%s", t, c.remedies())
-	case IsPrivate(t):
+	case class == layout.ClassPrivate:
 		return fmt.Errorf("is a %v, whose fields are private to the standard library; store what you need from it%s", t, c.remedies())
-	default:
-		return nil
 	}
+	return part.CheckTag()
 }
 
 // remedies continues a list of things to do with those that suit any field of a value.

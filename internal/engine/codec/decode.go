@@ -2,7 +2,6 @@ package codec
 
 import (
 	"cmp"
-	"encoding/binary"
 	"math"
 	"math/bits"
 	"reflect"
@@ -203,18 +202,11 @@ func (d *decoder) scalar(at int, kind opKind, p unsafe.Pointer) int {
 
 // length reads a varint that fits an int.
 func (d *decoder) length(at int) (n, next int) {
-	if uint(at) < uint(len(d.src)) && d.src[at] < 0x80 {
-		return int(d.src[at]), at + 1
-	}
-	return d.longLength(at)
-}
-
-func (d *decoder) longLength(at int) (n, next int) {
-	v, size := binary.Uvarint(d.src[at:])
-	if size <= 0 || v > math.MaxInt {
+	v, next := Varint(d.src, at)
+	if v > math.MaxInt {
 		return 0, failed
 	}
-	return int(v), at + size
+	return int(v), next
 }
 
 // shortString is the common case of string, and is small enough to be inlined.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/shape"
 )
 
@@ -28,9 +29,9 @@ type Description string
 const CustomEncoding Description = "custom-encoding\n"
 
 // Describe describes any type. Interfaces, functions, channels and the types that
-// [StandardOf] knows have no parts. Nor have kept fields and the types for which
-// [IsPrivate] holds, which a file can hold only as zero and a later Go may change.
-// Fields that [IsStored] denies are left out.
+// [StandardOf] knows have no parts. Nor have kept fields and the standard library's
+// private structs, which a file can hold only as zero and a later Go may change.
+// Fields whose [layout.Class] is not stored are left out.
 func Describe(t reflect.Type) Description {
 	types := []reflect.Type{t}
 	lineOf := map[reflect.Type]int{t: 0}
@@ -78,12 +79,12 @@ func Entries(key, value Description) Description {
 type keptField struct{}
 
 func label(t reflect.Type) string {
-	switch s := StandardOf(t); {
-	case s != nil:
-		return s.Name
+	switch class := layout.Classify(shape.Part{Type: t}); {
+	case class == layout.ClassStandard:
+		return StandardOf(t).Name
 	case t == reflect.TypeFor[keptField]():
 		return "kept"
-	case IsPrivate(t):
+	case class == layout.ClassPrivate:
 		return "private"
 	}
 	switch t.Kind() {
@@ -99,7 +100,7 @@ func label(t reflect.Type) string {
 // partsOf returns the stored parts that are one step from t. Only their Type and
 // Path are set.
 func partsOf(t reflect.Type) (parts []shape.Part) {
-	if StandardOf(t) != nil || IsPrivate(t) {
+	if class := layout.Classify(shape.Part{Type: t}); class == layout.ClassStandard || class == layout.ClassPrivate {
 		return nil
 	}
 	switch t.Kind() {
@@ -111,31 +112,17 @@ func partsOf(t reflect.Type) (parts []shape.Part) {
 		return []shape.Part{{Type: t.Key(), Path: shape.KeyStep}, {Type: t.Elem(), Path: shape.MapStep}}
 	}
 	shape.Of(t).Walk(func(part shape.Part) bool {
-		if part.Tag == shape.Keep {
+		class := layout.Classify(part)
+		if class == layout.ClassKept {
 			part.Type = reflect.TypeFor[keptField]()
 		}
-		if part.Path != "" && IsStored(part) {
+		if part.Path != "" && class.IsStored() {
 			parts = append(parts, part)
 		}
 		return part.Path == ""
 	})
 	return parts
 }
-
-// IsStored reports whether files and descriptions hold a part. They leave out blank
-// fields, those that are tagged to be dropped, and protobuf's bookkeeping.
-func IsStored(part shape.Part) bool {
-	return part.Tag != shape.Drop && !isBlank(part) && !isProtobufState(part)
-}
-
-// isProtobufState reports whether a part is a field of a generated message that only
-// the running protobuf library can fill.
-func isProtobufState(part shape.Part) bool {
-	return part.Type.PkgPath() == "google.golang.org/protobuf/internal/impl" && part.Type.Name() == "MessageState" ||
-		strings.HasSuffix(part.Path, ".XXX_lazyUnmarshalInfo") || strings.HasSuffix(part.Path, ".XXX_raceDetectHookData")
-}
-
-func isBlank(part shape.Part) bool { return strings.HasSuffix(part.Path, "._") }
 
 // A node is one line of a description.
 type node struct {

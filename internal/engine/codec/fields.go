@@ -51,13 +51,30 @@ func (r *fieldReader) take(n uint64) []byte {
 	return r.src[r.at-int(n) : r.at]
 }
 
+// Varint returns the varint at a position in src, and the position after it. That is
+// negative if the varint is cut off or too large.
+func Varint(src []byte, at int) (v uint64, next int) {
+	if uint(at) < uint(len(src)) && src[at] < 0x80 {
+		return uint64(src[at]), at + 1
+	}
+	return longVarint(src, at)
+}
+
+func longVarint(src []byte, at int) (v uint64, next int) {
+	v, size := binary.Uvarint(src[at:])
+	if size <= 0 {
+		return 0, failed
+	}
+	return v, at + size
+}
+
 // number reads a varint that may be at most limit.
 func (r *fieldReader) number(limit uint64) uint64 {
-	v, n := binary.Uvarint(r.src[r.at:])
-	if r.require(n > 0 && v <= limit); r.bad {
+	v, next := Varint(r.src, r.at)
+	if r.require(next != failed && v <= limit); r.bad {
 		return 0
 	}
-	r.at += n
+	r.at = next
 	return v
 }
 

@@ -105,6 +105,9 @@ func (d *decoder) entries(at int, o *op, m unsafe.Pointer, n int) int {
 	for ; n > 0 && at != failed; n-- {
 		if at = d.run(at, o.key.ops, s.keyAt); at != failed {
 			at = d.run(at, o.elem.ops, s.elemAt)
+			if o.hasZonedKeys && s.m.MapIndex(s.key).IsValid() && !SeparateZones(s.key) {
+				at = failed
+			}
 			s.m.SetMapIndex(s.key, s.elem)
 		}
 		s.clearEntry()

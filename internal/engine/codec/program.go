@@ -57,6 +57,8 @@ type op struct {
 	entrySize int
 	hasFiller bool
 
+	hasZonedKeys bool // so two that differed may decode as equal
+
 	typ     reflect.Type // of the field
 	scratch *sync.Pool   // of *mapScratch
 	field   string       // its struct and name, if it is a field, for the error about a cycle

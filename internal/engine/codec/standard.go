@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"unique"
 	"unsafe"
+
+	"github.com/memyard/memyard/internal/engine/layout"
 )
 
 // A Standard encodes one of the standard library's value types through that type's
@@ -98,21 +100,11 @@ var standards = []*Standard{
 	standardAtomicBool,
 }
 
-// StandardOf returns the encoding of t if it is one of the standard library's value
-// types, or is defined as one, as in "type Stamp time.Time". Otherwise it returns nil.
+// StandardOf returns the encoding of t if it has a [layout.StandardType], or else nil.
 func StandardOf(t reflect.Type) *Standard {
-	if t.Kind() != reflect.Struct && t.Kind() != reflect.Pointer {
-		return nil
-	}
-	// atomic.Bool and atomic.Uint32 convert to each other, so the type itself comes first.
-	// A type defined as either counts as Uint32, which loses nothing.
+	t = layout.StandardType(t)
 	for _, s := range standards {
 		if t == s.typ {
-			return s
-		}
-	}
-	for _, s := range standards {
-		if t.Kind() == s.typ.Kind() && t.ConvertibleTo(s.typ) {
 			return s
 		}
 	}

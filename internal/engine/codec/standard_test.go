@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 	_ "time/tzdata" // for hosts without a zone database
-
-	"github.com/memyard/memyard/internal/testkit/randtype"
 )
 
 // forgetZones leaves the tables as they are in a process that has just started.
@@ -134,17 +132,6 @@ func TestStandardTypesTakeAnyBytes(t *testing.T) {
 			if n, err := s.Decode(src, p); err == nil {
 				decodeAnything(&c, src[:n])
 			}
-		}
-	}
-}
-
-func TestPrivateTypesAreThoseOfTheStandardLibrary(t *testing.T) {
-	if IsPrivate(reflect.TypeFor[randtype.List]()) || !IsPrivate(reflect.TypeFor[time.Location]()) {
-		t.Error("IsPrivate is wrong")
-	}
-	for path, want := range map[string]bool{"": false, "main": false, "shop/cart": false, "index": false, "index/posting": false, "net/http": true} {
-		if got := isStandardPackage(path, []string{"", "index", "ne"}); got != want {
-			t.Errorf("got %v for %q", got, path)
 		}
 	}
 }

@@ -30,6 +30,11 @@ type Part struct {
 	Tag         string  // the field's tag under TagKey
 	HasPointers bool
 
+	// For a field: the struct that declares it, and its name there.
+	Parent     reflect.Type
+	Name       string
+	IsExported bool
+
 	descendants int // how many of the following parts lie inside this one
 }
 
@@ -58,6 +63,7 @@ func appendParts(plan Plan, part Part) Plan {
 			plan = appendParts(plan, Part{
 				Type: field.Type, Offset: part.Offset + field.Offset,
 				Path: part.Path + "." + field.Name, Tag: field.Tag.Get(TagKey),
+				Parent: t, Name: field.Name, IsExported: field.IsExported(),
 			})
 			part.HasPointers = part.HasPointers || plan[first].HasPointers
 		}

@@ -31,13 +31,19 @@ type (
 		groups                     uintptr
 		groupMask                  uint64
 	}
-	// mapDescriptor is the start of abi.MapType, which is the same in both releases.
+	// typeDescriptor is abi.Type, and mapDescriptor the start of abi.MapType. They are
+	// the same in both releases.
+	typeDescriptor struct {
+		_     [2]uintptr
+		_     [2]uint32
+		equal func(a, b unsafe.Pointer) bool
+		_     uintptr
+		_     [2]int32
+	}
 	mapDescriptor struct {
-		_          [2]uintptr
-		_          [2]uint32
-		_          [2]uintptr
-		_          [2]int32
-		_, _       unsafe.Pointer // the types of key and element
+		_          typeDescriptor
+		key        *typeDescriptor
+		_          unsafe.Pointer // the type of an element
 		group      unsafe.Pointer
 		hash       func(key unsafe.Pointer, seed uintptr) uintptr
 		groupBytes uintptr
@@ -57,13 +63,15 @@ type MapLayout struct {
 	Key, Elem Column
 	groupSize uintptr
 	hash      func(key unsafe.Pointer, seed uintptr) uintptr
+	equal     func(a, b unsafe.Pointer) bool
+	canPack   bool
 }
 
 // A Column says where the keys, or the elements, lie in a group.
 type Column struct {
 	Offset, Stride uintptr
-	IsIndirect     bool // a slot holds the address of a value too large for it
-	size           uintptr
+	IsIndirect     bool    // a slot holds the address of a value too large for it
+	size           uintptr // of a value, wherever it lies
 }
 
 // KnowsMaps reports whether this release's maps are laid out as described here.
@@ -80,13 +88,14 @@ func MapLayoutOf(t reflect.Type) *MapLayout {
 	group := reflect.TypeOf(aGroup)
 
 	column := func(offset, stride uintptr, stored, declared reflect.Type) Column {
-		return Column{offset, stride, stored.Size() != declared.Size(), stored.Size()}
+		return Column{offset, stride, stored.Size() != declared.Size(), declared.Size()}
 	}
-	l := &MapLayout{groupSize: descriptor.groupBytes, hash: descriptor.hash}
+	l := &MapLayout{groupSize: descriptor.groupBytes, hash: descriptor.hash, equal: descriptor.key.equal}
 	if first := group.Field(1); group.NumField() == 2 { // slots of a key and an element
 		slot := first.Type.Elem()
 		l.Key = column(first.Offset, slot.Size(), slot.Field(0).Type, t.Key())
 		l.Elem = column(first.Offset+slot.Field(1).Offset, slot.Size(), slot.Field(1).Type, t.Elem())
+		l.canPack = canPack(t)
 	} else { // all keys, then all elements
 		key, elem := first.Type.Elem(), group.Field(2).Type.Elem()
 		l.Key = column(first.Offset, key.Size(), key, t.Key())
@@ -101,32 +110,17 @@ func MapLen(m unsafe.Pointer) int { return int((*mapHeader)(m).used) }
 // MapParts returns the number of parts of m, which can be read independently.
 func MapParts(m unsafe.Pointer) int { return max((*mapHeader)(m).tables, 1) }
 
-// MapPartLen returns the number of entries in one part of m.
-func MapPartLen(m unsafe.Pointer, part int) int {
-	_, _, used := (*mapHeader)(m).part(part)
-	return used
-}
-
-// SmallMapEntries returns where the entries of a map with one group most likely lie, for
-// prefetching. For any other map the size is 0.
-func (l *MapLayout) SmallMapEntries(m unsafe.Pointer) (addr, size uintptr) {
-	if h := (*mapHeader)(m); h.tables == 0 && h.used > 0 {
-		return h.directory, l.Elem.Offset + uintptr(h.used-1)*l.Elem.Stride + l.Elem.size
-	}
-	return 0, 0
-}
-
-func (h *mapHeader) part(part int) (groups uintptr, count, used int) {
+func (h *mapHeader) part(part int) (groups uintptr, count int) {
 	if h.used == 0 {
-		return 0, 0, 0
+		return 0, 0
 	}
 	if h.tables == 0 {
-		return h.directory, 1, int(h.used)
+		return h.directory, 1
 	}
 	if t := h.table(uintptr(part)); t.index == part {
-		return t.groups, int(t.groupMask) + 1, int(t.used)
+		return t.groups, int(t.groupMask) + 1
 	}
-	return 0, 0, 0 // an earlier place in the directory has the same table
+	return 0, 0 // an earlier place in the directory has the same table
 }
 
 func (h *mapHeader) table(index uintptr) *mapTable {
@@ -139,7 +133,7 @@ type MapSlot uint64
 // Slots yields those that are in use in one part of m.
 func (l *MapLayout) Slots(m unsafe.Pointer, part int) iter.Seq[MapSlot] {
 	return func(yield func(MapSlot) bool) {
-		group, count, _ := (*mapHeader)(m).part(part)
+		group, count := (*mapHeader)(m).part(part)
 		for ; count > 0; count, group = count-1, group+l.groupSize {
 			for used := ^*control(group) & unusedSlots; used != 0; used &= used - 1 {
 				if !yield(MapSlot(group)*GroupSlots + MapSlot(firstSlot(used))) {

@@ -1,6 +1,7 @@
 package xunsafe
 
 import (
+	"iter"
 	"math/bits"
 	"math/rand/v2"
 	"reflect"
@@ -32,26 +33,28 @@ func tablesFor(entries int) (tables, groupsEach uintptr) {
 	return 1 << bits.Len(uint((entries-1)/meanLoad)), mostTableSlots / GroupSlots
 }
 
-// Size returns the bytes that a map of so many entries takes, without the values
-// that its slots hold indirectly.
+// Size returns the bytes that a map of so many entries takes. The values that its slots
+// hold indirectly lie at its end.
 func (l *MapLayout) Size(entries int) uint64 {
-	switch {
-	case entries == 0:
-		return uint64(mapHeaderSize)
-	case entries <= GroupSlots:
-		return uint64(mapHeaderSize + l.groupSize)
-	}
-	tables, groups := tablesFor(entries)
-	return uint64(mapHeaderSize) + uint64(tables)*uint64(8+mapTableSize+groups*l.groupSize)
+	return l.slotsEnd(entries) + l.Key.indirectSize(entries) + l.Elem.indirectSize(entries)
 }
 
-// StartMap writes the header of a map at m, which has Size(entries) zero bytes.
-func StartMap(m unsafe.Pointer, entries int) {
-	h := (*mapHeader)(m)
-	h.used, h.seed = uint64(entries), uintptr(rand.Uint64())
-	if entries > 0 {
-		h.directory = uintptr(m) + mapHeaderSize
+func (l *MapLayout) slotsEnd(entries int) uint64 {
+	size := uint64(mapHeaderSize)
+	if entries > GroupSlots {
+		tables, groups := tablesFor(entries)
+		size += uint64(tables) * uint64(8+mapTableSize+groups*l.groupSize)
+	} else if entries > 0 {
+		size += uint64(l.groupSize)
 	}
+	return (size + 7) &^ 7
+}
+
+func (c *Column) indirectSize(entries int) uint64 {
+	if !c.IsIndirect {
+		return 0
+	}
+	return (uint64(entries)*uint64(c.size) + 7) &^ 7
 }
 
 // A Row is values that lie at equal distances.
@@ -60,58 +63,122 @@ type Row struct{ Start, Stride uintptr }
 // At returns the address of one value.
 func (r Row) At(i int) unsafe.Pointer { return Pointer(r.Start + uintptr(i)*r.Stride) }
 
-// Slots returns the slots of a column in a started map of up to GroupSlots entries.
-func (c *Column) Slots(m unsafe.Pointer) Row {
-	return Row{(*mapHeader)(m).directory + c.Offset, c.Stride}
+// Entries are what a map is built from.
+type Entries struct {
+	Keys, Elems Row
+	Hashes      []uintptr // scratch, one for each entry
+
+	// IsProvisional says that the keys cannot be hashed yet. The map can then be iterated
+	// and no more, until it is built again.
+	IsProvisional bool
 }
 
-// FinishSmall finishes a started map of 1 to GroupSlots entries, whose keys and
-// elements have been put into its first slots.
-func (l *MapLayout) FinishSmall(m unsafe.Pointer) {
-	h := (*mapHeader)(m)
-	word := uint64(unusedSlots)
-	for slot := range uintptr(h.used) {
-		word = withSlotUsed(word, slot, l.hash(l.Key.value(h.directory, slot), h.seed))
-	}
-	*control(h.directory) = word
-}
-
-func withSlotUsed(word uint64, slot, hash uintptr) uint64 {
-	return word&^(0xff<<(8*slot)) | uint64(hash&0x7f)<<(8*slot)
-}
-
-// Finish moves keys and elems into a started map that has entries. The values of an
-// indirect column stay where they are. hashes is scratch, one for each entry. split
-// must call its argument, from any goroutines, on ranges that together make 0 to n.
+// Build makes a map at m, which has Size zero bytes. A small map has its entries in
+// their order in its first slots, and nothing after those is written.
 //
-// It reports false if the keys crowd into one table under every seed that it tries,
-// which takes hundreds of equal keys.
-func (l *MapLayout) Finish(m unsafe.Pointer, keys, elems Row, hashes []uintptr, split func(n int, do func(from, to int))) bool {
-	h := (*mapHeader)(m)
-	if len(hashes) <= GroupSlots {
-		for i := range hashes {
-			l.Key.store(h.directory, uintptr(i), keys.At(i))
-			l.Elem.store(h.directory, uintptr(i), elems.At(i))
-		}
-		l.FinishSmall(m)
+// It reports false if two keys are equal.
+func (l *MapLayout) Build(m unsafe.Pointer, e *Entries) bool {
+	h, n := (*mapHeader)(m), len(e.Hashes)
+	if h.used, h.seed = uint64(n), newSeed(); n == 0 {
 		return true
 	}
+	h.directory = uintptr(m) + mapHeaderSize
+	keys, elems := e.Keys, e.Elems
+	if l.Key.IsIndirect || l.Elem.IsIndirect {
+		end := uintptr(m) + uintptr(l.slotsEnd(n))
+		keys, elems = l.Key.moveIfIndirect(keys, n, end), l.Elem.moveIfIndirect(elems, n, end+uintptr(l.Key.indirectSize(n)))
+	}
+	if l.hashAll(e, h.seed); n <= GroupSlots {
+		return l.fillGroup(h.directory, keys, elems, e)
+	}
 	l.layTables(h)
-	for attempt := 0; ; attempt++ {
-		split(len(hashes), func(from, to int) {
-			for i := from; i < to; i++ {
-				hashes[i] = l.hash(keys.At(i), h.seed)
-			}
-		})
-		if h.countLoads(hashes) {
-			break
-		} else if attempt == 16 {
+	// Only hundreds of equal keys crowd into one table under every seed.
+	for attempt := 0; !h.countLoads(e.Hashes); attempt++ {
+		if attempt == 16 {
 			return false
 		}
-		h.seed = uintptr(rand.Uint64())
+		h.seed = newSeed()
+		l.hashAll(e, h.seed)
 	}
-	split(h.tables, func(from, to int) { l.fillTables(h, uintptr(from), uintptr(to), keys, elems, hashes) })
+	return l.fillTables(h, keys, elems, e)
+}
+
+// newSeed returns a seed whose top bits are 10. So it is no address on a 64-bit CPU.
+func newSeed() uintptr { return uintptr(rand.Uint64()>>2 | 1<<63) }
+
+func (l *MapLayout) hashAll(e *Entries, seed uintptr) {
+	for i := range e.Hashes {
+		if e.IsProvisional {
+			e.Hashes[i] = uintptr((uint64(i) + uint64(seed)) * 0x9e3779b97f4a7c15 >> (64 - hashBits()))
+		} else {
+			e.Hashes[i] = l.hash(e.Keys.At(i), seed)
+		}
+	}
+}
+
+func (c *Column) moveIfIndirect(values Row, n int, to uintptr) Row {
+	if !c.IsIndirect {
+		return values
+	}
+	moved := Row{to, c.size}
+	for i := range n {
+		copy(BytesAt(uintptr(moved.At(i)), int(c.size)), BytesAt(uintptr(values.At(i)), int(c.size)))
+	}
+	return moved
+}
+
+func (l *MapLayout) fillGroup(group uintptr, keys, elems Row, e *Entries) bool {
+	*control(group) = unusedSlots
+	for i := range e.Hashes {
+		if !l.add(group, keys.At(i), elems.At(i), e.Hashes[i], e.IsProvisional) {
+			return false
+		}
+	}
 	return true
+}
+
+// add puts an entry in the first unused slot of a group, unless the group has its key.
+func (l *MapLayout) add(group uintptr, key, elem unsafe.Pointer, hash uintptr, isProvisional bool) bool {
+	word := *control(group)
+	if !isProvisional && l.has(group, key, hash) {
+		return false
+	}
+	slot := firstSlot(word & unusedSlots)
+	*control(group) = word&^(0xff<<(8*slot)) | uint64(hash&0x7f)<<(8*slot)
+	l.Key.store(group, slot, key)
+	l.Elem.store(group, slot, elem)
+	return true
+}
+
+func (l *MapLayout) has(group uintptr, key unsafe.Pointer, hash uintptr) bool {
+	const ones = 0x0101010101010101
+	// A byte is zero here only in a used slot with the same 7 bits. The borrow may flag a
+	// few more slots, which are in use too.
+	differences := *control(group) ^ ones*uint64(hash&0x7f)
+	for alike := (differences - ones) &^ differences & unusedSlots; alike != 0; alike &= alike - 1 {
+		if l.equal(key, l.Key.value(group, firstSlot(alike))) {
+			return true
+		}
+	}
+	return false
+}
+
+// OwnPointers yields the words of a built map that point into the map itself.
+func (l *MapLayout) OwnPointers(m unsafe.Pointer) iter.Seq[uintptr] {
+	return func(yield func(uintptr) bool) {
+		h := (*mapHeader)(m)
+		more := yield(uintptr(m) + unsafe.Offsetof(h.directory))
+		for i := range uintptr(h.tables) {
+			more = more && yield(h.directory+i*WordSize) && yield(uintptr(unsafe.Pointer(&h.table(i).groups)))
+		}
+		for _, c := range [2]*Column{&l.Key, &l.Elem} {
+			for part := 0; c.IsIndirect && part < MapParts(m); part++ {
+				for s := range l.Slots(m, part) {
+					more = more && yield(uintptr(s/GroupSlots)+c.Offset+uintptr(s%GroupSlots)*c.Stride)
+				}
+			}
+		}
+	}
 }
 
 func (l *MapLayout) layTables(h *mapHeader) {
@@ -153,31 +220,35 @@ func (h *mapHeader) countLoads(hashes []uintptr) (fits bool) {
 	return true
 }
 
-func (l *MapLayout) fillTables(h *mapHeader, from, to uintptr, keys, elems Row, hashes []uintptr) {
-	for i := from; i < to; i++ {
+func (l *MapLayout) fillTables(h *mapHeader, keys, elems Row, e *Entries) bool {
+	for i := range uintptr(h.tables) {
 		t := h.table(i)
 		for group := range uintptr(t.groupMask) + 1 {
 			*control(t.groups + group*l.groupSize) = unusedSlots
 		}
 	}
-	for i, hash := range hashes {
-		index := h.tableIndex(hash)
-		if index < from || index >= to {
-			continue
+	groupAt := func(hash, at uintptr) uintptr {
+		t := h.table(h.tableIndex(hash))
+		return t.groups + at&uintptr(t.groupMask)*l.groupSize
+	}
+	for i, hash := range e.Hashes {
+		if ahead := i + 16; h.tables > 1 && ahead < len(e.Hashes) {
+			group := groupAt(e.Hashes[ahead], e.Hashes[ahead]>>7)
+			Prefetch(group)
+			Prefetch(group + 64)
 		}
 		// This is the runtime's probe sequence, in triangular numbers.
-		t := h.table(index)
-		for at, step := hash>>7, uintptr(1); ; at, step = at+step, step+1 {
-			group := t.groups + at&uintptr(t.groupMask)*l.groupSize
-			if word := *control(group); word&unusedSlots != 0 {
-				slot := firstSlot(word & unusedSlots)
-				*control(group) = withSlotUsed(word, slot, hash)
-				l.Key.store(group, slot, keys.At(i))
-				l.Elem.store(group, slot, elems.At(i))
-				break
+		at := hash >> 7
+		for step := uintptr(1); *control(groupAt(hash, at))&unusedSlots == 0; at, step = at+step, step+1 {
+			if !e.IsProvisional && l.has(groupAt(hash, at), keys.At(i), hash) {
+				return false
 			}
 		}
+		if !l.add(groupAt(hash, at), keys.At(i), elems.At(i), hash, e.IsProvisional) {
+			return false
+		}
 	}
+	return true
 }
 
 func (c *Column) store(group, slot uintptr, value unsafe.Pointer) {
@@ -210,11 +281,10 @@ func checkMapLayout() bool {
 		}
 		start := uintptr(unsafe.Pointer(&(*Escaped(pairs))[0]))
 		ours := *Escaped(unsafe.Pointer(&make([]uint64, l.Size(n)/8+1)[0]))
-		StartMap(ours, n)
-		whole := func(n int, do func(from, to int)) { do(0, n) }
-		built := l.Finish(ours, Row{start, 16}, Row{start + 8, 16}, make([]uintptr, n), whole)
+		built := l.Build(ours, &Entries{Keys: Row{start, 16}, Elems: Row{start + 8, 16}, Hashes: make([]uintptr, n)})
 		runtime.KeepAlive(pairs)
-		if !built || !reflect.DeepEqual(*(*map[uint64]uint64)(unsafe.Pointer(&ours)), *theirs) ||
+		if !built || !l.equal(Pointer(start), Pointer(start)) || l.equal(Pointer(start), Pointer(start+8)) ||
+			!reflect.DeepEqual(*(*map[uint64]uint64)(unsafe.Pointer(&ours)), *theirs) ||
 			!reflect.DeepEqual(*theirs, *(*map[uint64]uint64)(unsafe.Pointer(&ours))) {
 			return false
 		}

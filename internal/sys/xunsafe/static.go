@@ -40,12 +40,46 @@ var canProbe = sync.OnceValue(func() bool {
 	return needsNoCleanup(unsafe.Pointer(&staticPages)) && !needsNoCleanup(unsafe.Pointer(Escaped([4]*int{})))
 })
 
-// needsNoCleanup uses the one public call that tells memory apart. runtime.AddCleanup
+// IsGoHeap reports whether p points into an object of Go's heap. It takes a microsecond.
+func IsGoHeap(p unsafe.Pointer) bool {
+	_, isHeap := probe(p)
+	return isHeap
+}
+
+func needsNoCleanup(p unsafe.Pointer) bool {
+	isStatic, _ := probe(p)
+	return isStatic
+}
+
+// probe uses the one public call that tells memory apart. runtime.AddCleanup
 // returns the zero Cleanup for a package's variable, another for the heap, and
 // panics for anything else.
-func needsNoCleanup(p unsafe.Pointer) (isStatic bool) {
+func probe(p unsafe.Pointer) (isStatic, isHeap bool) {
 	defer func() { _ = recover() }()
 	cleanup := runtime.AddCleanup((*byte)(p), func(struct{}) {}, struct{}{})
 	cleanup.Stop()
-	return cleanup == runtime.Cleanup{}
+	return cleanup == runtime.Cleanup{}, cleanup != runtime.Cleanup{}
+}
+
+// Peek reads a word that another goroutine may be storing, and gets its old value or its new.
+//
+//go:norace // it races on purpose
+func Peek(address uintptr) uintptr { return *(*uintptr)(Pointer(address)) }
+
+// CopyUnordered is copy for a value whose locks, counters or caches of sizes may change
+// meanwhile. Each pointer is read whole, and the race detector sees none of it.
+//
+//go:norace // it races on purpose
+func CopyUnordered(dst, src, size uintptr) {
+	if !RaceEnabled {
+		copy(BytesAt(dst, int(size)), BytesAt(src, int(size)))
+		return
+	}
+	at := uintptr(0)
+	for ; src%WordSize == 0 && at+WordSize <= size; at += WordSize {
+		*(*uintptr)(Pointer(dst + at)) = *(*uintptr)(Pointer(src + at))
+	}
+	for ; at < size; at++ {
+		*(*byte)(Pointer(dst + at)) = *(*byte)(Pointer(src + at))
+	}
 }

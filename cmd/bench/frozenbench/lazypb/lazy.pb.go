@@ -355,7 +355,7 @@ const file_lazy_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x12.memyard.lazy.NodeR\x05value:\x028\x01*\x05\bd\x10\xc8\x01B\a\n" +
 	"\x05value:<\n" +
 	"\x05extra\x12\x12.memyard.lazy.Node\x18d \x01(\v2\x12.memyard.lazy.NodeR\x05extra:(\n" +
-	"\x05notes\x12\x12.memyard.lazy.Node\x18e \x03(\tR\x05notesB;Z9github.com/memyard/memyard/cmd/bench/frozenbench/lazypb"
+	"\x05notes\x12\x12.memyard.lazy.Node\x18e \x03(\tR\x05notesB?Z=github.com/memyard/memyard/cmd/bench/frozenbench/lazypb"
 
 var file_lazy_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_lazy_proto_goTypes = []any{

@@ -1,0 +1,362 @@
+package image
+
+import (
+	"math"
+	"reflect"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+)
+
+// Options say what a [Builder] makes.
+type Options struct {
+	Name   string
+	Budget *memyard.Budget
+	Debug  memyard.Debug
+
+	// WhyOrdinary, if set, puts everything in ordinary memory.
+	WhyOrdinary string
+
+	// IsRehearsal has every node recorded, and none merged.
+	IsRehearsal bool
+
+	Tally *Tally // filled in, if it is set
+}
+
+// A Builder makes one value. A node is made by New, filled, given its references by Link, Keep
+// and SetText, and ended by Finish. Then Seal ends the whole, and Release the builder.
+type Builder struct {
+	Options
+	placement *Placement
+
+	// Guard, while it is set, says why new nodes are ordinary whatever their types.
+	Guard string
+
+	// Records are the nodes of a rehearsal, and the writable ones in a checking mode.
+	Records []Record
+
+	stage stage
+	index *index // nil until it is needed
+	text  text
+	rows  rows
+
+	singles    int // nodes so far that equal no other, because only their parents have their addresses
+	patches    []patch
+	rehashes   []rehash
+	later      []func()
+	kept       []unsafe.Pointer
+	recentKept *[64]unsafe.Pointer
+	pointsOut  bool
+
+	original, staged, ordinary uint64 // bytes: without merging; in the stage; in ordinary nodes
+	nextCheck                  uint64
+	outermost                  unsafe.Pointer // the first ordinary node
+	holdings                   *holdings
+	isChecked                  bool
+}
+
+// A patch is a pointer of an ordinary node, which stays nil until its target has left the stage.
+type patch struct {
+	slot   *unsafe.Pointer
+	target uintptr
+}
+
+// A Record is one node.
+type Record struct {
+	Start, Size uintptr
+	Layout      *layout.Layout
+	Via         *layout.Op
+	Intended    Destination    // even where all is ordinary
+	object      unsafe.Pointer // keeps an ordinary node alive
+}
+
+// Init makes b ready. placement may be nil if everything is ordinary.
+func (b *Builder) Init(o Options, placement *Placement) {
+	*b = Builder{Options: o, placement: placement}
+	if o.WhyOrdinary == "" {
+		b.isChecked, b.recentKept = checksAll(o.Debug), new([64]unsafe.Pointer)
+		if !vmem.CanMakeReadOnly { // a stray store would hide a pointer from the collector
+			b.WhyOrdinary = BecauseUnprotected
+		}
+	}
+}
+
+// Release gives back the scratch memory, and the charge of a value that was not sealed.
+func (b *Builder) Release() {
+	b.stage.release()
+	b.rows.release()
+	b.releaseIndex()
+	b.holdings.abandon()
+}
+
+func (b *Builder) releaseIndex() {
+	if b.index != nil {
+		b.index.release()
+		b.index = nil
+	}
+}
+
+func (b *Builder) tableOf(l *layout.Layout, size uintptr) *table {
+	if b.index == nil {
+		b.index = newIndex()
+	}
+	return b.index.tableOf(l, size)
+}
+
+// DestinationOf returns where New would put a node now.
+func (b *Builder) DestinationOf(l *layout.Layout) Destination {
+	if b.WhyOrdinary != "" {
+		return Ordinary
+	}
+	return b.intendedFor(l)
+}
+
+func (b *Builder) intendedFor(l *layout.Layout) Destination {
+	if b.Guard != "" {
+		return Ordinary
+	}
+	return b.placement.destinationOf(l)
+}
+
+// A Ref is where a node lies.
+type Ref struct {
+	At unsafe.Pointer
+	In Destination
+}
+
+// A Node is values that are being built.
+type Node struct {
+	Ref
+	size    uintptr
+	chunk   *chunk
+	singles int
+}
+
+// nothing is where empty slices and values without a size point. A pointer just past
+// an object would keep the next one alive.
+var nothing uint64
+
+// Nothing returns an address for what has no size. It may be stored anywhere as it is.
+func Nothing() unsafe.Pointer { return unsafe.Pointer(&nothing) }
+
+// New returns size > 0 zero bytes for values of l.
+func (b *Builder) New(l *layout.Layout, size uintptr) Node {
+	n := Node{Ref: Ref{In: b.DestinationOf(l)}, size: size, singles: b.singles}
+	if n.In == Ordinary {
+		n.At = b.newOrdinary(l, size)
+	} else {
+		n.chunk, n.At = b.take(int(n.In), padded(size))
+	}
+	return n
+}
+
+func (b *Builder) take(area int, size uintptr) (*chunk, unsafe.Pointer) {
+	if b.staged += uint64(size); b.size() > b.nextCheck {
+		b.checkRoom(0)
+	}
+	c, address := b.stage.take(area, size)
+	return c, xunsafe.Pointer(address)
+}
+
+func (b *Builder) newOrdinary(l *layout.Layout, size uintptr) (p unsafe.Pointer) {
+	b.addOrdinary(uint64(padded(size)))
+	switch count := int(size / l.Size); {
+	case !l.HasPointers:
+		p = unsafe.Pointer(&make([]uint64, b.sizeFor(size)/8)[0])
+	case count == 1:
+		p = reflect.New(l.Type).UnsafePointer()
+	default:
+		p = reflect.MakeSlice(l.SliceType, count, count).UnsafePointer()
+	}
+	if b.outermost == nil {
+		b.outermost = p
+	}
+	return p
+}
+
+// sizeFor keeps an object that a charge may end with out of the blocks that the runtime
+// shares among tiny objects. There it could live as long as a stranger does.
+func (b *Builder) sizeFor(size uintptr) uintptr {
+	if b.Budget != nil && b.outermost == nil {
+		return max(padded(size), 16)
+	}
+	return padded(size)
+}
+
+func (b *Builder) addOrdinary(size uint64) {
+	if b.ordinary += size; b.size() > b.nextCheck {
+		b.checkRoom(size)
+	}
+}
+
+func (b *Builder) size() uint64 { return b.staged + b.ordinary + b.text.size }
+
+// checkRoom ends a walk that is bound to be refused, before the Go heap grows by so many
+// bytes. The runtime would end the process if the OS refused it.
+func (b *Builder) checkRoom(more uint64) {
+	const step, heapArena = 16 << 20, 64 << 20
+	b.nextCheck = b.size() + step
+	if b.Budget != nil {
+		limit := uint64(b.Budget.Limit())
+		if b.nextCheck = min(b.nextCheck, limit); b.size() > limit {
+			b.charge(b.size())
+		}
+	}
+	if b.size() > step {
+		if err := vmem.CheckGoSize(int(min(more+heapArena, math.MaxInt))); err != nil {
+			layout.Fail(account.Refused(err))
+		}
+	}
+}
+
+// A Sharing says who may refer to a node.
+type Sharing uint8
+
+// The kinds of sharing.
+const (
+	Mergeable Sharing = iota // one reference, which may as well lead to an equal node
+	Single                   // one reference, which must lead to this node
+	Shared                   // several references
+)
+
+// SharingOf returns the sharing of values that only one op's reference leads to. mergesPointers
+// allows for those that a program might tell apart by their address.
+func SharingOf(via *layout.Op, l *layout.Layout, mergesPointers bool) Sharing {
+	if via.IsToldByAddress && mergesPointers && l.Writes <= layout.WritesSizes || !via.IsToldByAddress && l.Writes == layout.WritesNothing {
+		return Mergeable
+	}
+	return Single
+}
+
+// Finish ends a node of values of l, and returns it or its equal. One that is not Mergeable
+// may be filled afterwards.
+func (b *Builder) Finish(n *Node, via *layout.Op, l *layout.Layout, sharing Sharing) Ref {
+	size := padded(n.size)
+	b.original += uint64(size)
+	if b.settle(n.In, n.singles, sharing) {
+		t, content := b.tableOf(l, n.size), BytesAt(n.At, n.size)
+		hash := b.index.hash(content)
+		if equal := t.findBytes(hash, content); equal != 0 {
+			n.chunk.takeBack(uintptr(n.At), size)
+			b.staged -= uint64(size)
+			b.stage.markMerged(equal, size)
+			return Ref{xunsafe.Pointer(equal), n.In}
+		}
+		t.add(hash, uintptr(n.At))
+	}
+	if n.In != Ordinary && l.HasPointers {
+		n.chunk.markPointers(l, uintptr(n.At), int(n.size/l.Size))
+	}
+	b.note(n.Ref, via, l, n.size)
+	return n.Ref
+}
+
+// settle reports whether an equal of a node is worth looking for. singles is the count from
+// before its children were made.
+func (b *Builder) settle(in Destination, singles int, sharing Sharing) (mayMerge bool) {
+	switch {
+	case sharing == Shared:
+		b.singles = singles
+	case sharing == Single, in == Ordinary, b.singles != singles, b.IsRehearsal:
+		b.singles++
+	default:
+		return true
+	}
+	return false
+}
+
+// note records a node that stays.
+func (b *Builder) note(r Ref, via *layout.Op, l *layout.Layout, size uintptr) {
+	if b.Tally != nil {
+		b.Tally.add(via, b.whyOrdinary(r, l), uint64(padded(size)))
+	}
+	if b.IsRehearsal || b.isChecked && r.In == Writable {
+		record := Record{Start: uintptr(r.At), Size: size, Layout: l, Via: via, Intended: b.intendedFor(l)}
+		if r.In == Ordinary {
+			record.object = r.At
+		}
+		b.Records = append(b.Records, record)
+	}
+}
+
+func (b *Builder) whyOrdinary(r Ref, l *layout.Layout) string {
+	switch {
+	case r.In != Ordinary || b.WhyOrdinary != "":
+		return ""
+	case b.Guard != "":
+		return b.Guard
+	}
+	return b.placement.whyExcluded(l)
+}
+
+// Link stores the address of a node, or of a part of one, in a slot of another.
+func (b *Builder) Link(in Destination, slot unsafe.Pointer, to Ref) {
+	switch {
+	case in != Ordinary: // the collector never looks here, so no write barrier is needed
+		*(*uintptr)(slot) = uintptr(to.At)
+		b.pointsOut = b.pointsOut || to.In == Ordinary
+		if to.In == Ordinary {
+			b.Hold(to.At)
+		}
+	case to.In == Ordinary:
+		*(*unsafe.Pointer)(slot) = to.At
+	default:
+		*(*unsafe.Pointer)(slot) = nil
+		b.patches = append(b.patches, patch{(*unsafe.Pointer)(slot), uintptr(to.At)})
+	}
+}
+
+// Store stores nil, or a pointer to what is never freed.
+func Store(in Destination, slot, p unsafe.Pointer) {
+	if in == Ordinary {
+		*(*unsafe.Pointer)(slot) = p
+	} else {
+		*(*uintptr)(slot) = uintptr(p)
+	}
+}
+
+// Keep stores in slot a pointer to something that was not built, and keeps that alive.
+func (b *Builder) Keep(in Destination, slot, p unsafe.Pointer) {
+	if in == Ordinary {
+		// The slot may have got this very pointer as plain bytes, without a write barrier.
+		// The compiler would drop a plain store of what was just loaded.
+		atomic.StorePointer((*unsafe.Pointer)(slot), p)
+		return
+	}
+	*(*uintptr)(slot) = uintptr(p)
+	if recent := &b.recentKept[uint32(uintptr(p)>>3)*0x9e3779b1>>26]; *recent != p {
+		*recent = p
+		b.Hold(p)
+	}
+}
+
+// Hold keeps ordinary memory alive for as long as the image.
+func (b *Builder) Hold(p unsafe.Pointer) { b.kept = append(b.kept, p) }
+
+// KeepAll is Keep for every pointer of count values that were copied as bytes, and whose
+// layout has the role OfKept. It reports whether there was any.
+func (b *Builder) KeepAll(in Destination, l *layout.Layout, values unsafe.Pointer, count int) (found bool) {
+	for i := range uintptr(count) {
+		for j := range l.Ops {
+			o := &l.Ops[j]
+			switch p := o.At(unsafe.Add(values, i*l.Size)); {
+			case o.Kind == layout.Array:
+				found = b.KeepAll(in, o.Elem, p, o.Count) || found
+			case o.Kind == layout.Zero:
+				clear(BytesAt(p, o.Type.Size()))
+			case *(*unsafe.Pointer)(p) != nil:
+				b.Keep(in, p, *(*unsafe.Pointer)(p))
+				found = true
+			}
+		}
+	}
+	return found
+}
+
+// Later has Seal call f once every pointer has its final value.
+func (b *Builder) Later(f func()) { b.later = append(b.later, f) }

@@ -1,0 +1,108 @@
+package walk
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/frozen/internal/image"
+	"github.com/memyard/memyard/internal/engine/layout"
+)
+
+// A Graph is what a scan found out about a value.
+type Graph struct {
+	Schema *layout.Schema
+	Root   unsafe.Pointer
+	Types  layout.DynamicCache
+
+	*workspace
+	scanner
+	singletons
+	placement *image.Placement // nil unless the job is freezing
+	rules     []layout.Rule    // set while the scan prepares the value
+
+	byID     []*layout.Layout
+	regions  []Region // in order of key
+	dropped  []ref    // the dropped fields that something refers into, in order
+	boxes    map[boxKey]*Region
+	orders   map[unsafe.Pointer]*image.Scratch // of large maps
+	syncMaps map[unsafe.Pointer][]any          // their keys and values in turn, as the scan saw them
+
+	copier copier
+}
+
+// A workspace is the memory of a scan that the next one can use again.
+type workspace struct {
+	marks
+	log        refLog
+	recentRefs [256]ref // that are logged and known to be shared
+	variables  addressSet
+}
+
+// spareGraphs saves a small value most of the cost of its scan.
+var spareGraphs = sync.Pool{New: func() any { return &Graph{workspace: new(workspace)} }}
+
+func newGraph(s *layout.Schema, root unsafe.Pointer) *Graph {
+	g := spareGraphs.Get().(*Graph)
+	g.Schema, g.Root, g.images, g.names = s, root, image.All(), names()
+	if s.Job == layout.Freezing {
+		g.placement = new(image.Placement)
+	}
+	return g
+}
+
+// Release ends the graph.
+func (g *Graph) Release() {
+	g.log.release()
+	for _, order := range g.orders {
+		order.Release()
+	}
+	if g.reset() {
+		clear(g.recentRefs[:])
+		*g = Graph{workspace: g.workspace}
+		spareGraphs.Put(g)
+	}
+}
+
+// Scan finds what the value at root, which must be on the heap, refers to. It first lets the
+// schema's rules prepare the value.
+func Scan(s *layout.Schema, root unsafe.Pointer, rules []layout.Rule) *Graph {
+	if slices.ContainsFunc(rules, func(r layout.Rule) bool { return r.Action == layout.Prepare }) {
+		// A walk of its own, because a rule's function may change what has been scanned.
+		scanWith(s, root, func(g *Graph) { g.rules = rules }).Release()
+	}
+	g := scanWith(s, root, func(*Graph) {})
+	if dropped := g.dropped; len(dropped) > 0 {
+		g.Release()
+		g = scanWith(s, root, func(g *Graph) { g.dropped = dropped })
+	}
+	return g
+}
+
+func scanWith(s *layout.Schema, root unsafe.Pointer, setUp func(*Graph)) (scanned *Graph) {
+	g := newGraph(s, root)
+	defer func() {
+		if scanned == nil {
+			g.Release()
+		}
+	}()
+	setUp(g)
+	g.findRootTarget()
+	g.scanValue(s.Root, root)
+	g.finishTasks()
+	g.settleSingletons()
+	g.followWeakPointers()
+	g.findRegions()
+	if g.placement != nil {
+		g.placement.Settle()
+	}
+	return g
+}
+
+// errChanged is for a second walk that finds what the first did not.
+var errChanged = fmt.Errorf("%w: the value changed during the call, or holds the same memory as two unrelated types", memyard.ErrInvalidArgument)
+
+// FailChanged ends a second walk that disagrees with the scan.
+func FailChanged() { layout.Fail(errChanged) }

@@ -1,0 +1,9 @@
+//go:build purego || wasm
+
+package xunsafe
+
+// InProgram reports whether an address is known to point into the program's own file.
+func InProgram(address uintptr) bool { return IsPackageVariable(Pointer(address)) }
+
+// VariableSlots is empty, because only the runtime knows where the variables lie.
+func VariableSlots() []uintptr { return nil }
