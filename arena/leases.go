@@ -21,7 +21,7 @@ type leases struct {
 	abandoned atomic.Uint64
 	idleBound atomic.Int64 // the sum of that of each lease
 
-	mu          invariant.Mutex[invariant.ArenaLeases] // never held while calling a supply, which may call trim
+	mu          invariant.Mutex[invariant.ArenaRecords] // never held while calling a supply, which may call trim
 	open        []*lease
 	mayBeIdle   map[*lease]struct{} // those that were put back since the last trim
 	created     uint64

@@ -23,7 +23,7 @@ type Pool struct {
 	// Idle arenas wait in cache, or in backed if there is a Backing, since a
 	// sync.Pool drops entries. Either may also hold arenas that Trim has retired.
 	cache  sync.Pool
-	mu     invariant.Mutex[invariant.ArenaPool]
+	mu     invariant.Mutex[invariant.Leaf]
 	backed []*Arena
 }
 

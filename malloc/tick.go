@@ -16,7 +16,7 @@ const tickInterval = 300 * time.Millisecond
 // ticker serves all heaps, so that they share one stop of the world. Its timer
 // exists only while there is something to give back.
 var ticker struct {
-	mu      invariant.Mutex[invariant.HeapTicker]
+	mu      invariant.Mutex[invariant.Leaf]
 	due     *Heap
 	running bool // the timer is set, or a tick is under way
 	wanted  bool // another tick is needed, even if no heap is due

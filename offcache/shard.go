@@ -21,7 +21,7 @@ type shard struct {
 	intentCount int32 // len(intents), without following a pointer
 	table       hashtable.Table[hashtable.Link]
 
-	order                  invariant.Mutex[invariant.CacheOrder] // lets a reader change the queues
+	order                  invariant.Mutex[invariant.Leaf] // lets a reader change the queues
 	queues                 [2]queue
 	evictions, expirations uint64
 	live                   int64 // bytes of keys and values

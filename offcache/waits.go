@@ -7,7 +7,7 @@ import (
 
 // waits records which goroutines wait for an Update or a load, in order to find deadlocks.
 type waits struct {
-	mu invariant.Mutex[invariant.CacheWaits]
+	mu invariant.Mutex[invariant.Leaf]
 	of map[gid.ID]wait
 }
 

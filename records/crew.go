@@ -20,7 +20,7 @@ type crew struct {
 	jobs     []*job // oldest first
 	running  sync.WaitGroup
 
-	mu      invariant.Mutex[invariant.RecordCrew]
+	mu      invariant.Mutex[invariant.Leaf]
 	waiting []*job
 	failure error // halts sorting until it has been reported
 }

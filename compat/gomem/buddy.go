@@ -13,7 +13,7 @@ const buddyUnits = BuddySize >> MinPowerOf2
 // and owns no memory. In the zero value everything is free. Any goroutine may
 // call it.
 type Buddy struct {
-	mu    invariant.Mutex[invariant.CompatBooks]
+	mu    invariant.Mutex[invariant.CompatTable]
 	books *extent.Buddy
 }
 

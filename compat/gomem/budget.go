@@ -6,7 +6,7 @@ import (
 )
 
 var slabBudget struct {
-	invariant.Mutex[invariant.CompatBooks]
+	invariant.Mutex[invariant.CompatTable]
 	budget  *memyard.Budget
 	isFixed bool // there has been an off-heap slab
 }

@@ -36,7 +36,7 @@ type offHeapStore struct {
 	account *account.Account
 	live    atomic.Int64 // the footprint of the slabs in use
 
-	mu            invariant.Mutex[invariant.CompatBooks]
+	mu            invariant.Mutex[invariant.CompatTable]
 	mappings      account.Lasting
 	buddies       []*buddyMapping
 	pooled        [len(pooledSizes)][]*storage

@@ -43,7 +43,7 @@ type Allocator struct {
 
 // allocators keeps each Allocator from NewAllocator to Release.
 var allocators struct {
-	invariant.Mutex[invariant.CompatBooks]
+	invariant.Mutex[invariant.CompatTable]
 	byRef   map[uint64]*Allocator
 	lastRef uint64
 }

@@ -27,7 +27,7 @@ func newHeap(name string, budget *memyard.Budget) *heap {
 var blockShards [256]blockShard
 
 type blockShard struct {
-	invariant.Mutex[invariant.CompatBooks]
+	invariant.Mutex[invariant.CompatTable]
 	byAddress map[uintptr]liveBlock
 	_         [48]byte // a cache line each
 }

@@ -25,7 +25,7 @@ type siteAndSize struct {
 }
 
 var liveBlocks struct {
-	invariant.Mutex[invariant.CompatBooks]
+	invariant.Mutex[invariant.CompatTable]
 	byAddress map[uintptr]siteAndSize
 }
 

@@ -31,7 +31,7 @@ var tags struct {
 	recent [256]atomic.Pointer[taggedHeap] // a cache of byName
 	byName sync.Map                        // string to *taggedHeap
 
-	mu     invariant.Mutex[invariant.CompatBooks] // guards adding a tag
+	mu     invariant.Mutex[invariant.CompatTable] // guards adding a tag
 	budget *memyard.Budget
 	all    [maxTags]taggedHeap
 	count  atomic.Int32 // of all

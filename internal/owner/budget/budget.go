@@ -24,7 +24,7 @@ type Node struct {
 	caches     atomic.Pointer[[]*Member] // replaced under mu, never changed
 	contention contention
 
-	mu     invariant.Mutex[invariant.BudgetMembers]
+	mu     invariant.Mutex[invariant.Leaf]
 	idle   *seat    // the members that may have idle memory
 	claims []*claim // of the whole tree, oldest first; only a root has any
 }

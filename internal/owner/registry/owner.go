@@ -59,7 +59,7 @@ func (o *Owner) Group() string {
 const rememberedNames = 4096
 
 var known struct {
-	invariant.Mutex[invariant.Registry]
+	invariant.Mutex[invariant.Leaf]
 	owners map[*Owner]struct{}
 	groups map[string]*group
 

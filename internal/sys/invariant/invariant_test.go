@@ -18,6 +18,7 @@ func TestRules(t *testing.T) {
 		one, otherOfMany    invariant.Mutex[invariant.MapShard]
 		shard               invariant.Mutex[invariant.HeapShard]
 		heap                invariant.Mutex[invariant.Heap]
+		leaf, otherLeaf     invariant.Mutex[invariant.Leaf]
 	)
 	for name, c := range map[string]struct {
 		do   func()
@@ -28,6 +29,7 @@ func TestRules(t *testing.T) {
 		"afresh in a callee": {func() { supply.Lock(); invariant.CallOut(); otherSupply.Lock() }, ""},
 		"against the order":  {func() { heap.Lock(); shard.Lock() }, "HeapShard while holding Heap"},
 		"two of one rank":    {func() { supply.Lock(); invariant.EndCallOut(invariant.CallOut()); otherSupply.Lock() }, "Supply while holding Supply"},
+		"two leaves":         {func() { heap.Lock(); leaf.Lock(); otherLeaf.Lock() }, "Leaf while holding Leaf"},
 		"own lock again":     {func() { supply.Lock(); invariant.CallOut(); supply.Lock() }, "Supply while holding Supply"},
 		"call out too deep":  {func() { heap.Lock(); invariant.CallOut() }, "calls another owner while holding"},
 		"lock while pinned":  {func() { xunsafe.Pin(); heap.Lock() }, "while pinned"},

@@ -5,6 +5,7 @@ package invariant
 import (
 	"fmt"
 	"os"
+	"reflect"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -14,9 +15,6 @@ import (
 
 // Enabled reports whether this build has the invariants tag.
 const Enabled = true
-
-// firstInner is the order of the earliest inner lock.
-const firstInner = 200
 
 type goroutine struct {
 	isPinned bool
@@ -43,7 +41,7 @@ type Mutex[R Rank] struct{ HeldMutex }
 // A HeldMutex is a [Mutex] of any rank, which can only be unlocked.
 type HeldMutex struct {
 	mu     sync.Mutex
-	place  place
+	rank   Rank
 	holder *goroutine
 }
 
@@ -53,19 +51,21 @@ func Held[R Rank](m *Mutex[R]) *HeldMutex { return &m.HeldMutex }
 // Lock waits for m, after checking that the goroutine may.
 func (m *Mutex[R]) Lock() {
 	var rank R
-	g, next := current(), rank.place()
+	g := current()
 	if g.isPinned {
-		fail("waits for the lock " + next.name + " while pinned")
+		fail("waits for the lock " + nameOf(rank) + " while pinned")
 	}
 	for i, held := range g.held {
-		inOrder := held.place.order < next.order || held.place == next && next.isOneOfMany
+		inOrder := held.rank.order() < rank.order() || held.rank == Rank(rank) && rank.allowsSeveral()
 		if held == &m.HeldMutex || i >= g.outside && !inOrder {
-			fail("waits for the lock " + next.name + " while holding " + held.place.name)
+			fail("waits for the lock " + nameOf(rank) + " while holding " + nameOf(held.rank))
 		}
 	}
 	m.mu.Lock()
-	m.noteHeld(g, next)
+	m.noteHeld(g, rank)
 }
+
+func nameOf(rank Rank) string { return reflect.TypeOf(rank).Name() }
 
 // TryLock takes m if that needs no waiting.
 func (m *Mutex[R]) TryLock() bool {
@@ -73,12 +73,12 @@ func (m *Mutex[R]) TryLock() bool {
 		return false
 	}
 	var rank R
-	m.noteHeld(current(), rank.place())
+	m.noteHeld(current(), rank)
 	return true
 }
 
-func (m *HeldMutex) noteHeld(g *goroutine, p place) {
-	m.holder, m.place = g, p
+func (m *HeldMutex) noteHeld(g *goroutine, rank Rank) {
+	m.holder, m.rank = g, rank
 	g.held = append(g.held, m)
 }
 
@@ -101,8 +101,8 @@ func CallOut() (mark int) {
 	MayBlock("calls another owner")
 	g := current()
 	for _, held := range g.held[g.outside:] {
-		if held.place.order >= firstInner {
-			fail("calls another owner while holding the lock " + held.place.name)
+		if held.rank.order() >= (firstInner{}).order() {
+			fail("calls another owner while holding the lock " + nameOf(held.rank))
 		}
 	}
 	mark, g.outside = g.outside, len(g.held)

@@ -13,7 +13,7 @@ const mostDeferredBytes = 64 << 20 << (bits.UintSize / 64 * 2)
 
 // deferred lists the mappings that pinned sections may still touch.
 var deferred struct {
-	mu     invariant.Mutex[invariant.Unmapping]
+	mu     invariant.Mutex[invariant.Leaf]
 	newest *deferredMapping
 	bytes  int
 }

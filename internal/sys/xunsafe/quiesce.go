@@ -8,7 +8,7 @@ import (
 
 // stops counts the calls of waitForPins, which run one at a time.
 var stops struct {
-	mu           invariant.Mutex[invariant.Quiesce]
+	mu           invariant.Mutex[invariant.Leaf]
 	begun, ended atomic.Uint64
 }
 
