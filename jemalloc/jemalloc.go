@@ -157,7 +157,7 @@ func (a *source) take(n int, zero bool) (unsafe.Pointer, error) {
 
 func (a *source) AllocWatched(n, _ int, zero bool) ([]byte, error) {
 	start, err := a.take(n, zero)
-	err = account.Retry(err, func() (err error) {
+	err = account.Retry(err, account.OneCharge, func() (err error) {
 		start, err = a.take(n, zero)
 		return err
 	})

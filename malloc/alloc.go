@@ -6,6 +6,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -135,12 +136,27 @@ func (h *Heap) checkRequest(n, align int) error {
 func (h *Heap) allocOrReclaim(n, align int, m mode) ([]byte, error) {
 	b, err := h.allocOnce(n, align, m)
 	if err != nil {
-		err = account.Retry(err, func() (err error) {
+		err = account.Retry(err, h.mostCharged(n, align), func() (err error) {
 			b, err = h.allocOnce(n, align, m&^growing|frugal)
 			return err
 		})
 	}
 	return b, err
+}
+
+// mostCharged returns the most that allocOnce charges for one block: a new segment's
+// header and the block's own pages. A small block may straddle one more page, and its
+// span needs states, in two parts that may each straddle one too.
+//
+//go:norace
+func (h *Heap) mostCharged(n, align int) int64 {
+	class := alignedClassOf(n, align)
+	if class == 0 {
+		return segmentHeaderSize + int64(xunsafe.AlignUp(n, h.grain))
+	}
+	c, page := &classes[class], vmem.PageSize()
+	states := xunsafe.AlignUp(c.units*unitStateSize, page) + 3*page
+	return segmentHeaderSize + int64(xunsafe.AlignUp(c.size, h.grain)+h.grain+states)
 }
 
 func (h *Heap) allocOnce(n, align int, m mode) ([]byte, error) {

@@ -74,7 +74,7 @@ type resized struct {
 func (h *Heap) reallocWithoutCopy(addr uintptr, keep, n int, mayWaste bool) ([]byte, error) {
 	r, err := h.resizeMaybeWatched(addr, n, mayWaste)
 	if errors.Is(err, memyard.ErrOutOfMemory) {
-		err = account.Retry(err, func() (err error) {
+		err = account.Retry(err, account.OneCharge, func() (err error) {
 			r, err = h.resizeMaybeWatched(addr, n, mayWaste)
 			return err
 		})

@@ -75,7 +75,7 @@ func (s *offHeapStore) take(size int) *storage {
 	}
 	st, err := s.tryTake(size)
 	if err != nil {
-		err = account.Retry(err, func() (err error) {
+		err = account.Retry(err, account.OneCharge, func() (err error) {
 			st, err = s.tryTake(size)
 			return err
 		})

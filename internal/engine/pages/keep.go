@@ -21,7 +21,7 @@ func (p *Pool) Keep(n int64) bool {
 // request, so other caches evict only if that gets it all. The caller may hold only outer locks.
 func (p *Pool) GrowAndKeep(n int64) error {
 	attempt := func() error { return p.tryGrowAndKeep(n) }
-	return account.Retry(attempt(), attempt)
+	return account.Retry(attempt(), account.OneCharge, attempt)
 }
 
 func (p *Pool) tryGrowAndKeep(n int64) (err error) {

@@ -32,7 +32,7 @@ func (p *Pool) Reclaim() (Ref, error) {
 }
 
 func (p *Pool) retryTake(err error) (page Ref, _ error) {
-	err = account.Retry(err, func() (err error) {
+	err = account.Retry(err, account.OneCharge, func() (err error) {
 		page, err = p.takeOrGrow()
 		return err
 	})

@@ -196,7 +196,7 @@ func (a *Account) Charge(from Source, n int64) error {
 // Reserve is Charge that takes memory back, as [Retry] does, before it fails.
 func (a *Account) Reserve(from Source, n int64) error {
 	charge := func() error { return a.Charge(from, n) }
-	return Retry(charge(), charge)
+	return Retry(charge(), OneCharge, charge)
 }
 
 // Refund undoes Charge or Reserve.

@@ -36,7 +36,7 @@ func (a *Account) Alloc(n int, need Need) ([]byte, error) {
 		if hopeless := a.Admit(int64(n)); hopeless != nil {
 			return nil, hopeless
 		}
-		err = Retry(err, func() (err error) {
+		err = Retry(err, OneCharge, func() (err error) {
 			b, err = a.allocMapped(n, need)
 			return err
 		})

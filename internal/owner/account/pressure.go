@@ -7,10 +7,16 @@ import (
 	"github.com/memyard/memyard/internal/owner/budget"
 )
 
+// OneCharge is the need of an attempt that makes one charge, whose size its error tells.
+const OneCharge = budget.OneCharge
+
 // Retry answers err, the failure of attempt, by taking memory back and calling attempt
-// again, perhaps several times. What is freed is kept for the account whose charge
-// failed. A failed attempt must leave its owner as it was, or with more idle memory.
-func Retry(err error, attempt func() error) error { return budget.Retry(err, attempt) }
+// again, perhaps several times. need is the most that one attempt charges in all, or
+// [OneCharge]. What is freed is kept for the account whose charge failed. A failed
+// attempt must leave its owner as it was, or with more idle memory.
+func Retry(err error, need int64, attempt func() error) error {
+	return budget.Retry(err, need, attempt)
+}
 
 // NoteIdle says that Trim or Flush may now have something to free. It is called after
 // the memory became idle, under any lock but not while pinned. It costs one atomic load

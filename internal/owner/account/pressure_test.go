@@ -291,7 +291,7 @@ func TestRetryCoversAnAttemptOfSeveralCharges(t *testing.T) {
 		}
 		return nil
 	}
-	if err := account.Retry(attempt(), attempt); err != nil || b.Used() < 63*mib {
+	if err := account.Retry(attempt(), 24*mib, attempt); err != nil || b.Used() < 63*mib {
 		t.Errorf("%v with %d in use", err, b.Used())
 	}
 }
@@ -323,8 +323,8 @@ func TestRetryGetsPastAnAttemptsOwnFirstCharge(t *testing.T) {
 			}
 			// Behind an older claim, there is no limit to how often a claim trims.
 			var err error
-			_ = account.Retry(older, func() error {
-				err = account.Retry(attempt(), attempt)
+			_ = account.Retry(older, account.OneCharge, func() error {
+				err = account.Retry(attempt(), first+second, attempt)
 				return nil
 			})
 			if err != nil || heap.Committed() != first+second || cache.evicted.Load() > mib {
@@ -342,7 +342,7 @@ func TestRetrySoonGivesUpOnChargesThatCannotFitTogether(t *testing.T) {
 		defer heap.Refund(account.Mapped, 8*mib)
 		return heap.Charge(account.Mapped, 8*mib)
 	}
-	if err := account.Retry(attempt(), attempt); !errors.Is(err, memyard.ErrOutOfMemory) || attempts > 4 {
+	if err := account.Retry(attempt(), 16*mib, attempt); !errors.Is(err, memyard.ErrOutOfMemory) || attempts > 5 {
 		t.Errorf("%v after %d attempts", err, attempts)
 	}
 }
@@ -357,7 +357,7 @@ func TestLostRacesDoNotSnowball(t *testing.T) {
 		}
 		return heap.Charge(account.Mapped, 4096)
 	}
-	if err := account.Retry(attempt(), attempt); err != nil || cache.evicted.Load() > 2*races*mib {
+	if err := account.Retry(attempt(), account.OneCharge, attempt); err != nil || cache.evicted.Load() > 2*races*mib {
 		t.Errorf("%v with %d evicted", err, cache.evicted.Load())
 	}
 }

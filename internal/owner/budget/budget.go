@@ -56,7 +56,7 @@ func (l *Node) LowestLimit() int64 {
 func (l *Node) Reserve(n int64) error {
 	if spent := l.charge(n, nil, nil); spent != nil {
 		spent.asker = &Member{node: l}
-		if err := Retry(spent, func() error { return spent.asker.Charge(n, nil) }); err != nil {
+		if err := Retry(spent, OneCharge, func() error { return spent.asker.Charge(n, nil) }); err != nil {
 			return err
 		}
 	}

@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// mostAttempts bounds Retry. An attempt fails again only if it makes several
-	// charges, or if another goroutine of the same owner took the room.
+	// mostAttempts bounds Retry. Once there is room for all that an attempt needs, it fails
+	// again only if another goroutine of the same owner took that room.
 	mostAttempts = 64
 
-	// A claim estimates its need from how far the budget's use rose during an attempt. That
-	// includes what others charged, so without mostEstimates it would grow with each lost race.
-	mostEstimates = 4
+	// mostShortAttempts bounds the attempts that are made although all that they may need
+	// cannot be had. They may need less.
+	mostShortAttempts = 3
 
 	// mostTrimPasses bounds how often one claim goes round owners that keep making
 	// memory idle.
@@ -30,10 +30,16 @@ const (
 	sleep      = 200 * time.Microsecond
 )
 
+// OneCharge is the need of an attempt that makes one charge, whose size its error tells.
+const OneCharge = 0
+
 // Retry answers err, the failure of attempt, by taking memory back and calling attempt
 // again, until that succeeds or nothing more can be had. If the OS refused, every
 // owner in the process gives up its idle memory, once.
-func Retry(err error, attempt func() error) error {
+//
+// need is the most that one attempt charges in all. Room is first made only for the
+// charge that failed, which is usually enough, and for need if the attempt fails again.
+func Retry(err error, need int64, attempt func() error) error {
 	if err == nil {
 		return nil
 	}
@@ -42,8 +48,8 @@ func Retry(err error, attempt func() error) error {
 	}
 	var c claim
 	defer c.withdraw()
-	hasTrimmedAll := false
-	for range mostAttempts {
+	hasTrimmedAll, shortAttempts := false, 0
+	for attempts := range mostAttempts {
 		spent, isBudget := errors.AsType[*spentError](err)
 		if !isBudget {
 			if hasTrimmedAll || errors.Is(err, vmem.ErrTooLarge) || !errors.Is(err, ErrOutOfMemory) {
@@ -54,11 +60,16 @@ func Retry(err error, attempt func() error) error {
 			err = attempt()
 			continue
 		}
-		if spent.asked > spent.node.limit {
+		if spent.asked > spent.node.limit || shortAttempts == mostShortAttempts {
 			break
 		}
-		hasRoom := c.makeRoom(spent)
-		c.lastSpent, c.usedBeforeAttempt = spent.node, spent.node.Used()
+		hasRoom := false
+		if attempts > 0 && need > spent.asked {
+			if hasRoom = c.makeRoom(spent, need); !hasRoom {
+				shortAttempts++
+			}
+		}
+		hasRoom = hasRoom || c.makeRoom(spent, spent.asked)
 		if err = c.attempt(attempt, hasRoom); err == nil {
 			c.withdraw()
 			c.restoreHeadroom()
@@ -78,11 +89,6 @@ type claim struct {
 	request
 	root *Node // nil unless the claim is placed
 
-	lastAsked         int64
-	repeats           int   // how often in a row lastAsked has failed again
-	lastSpent         *Node // where the last charge failed
-	usedBeforeAttempt int64 // of lastSpent
-
 	trimmed     *Node // where another pass is pointless for now
 	lastTrimmed *Node
 	trimPasses  int
@@ -91,10 +97,10 @@ type claim struct {
 	pauses      int
 }
 
-// makeRoom takes memory back until the failed charge would fit, and reports whether
-// it got there.
-func (c *claim) makeRoom(spent *spentError) bool {
-	if !c.aimAt(spent) {
+// makeRoom takes memory back until the member whose charge failed could charge need
+// bytes, and reports whether it got there.
+func (c *claim) makeRoom(spent *spentError, need int64) bool {
+	if !c.aimAt(spent, need) {
 		return false
 	}
 	for evicted, wasHeldUp := int64(0), false; ; {
@@ -129,18 +135,12 @@ func (c *claim) makeRoom(spent *spentError) bool {
 }
 
 // aimAt places the claim, or changes its size, unless the charge could never fit.
-func (c *claim) aimAt(spent *spentError) bool {
-	next := request{asker: spent.asker, paid: spent.paid, need: spent.asked, wasBusy: c.wasBusy}
+func (c *claim) aimAt(spent *spentError, need int64) bool {
+	next := request{asker: spent.asker, paid: spent.paid, need: need, wasBusy: c.wasBusy}
 	if c.root != nil && (next.asker != c.asker || next.paid != c.paid) {
 		c.withdraw()
 	}
-	if c.repeats++; c.root == nil || spent.asked != c.lastAsked {
-		c.repeats = 0
-	}
-	if c.repeats > 0 {
-		next.need = c.wholeNeed(next, spent)
-	}
-	c.lastAsked, c.trimmed = spent.asked, nil
+	c.trimmed = nil
 	if next.hopeless() != nil {
 		return false
 	}
@@ -153,28 +153,6 @@ func (c *claim) aimAt(spent *spentError) bool {
 	c.request, c.root = next, root
 	c.addClaimed(c.need - had)
 	return true
-}
-
-// wholeNeed returns what to claim for a charge that has failed again although room was
-// made. Either another goroutine took the room, or the attempt makes other charges before
-// this one, and the claim must cover those too. If the attempt undid them, the room is
-// still there, which tells the two cases apart. If it left them as idle memory, the cases
-// look alike, so the claim grows only once the charge has failed yet again.
-func (c *claim) wholeNeed(r request, spent *spentError) int64 {
-	wasUndone := c.shortfall().innermost == nil
-	if !wasUndone && c.repeats == 1 {
-		return spent.asked
-	}
-	least := c.need + max(spent.asked-(spent.node.limit-spent.used), 0)
-	if c.repeats <= mostEstimates && spent.node == c.lastSpent {
-		if r.need = spent.asked + spent.used - c.usedBeforeAttempt; r.need > least && r.hopeless() == nil {
-			return r.need
-		}
-	}
-	if r.need = least; wasUndone || r.hopeless() == nil {
-		return least
-	}
-	return spent.asked
 }
 
 func (c *claim) withdraw() {
