@@ -1,16 +1,16 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"os/signal"
 	"slices"
 
+	"github.com/memyard/memyard/cmd/internal/child"
 	"github.com/memyard/memyard/cmd/internal/workload"
 )
 
@@ -30,30 +30,14 @@ type message struct {
 }
 
 func runChild(ctx context.Context, j job, progress func(done float64)) (workload.Outcome, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return workload.Outcome{}, err
-	}
 	// Go's quoting keeps a directory name that is not UTF-8, which JSON would not.
 	spec := fmt.Sprintf(jobFormat, j.Workload, j.Variant, j.Config.Full, j.Config.Dir)
-	cmd := exec.CommandContext(ctx, self, childCommand, spec)
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
+	last, _, err := child.Process[message]{Args: []string{childCommand, spec}, Each: func(m message) { progress(m.Done) }}.Run(ctx)
+	if err == nil && last.Outcome == nil {
+		err = errors.New("exit status 0")
 	}
 	if err != nil {
-		return workload.Outcome{}, err
-	}
-	var last message
-	for decoder := json.NewDecoder(stdout); decoder.Decode(&last) == nil; {
-		progress(last.Done)
-	}
-	_, _ = io.Copy(io.Discard, stdout) // so that stray output cannot block the child
-	if err := cmd.Wait(); err != nil || last.Outcome == nil {
-		return workload.Outcome{}, fmt.Errorf("%s on %s ended without a result (%v)\n%s",
-			j.Workload, j.Variant, cmd.ProcessState, bytes.TrimSpace(stderr.Bytes()))
+		return workload.Outcome{}, fmt.Errorf("%s on %s ended without a result: %w", j.Workload, j.Variant, err)
 	}
 	return *last.Outcome, nil
 }

@@ -2,16 +2,18 @@ package measure
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"go/build"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/memyard/memyard/cmd/internal/child"
 )
 
 // ChildFlag is the first argument of a process that Child starts.
@@ -34,18 +36,14 @@ type Values map[string]float64
 // Child runs one of the suite's Children in a fresh process, as every memory
 // figure needs.
 func (r *Report) Child(name string, args ...string) Values {
-	self, err := os.Executable()
-	Must(err)
-	cmd := exec.Command(cmp.Or(r.program, self), append([]string{ChildFlag, r.Suite, name}, args...)...)
-	cmd.Env = append(os.Environ(), sourcesVariable+"="+GoSources())
-	cmd.Stderr = os.Stderr
-	out, err := cmd.Output()
+	values, cpu, err := child.Process[Values]{
+		Program: r.program, Args: append([]string{ChildFlag, r.Suite, name}, args...),
+		Env: []string{sourcesVariable + "=" + GoSources()}, Stderr: os.Stderr,
+	}.Run(context.Background())
 	if err != nil {
 		panic(fmt.Errorf("child %s %v: %w", name, args, err))
 	}
-	var values Values
-	Must(json.Unmarshal(out, &values))
-	values[CPUMillis] = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds() * 1e3
+	values[CPUMillis] = cpu.Seconds() * 1e3
 	return values
 }
 

@@ -1,16 +1,16 @@
 package catalogue
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
-	"os"
-	"os/exec"
 	"runtime/debug"
 	"strconv"
 	"time"
 
+	"github.com/memyard/memyard/cmd/internal/child"
 	"github.com/memyard/memyard/cmd/internal/workload"
 )
 
@@ -64,10 +64,6 @@ func serve(r *workload.Run, variant string, products, requests int) error {
 		return err
 	}
 	debug.FreeOSMemory()
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -77,17 +73,15 @@ func serve(r *workload.Run, variant string, products, requests int) error {
 	go func() { _ = server.Serve(listener) }() // which ends with an error at Close
 	r.Progress(1, 3)
 
-	client := exec.Command(self, ClientCommand, listener.Addr().String(), strconv.Itoa(products), strconv.Itoa(requests))
-	client.Env, client.Stderr = append(os.Environ(), "GOGC=400"), os.Stderr // whatever the server's is
+	client := child.Process[clientOutcome]{
+		Args: []string{ClientCommand, listener.Addr().String(), strconv.Itoa(products), strconv.Itoa(requests)},
+		Env:  []string{"GOGC=400"}, // whatever the server's is
+	}
 	r.Resume()
-	out, err := client.Output()
+	seen, _, err := client.Run(context.Background())
 	r.Finish()
 	if err != nil {
 		return fmt.Errorf("the client: %w", err)
-	}
-	var seen clientOutcome
-	if err := json.Unmarshal(out, &seen); err != nil {
-		return err
 	}
 	r.Figure(PerRequest, seen.Took.Seconds()*1e6/float64(requests), "µs")
 	r.Figure(P50, seen.P50.Seconds()*1e3, "ms")
