@@ -35,23 +35,21 @@ type Local struct {
 	calls   uint // made without a cache
 	denials uint // of more room to a bin, since the bins were last emptied
 	cleanup runtime.Cleanup
+	proxy
 
 	// user is written by each call under the race detector, which sees nothing else
 	// here, so that it reports two goroutines that share a Local.
 	user byte
 }
 
-func init() {
-	account.SharedForm = func(a memyard.Allocator) memyard.Allocator {
-		if l, ok := a.(*Local); ok && l != nil {
-			return l.heap
-		}
-		return a
-	}
-}
+type proxy = account.Proxy
 
 // NewLocal returns a [Local] on h. It costs nothing until it is busy.
-func (h *Heap) NewLocal() *Local { return &Local{heap: h} }
+func (h *Heap) NewLocal() *Local {
+	l := &Local{heap: h}
+	l.proxy = account.NewProxy(l, h)
+	return l
+}
 
 // Alloc is [Heap.Alloc].
 func (l *Local) Alloc(n int) []byte { return l.alloc(n, zeroed, nil) }

@@ -108,16 +108,10 @@ type Account struct {
 	Reserved atomic.Int64
 }
 
-// SharedForm returns an allocator that any goroutine may call in place of a, or else a.
-// A budget trims owners from other goroutines, so even an owner that its user keeps to
-// one needs such a Backing. Package malloc, which lies in a higher layer, replaces this
-// function during initialisation, to put a Local's heap in its place.
-var SharedForm = func(a memyard.Allocator) memyard.Allocator { return a }
-
 // Open returns the account of holder, the object whose collection means that the owner
 // was dropped. The account does not keep it alive.
 func Open[T any](holder *T, o Options[T]) *Account {
-	a := &Account{backing: SharedForm(o.Backing), sampler: o.Sampler, abandoned: o.Abandoned}
+	a := &Account{backing: behindProxy(o.Backing), sampler: o.Sampler, abandoned: o.Abandoned}
 	a.member.Init((*budget.Node)(o.Budget))
 	if !o.NoClose {
 		a.opened = registry.Here()
