@@ -1,6 +1,7 @@
 package misuse
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -172,15 +173,21 @@ func (tr trial) call(m method, value reflect.Value) (panicked any) {
 
 // mayPanicWith accepts any error of ours. It accepts the runtime's own only where a nil
 // was passed, which is what that error says and costs the fast paths no test. The
-// compatible packages panic as their originals do, with anything.
+// arena of compat/arena panics with a string, as its original does, and the other compatible
+// packages with ErrInvalidArgument or ErrClosed.
 func (tr trial) mayPanicWith(p any) bool {
-	_, isError := p.(error)
+	err, isError := p.(error)
 	runtimeError, isRuntimes := p.(runtime.Error)
 	switch {
-	case strings.Contains(tr.subject.name, "/compat/"):
-		return true
 	case isRuntimes:
-		return (tr.state.name == "nil" || tr.size == 0) && strings.Contains(runtimeError.Error(), "nil ")
+		// A zero gomem.MemoryReader embeds a nil *Memory, as the original does.
+		embedsNil := tr.state.name == "zero" && strings.HasSuffix(tr.subject.name, "gomem.MemoryReader")
+		return (tr.state.name == "nil" || tr.size == 0 || embedsNil) && strings.Contains(runtimeError.Error(), "nil ")
+	case strings.Contains(tr.subject.name, "/compat/arena."):
+		text, _ := p.(string)
+		return strings.HasPrefix(text, "arena: ")
+	case strings.Contains(tr.subject.name, "/compat/"):
+		return errors.Is(err, memyard.ErrInvalidArgument) || errors.Is(err, memyard.ErrClosed)
 	}
 	return isError
 }
