@@ -16,7 +16,7 @@ type loanHistory struct {
 
 func (l *lease) noteGet() {
 	l.history.got = registry.Here()
-	sampler.Of(l.among.account).Lend(l.history.id, l.history.got)
+	sampler.Of(l.list.account).Lend(l.history.id, l.history.got)
 }
 
 // checkEnd comes before the loan ends, while the lease is still the caller's. It
@@ -27,7 +27,7 @@ func (l *lease) checkEnd() {
 	}
 	if l.history != nil {
 		l.history.ended = registry.Here()
-		sampler.Of(l.among.account).Drop(l.history.id)
+		sampler.Of(l.list.account).Drop(l.history.id)
 	}
 }
 

@@ -120,7 +120,7 @@ func (c *Concurrent) alloc(n int, slow func() []byte) []byte {
 }
 
 func (c *Concurrent) allocSlow(n int) ([]byte, error) {
-	defer runtime.KeepAlive(c) // or its account could be settled before the charge
+	defer runtime.KeepAlive(c) // or its account could be closed before the charge
 	s := c.loadState()
 	switch {
 	case s.chunks == nil:
@@ -241,7 +241,7 @@ func (c *Concurrent) Reset() {
 	if s.chunks.Reset(); s.chunks.Spare() > 0 {
 		c.account.NoteIdle()
 	}
-	runtime.KeepAlive(c) // or its account could be settled before the refunds
+	runtime.KeepAlive(c) // or its account could be closed before the refunds
 }
 
 // Close frees every allocation and gives back every chunk. It may be repeated;

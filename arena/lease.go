@@ -15,9 +15,9 @@ type lease struct {
 	state   atomic.Uint64 // the phase, and above it the number of times lent
 	arena   weak.Pointer[Arena]
 	supply  *account.Supply
-	among   *leases
+	list    *leases
 	history *loanHistory // nil unless leaks are tracked
-	index   int          // in among.open, or -1; guarded by among.mu
+	index   int          // in list.open, or -1; guarded by list.mu
 
 	// idleBound is above the bytes that the arena held when it was last put back, or
 	// is 0 if a trim has looked at it since. Put tells the pool only when it must rise.
@@ -66,15 +66,15 @@ func (l *lease) retireIfIdle() {
 	if a := l.arena.Value(); a != nil {
 		a.engine().Close()
 	}
-	l.settle()
+	l.release()
 }
 
-// writeOff stops charging for the Go memory of a lease that was just abandoned.
-func (l *lease) writeOff() {
-	l.among.abandoned.Add(1)
+// stopCharging stops charging for the Go memory of a lease that was just abandoned.
+func (l *lease) stopCharging() {
+	l.list.abandoned.Add(1)
 	l.supply.Disown()
-	if l.among.backing == nil && l.move(abandoned, retired) {
-		l.settle()
+	if l.list.backing == nil && l.move(abandoned, retired) {
+		l.release()
 	}
 }
 
@@ -82,14 +82,14 @@ func (l *lease) writeOff() {
 // slices of that memory do not keep the arena alive.
 func (l *lease) collected() {
 	if l.move(lent, abandoned) {
-		l.writeOff()
-	} else if l.among.backing == nil {
+		l.stopCharging()
+	} else if l.list.backing == nil {
 		l.retireIfIdle()
 	}
 }
 
-// settle frees the chunks of a lease that was just retired, and forgets it.
-func (l *lease) settle() {
+// release frees the chunks of a lease that was just retired, and forgets it.
+func (l *lease) release() {
 	l.supply.Close()
-	l.among.remove(l)
+	l.list.remove(l)
 }

@@ -30,7 +30,7 @@ type leases struct {
 
 // add returns the lease of a new arena, which is already lent.
 func (ls *leases) add(a *Arena, from *account.Supply) *lease {
-	l := &lease{arena: weak.Make(a), supply: from, among: ls}
+	l := &lease{arena: weak.Make(a), supply: from, list: ls}
 	l.state.Store(oneLoan | uint64(lent))
 
 	ls.mu.Lock()
@@ -122,7 +122,7 @@ func (ls *leases) close() {
 		}
 		l.retireIfIdle()
 		if l.move(abandoned, retired) {
-			l.settle()
+			l.release()
 		}
 	}
 }

@@ -66,7 +66,7 @@ func (p *Pool) Get() *Arena {
 			return p.newArena()
 		}
 		if a.lease.move(idle, lent) {
-			a.fast().Unpark()
+			a.fast().Resume()
 			if a.lease.history != nil {
 				a.lease.noteGet()
 			}
@@ -98,17 +98,17 @@ func (p *Pool) Put(a *Arena) {
 	}
 	if p.options.Strict {
 		a.endLoan(retired)
-		l.settle()
+		l.release()
 		return
 	}
 	a.fast().Reset()
-	a.fast().Park()
+	a.fast().Suspend()
 	a.endLoan(idle)
 	if l.supply.Held() >= l.idleBound.Load() {
-		l.among.noteIdle(l)
+		l.list.noteIdle(l)
 	}
 	switch {
-	case l.among.closed.Load() || l.history != nil && l.history.once:
+	case l.list.closed.Load() || l.history != nil && l.history.once:
 		l.retireIfIdle()
 	case p.options.Backing == nil:
 		p.cache.Put(a)
@@ -125,7 +125,7 @@ func (p *Pool) Abandon(a *Arena) {
 	l := p.leaseOf(a)
 	l.checkEnd()
 	a.endLoan(abandoned)
-	l.writeOff()
+	l.stopCharging()
 }
 
 // Do calls f with an arena from the pool, which it puts back when f returns. If f

@@ -66,7 +66,7 @@ func (r *Reader) ReadUvarint() (uint64, error) {
 	if err := r.need(1); err != nil {
 		return 0, err
 	}
-	list, at := r.settle()
+	list, at := r.moveWindow()
 	v, size, err := bytecursor.Uvarint(list, at, binary.MaxVarintLen64)
 	r.moveTo(r.position() + int64(size))
 	return v, err

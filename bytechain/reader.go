@@ -95,9 +95,9 @@ func (r *Reader) moveTo(position int64) {
 	}
 }
 
-// settle moves the window to the next unread byte and returns where that is. At
+// moveWindow moves the window to the next unread byte and returns where that is. At
 // the end it returns the end.
-func (r *Reader) settle() ([][]byte, bytecursor.Position) {
+func (r *Reader) moveWindow() ([][]byte, bytecursor.Position) {
 	c := r.source()
 	list := c.segments()
 	if r.next < r.end {
@@ -143,7 +143,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 		r.next += copy(p, r.unread())
 		return len(p), nil
 	}
-	list, at := r.settle()
+	list, at := r.moveWindow()
 	if at.Index == len(list) {
 		return 0, io.EOF
 	}
@@ -194,7 +194,7 @@ func (r *Reader) readByte(refill func(*Reader) error) (b byte, err error) {
 }
 
 func (r *Reader) refill() error {
-	if list, at := r.settle(); at.Index == len(list) {
+	if list, at := r.moveWindow(); at.Index == len(list) {
 		return io.EOF
 	}
 	return nil
@@ -251,7 +251,7 @@ func (r *Reader) Peek(n int) ([]byte, error) {
 		if err := r.need(n); err != nil {
 			return nil, err
 		}
-		if list, at := r.settle(); n == 0 {
+		if list, at := r.moveWindow(); n == 0 {
 			return []byte{}, nil
 		} else if n > r.end-r.next {
 			r.scratch = slices.Grow(r.scratch[:0], n)
@@ -276,7 +276,7 @@ func (r *Reader) Range(n int, visit func(piece []byte)) error {
 		return err
 	}
 	for n > 0 {
-		list, at := r.settle()
+		list, at := r.moveWindow()
 		piece := at.Next(list, n)
 		if piece == nil {
 			return io.ErrUnexpectedEOF // visit has moved r
@@ -294,7 +294,7 @@ func (r *Reader) ReadShared(dst *Chain, n int) error {
 	if err := r.need(n); err != nil {
 		return err
 	}
-	_, at := r.settle()
+	_, at := r.moveWindow()
 	dst.share(r.source(), at, n)
 	r.moveTo(r.position() + int64(n))
 	return nil
@@ -303,7 +303,7 @@ func (r *Reader) ReadShared(dst *Chain, n int) error {
 // WriteTo implements [io.WriterTo]. It writes the unread bytes as
 // [Chain.WriteTo] does, and consumes those that w took.
 func (r *Reader) WriteTo(w io.Writer) (int64, error) {
-	list, at := r.settle()
+	list, at := r.moveWindow()
 	n, err := bytecursor.Write(w, list, at, r.Len())
 	r.moveTo(r.position() + n)
 	return n, err

@@ -39,9 +39,9 @@ func (p *Pool) alloc(n int, m mode) ([]byte, error) {
 	if p.untilDue--; p.untilDue < 0 && m&watched != 0 {
 		return p.allocWatched(n, m)
 	}
-	position, ok := p.books.Bump(int64(n))
+	position, ok := p.freeList.Bump(int64(n))
 	if !ok {
-		if position, ok = p.books.TakeNext(int64(n)); !ok {
+		if position, ok = p.freeList.TakeNext(int64(n)); !ok {
 			p.unlock()
 			return p.allocFromNewSlab(n, m)
 		}
@@ -51,7 +51,7 @@ func (p *Pool) alloc(n int, m mode) ([]byte, error) {
 	return handOut(b, m), nil
 }
 
-// take counts and returns n bytes that were just taken from the books.
+// take counts and returns n bytes that were just taken from the free list.
 //
 //go:norace
 func (p *Pool) take(position int64, n int) []byte {

@@ -47,7 +47,7 @@ func (p *Pool) Owns(b []byte) bool {
 	}
 	offset, _ := p.recent.Offset(b)
 	start := p.recentStart + offset
-	return p.books.IsTaken(start, start+int64(len(b)))
+	return p.freeList.IsTaken(start, start+int64(len(b)))
 }
 
 // free implements every form of free.
@@ -79,8 +79,8 @@ func (p *Pool) free(b []byte, m mode) error {
 	}
 	start, size := p.recentStart+offset, int64(len(b))
 	var merged int64
-	if !p.books.Extend(start, start+size) {
-		if merged = p.books.Free(start, start+size); merged == 0 {
+	if !p.freeList.Extend(start, start+size) {
+		if merged = p.freeList.Free(start, start+size); merged == 0 {
 			p.unlock()
 			return m.fail(alreadyFree(len(b)))
 		}

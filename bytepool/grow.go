@@ -82,13 +82,13 @@ func (p *Pool) growAndTake(n int) (b []byte, isZero bool, err error) {
 
 	// The spare slab cannot fit this request, and size has taken peak into account.
 	p.releaseSpare()
-	memory, err := p.payAndFetch(size, n, need)
+	memory, err := p.chargeAndFetch(size, n, need)
 	p.lock()
 	if err == nil {
 		// Take from the new slab even if a free has made room elsewhere meanwhile. Only
 		// its bytes are known to be zero, and only a free gives a slab back.
 		start := p.add(memory)
-		p.books.TakeAt(start, start+int64(n))
+		p.freeList.TakeAt(start, start+int64(n))
 		b = p.take(start, n)
 	} else {
 		b = p.takeNext(n)
@@ -102,58 +102,58 @@ func (p *Pool) growAndTake(n int) (b []byte, isZero bool, err error) {
 
 //go:norace
 func (p *Pool) takeNext(n int) []byte {
-	if position, ok := p.books.TakeNext(int64(n)); ok {
+	if position, ok := p.freeList.TakeNext(int64(n)); ok {
 		return p.take(position, n)
 	}
 	return nil
 }
 
-// payAndFetch charges for the books and gets a slab.
-func (p *Pool) payAndFetch(size, least int, need account.Need) ([]byte, error) {
-	if p.mapped { // the budget has admitted the request, so caches may evict for the books
-		if err := p.chargeBooks(p.account.Reserve); err != nil {
+// chargeAndFetch charges for the free list's metadata and gets a slab.
+func (p *Pool) chargeAndFetch(size, least int, need account.Need) ([]byte, error) {
+	if p.mapped { // the budget has admitted the request, so caches may evict for the free list's metadata
+		if err := p.chargeMetadata(p.account.Reserve); err != nil {
 			return nil, err
 		}
 		return p.fetchSlab(size, least, need)
 	}
-	unpaid := p.chargeBooks(p.account.Charge)
+	refusal := p.chargeMetadata(p.account.Charge)
 	memory, err := p.fetchSlab(size, least, need)
-	if err != nil || unpaid == nil {
+	if err != nil || refusal == nil {
 		return memory, err
 	}
-	// Only now that the Backing has agreed is it worth evicting for the books.
-	if err := p.chargeBooks(p.account.Reserve); err != nil {
+	// Only now that the Backing has agreed is it worth evicting for the free list.
+	if err := p.chargeMetadata(p.account.Reserve); err != nil {
 		p.releaseSlab(memory)
-		if len(memory) > least { // a smaller slab may leave room for them
-			return p.payAndFetch(halve(len(memory), least), least, need)
+		if len(memory) > least { // a smaller slab may leave room for it
+			return p.chargeAndFetch(halve(len(memory), least), least, need)
 		}
 		return nil, err
 	}
 	return memory, nil
 }
 
-// chargeBooks charges the budget for the growth of the books. They grow during
+// chargeMetadata charges the budget for the growth of the free list. It grows during
 // frees, which must not fail, so the charge waits until the pool next adds a slab.
 //
 //go:norace
-func (p *Pool) chargeBooks(charge func(account.Source, int64) error) error {
+func (p *Pool) chargeMetadata(charge func(account.Source, int64) error) error {
 	p.lock()
-	owed := p.books.Footprint() - p.booksCharged
+	uncharged := p.freeList.Footprint() - p.metadataCharged
 	p.unlock()
-	if owed <= 0 {
+	if uncharged <= 0 {
 		return nil
 	}
-	if err := charge(account.GoHeap, owed); err != nil {
+	if err := charge(account.GoHeap, uncharged); err != nil {
 		return err
 	}
 	p.lock()
 	stillThere := p.directory.Size() > 0
 	if stillThere {
-		p.booksCharged += owed
+		p.metadataCharged += uncharged
 	}
 	p.unlock()
 	if !stillThere {
-		p.account.Refund(account.GoHeap, owed)
+		p.account.Refund(account.GoHeap, uncharged)
 	}
 	return nil
 }
@@ -195,14 +195,14 @@ func (p *Pool) unlockWithEmptySlab(id int) {
 	var s surplus
 	switch size := len(p.slabs[id]); {
 	case size > largestSpare:
-		s = p.evict(id)
+		s = p.detach(id)
 	case id == p.spare || !p.hasSpare():
 		p.spare = id
 	case size > len(p.slabs[p.spare]):
-		s = p.evict(p.spare)
+		s = p.detach(p.spare)
 		p.spare = id
 	default:
-		s = p.evict(id)
+		s = p.detach(id)
 	}
 	p.unlock()
 	p.giveBack(s)
@@ -219,20 +219,20 @@ func (p *Pool) idleBytes() int64 {
 	case p.mayQuarantine:
 		return p.account.Committed()
 	case p.hasSpare():
-		return int64(len(p.slabs[p.spare])) + p.booksCharged
+		return int64(len(p.slabs[p.spare])) + p.metadataCharged
 	}
 	return 0
 }
 
-// A surplus is what evict takes out under the lock, for giveBack to give back
+// A surplus is what detach takes out under the lock, for giveBack to give back
 // outside it.
 type surplus struct {
-	slab         []byte
-	booksCharged int64
+	slab            []byte
+	metadataCharged int64
 }
 
 //go:norace
-func (p *Pool) evict(id int) surplus {
+func (p *Pool) detach(id int) surplus {
 	p.leaving.Add(1)
 	return p.remove(id)
 }
@@ -240,7 +240,7 @@ func (p *Pool) evict(id int) surplus {
 func (p *Pool) giveBack(s surplus) {
 	if s.slab != nil {
 		defer p.leaving.Add(-1)
-		p.account.Refund(account.GoHeap, s.booksCharged)
+		p.account.Refund(account.GoHeap, s.metadataCharged)
 		p.releaseSlab(s.slab)
 	}
 }

@@ -86,7 +86,7 @@ func (p *Pool) copyIntoSmallHole(packet []byte, room int) []byte {
 	var b []byte
 	p.lock()
 	if len(packet) < room && p.directory.Size() > 2*p.live && !p.tracking && !sampler.IsGuarded(xunsafe.Address(packet)) {
-		if position, ok := p.books.TakeFromSmallHole(int64(len(packet)), int64(room)); ok {
+		if position, ok := p.freeList.TakeFromSmallHole(int64(len(packet)), int64(room)); ok {
 			p.live += int64(len(packet))
 			b = p.bytesAt(position, len(packet))
 		}

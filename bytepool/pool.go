@@ -116,7 +116,7 @@ func (p *Pool) releaseSpare() {
 	p.peak = 0
 	var s surplus
 	if p.hasSpare() {
-		s = p.evict(p.spare)
+		s = p.detach(p.spare)
 	}
 	p.unlock()
 	p.giveBack(s)
@@ -203,7 +203,7 @@ func (m mode) fail(err error) error {
 	return err
 }
 
-// checkStructure checks, under the invariants tag, that the books, the directory and
+// checkStructure checks, under the invariants tag, that the free list, the directory and
 // the counters agree. The caller holds the lock.
 //
 //go:norace
@@ -220,5 +220,5 @@ func (p *Pool) checkStructure() {
 		}
 	}
 	invariant.Check(capacity == p.directory.Size(), "the directory of a byte pool has no other slab")
-	invariant.Check(p.live+p.books.Verify(invariant.Check) == capacity, "each byte of a pool is live or free")
+	invariant.Check(p.live+p.freeList.Verify(invariant.Check) == capacity, "each byte of a pool is live or free")
 }

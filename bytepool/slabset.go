@@ -4,23 +4,23 @@ import (
 	"github.com/memyard/memyard/internal/engine/ranges"
 )
 
-// A slabSet is the slabs of a pool and the books of their free ranges, in which
+// A slabSet is the slabs of a pool and their free list, in which
 // a slab's id is its area. The zero value is empty.
 type slabSet struct {
 	recent      ranges.Bounds // of the slab last freed into, which saves a lookup
-	recentStart int64         // its position in the books
+	recentStart int64         // its position in the free list
 	slabs       [][]byte      // by id; nil where the id is unused
-	books       ranges.Books
+	freeList    ranges.FreeList
 
 	// The slab that was recent before. A stream frees at both of its ends in turn.
 	earlier      ranges.Bounds
 	earlierStart int64
 
-	directory    ranges.Directory[int]
-	unusedIDs    []int
-	spare        int   // the one slab that may be empty
-	peak         int64 // the most capacity at which a slab has emptied since the last Trim
-	booksCharged int64
+	directory       ranges.Directory[int]
+	unusedIDs       []int
+	spare           int   // the one slab that may be empty
+	peak            int64 // the most capacity at which a slab has emptied since the last Trim
+	metadataCharged int64
 }
 
 func slabOf(position int64) int { return int(position >> ranges.AreaBits) }
@@ -46,7 +46,7 @@ func (s *slabSet) makeRecent(b []byte) bool {
 
 //go:norace
 func (s *slabSet) hasSpare() bool {
-	return s.spare < len(s.slabs) && s.slabs[s.spare] != nil && s.books.IsAreaFree(s.spare)
+	return s.spare < len(s.slabs) && s.slabs[s.spare] != nil && s.freeList.IsAreaFree(s.spare)
 }
 
 //go:norace
@@ -63,21 +63,21 @@ func (s *slabSet) add(memory []byte) (start int64) {
 	s.slabs = ranges.Lengthen(s.slabs, id+1)
 	s.slabs[id] = memory
 	s.directory.Add(ranges.BoundsOf(memory), id)
-	s.books.AddArea(id, int64(len(memory)))
+	s.freeList.AddArea(id, int64(len(memory)))
 	return int64(id) << ranges.AreaBits
 }
 
-// remove takes out an empty slab. The books go with the last one.
+// remove takes out an empty slab. The free list goes with the last one.
 //
 //go:norace
 func (s *slabSet) remove(id int) surplus {
 	gone := surplus{slab: s.slabs[id]}
 	if s.directory.Size() == int64(len(gone.slab)) {
-		gone.booksCharged = s.booksCharged
+		gone.metadataCharged = s.metadataCharged
 		*s = slabSet{}
 		return gone
 	}
-	s.books.RemoveArea(id)
+	s.freeList.RemoveArea(id)
 	s.directory.Remove(ranges.BoundsOf(gone.slab))
 	s.slabs[id], s.recent, s.earlier = nil, ranges.Bounds{}, ranges.Bounds{}
 	s.unusedIDs = ranges.Lengthen(s.unusedIDs, len(s.unusedIDs)+1)

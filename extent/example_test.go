@@ -25,7 +25,7 @@ func Example() {
 	// free: 5096 1043480
 }
 
-// The books of a reopened file are rebuilt from its index.
+// The free list of a reopened file is rebuilt from its index.
 func ExampleFirstFit_AllocAt() {
 	file := extent.NewFirstFit(1 << 40)
 	for offset, size := range map[int64]int64{0: 512, 2048: 100} {

@@ -1,4 +1,4 @@
-// Package extent keeps the books for ranges of offsets: in a file, a device
+// Package extent allocates ranges of offsets: in a file, a device
 // buffer or a slab. It touches none of the memory that it manages.
 //
 // # Which one?
@@ -12,8 +12,8 @@
 //
 // The first three record only the free ranges, merged with their neighbours, so
 // any part of an allocation can be freed, or several at once. A range that
-// overlaps a free one is a double free. The books grow with the number of free
-// ranges, whatever the managed size, and keep their room for reuse, so a warm
+// overlaps a free one is a double free. The metadata grows with the number of free
+// ranges, whatever the managed size, and keeps its room for reuse, so a warm
 // allocator makes no Go allocation. Records link by index, which leaves the
 // collector nothing to scan.
 //
@@ -43,7 +43,7 @@ type Allocator interface {
 	// Alloc takes a range. It fails only if nothing fits or size is negative.
 	Alloc(size int64) (offset int64, ok bool)
 
-	// AllocAt takes the given range, as when rebuilding the books of a reopened
+	// AllocAt takes the given range, as when rebuilding the state of a reopened
 	// file. The error wraps [ErrInUse], or [memyard.ErrInvalidArgument] for a
 	// range that is negative or outside.
 	AllocAt(offset, size int64) error

@@ -284,7 +284,7 @@ func TestHugeSpacesCostNoMore(t *testing.T) {
 			must(t, a.Free(size-1, 1))
 			runtime.ReadMemStats(&after)
 			if used := after.TotalAlloc - before.TotalAlloc; used > 64<<10 || !slices.Equal(freeRanges(a), []interval{{0, size}}) {
-				t.Fatalf("the books took %d bytes, and %v is free", used, freeRanges(a))
+				t.Fatalf("the free list took %d bytes, and %v is free", used, freeRanges(a))
 			}
 		}
 	})

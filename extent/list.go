@@ -94,13 +94,13 @@ func (l *list) seek(target pair) cursor {
 		goLeft := n.lowest.above(target)
 		id, at = choose(goLeft, id, at), choose(goLeft, n.child[left], n.child[right])
 	}
-	p, line := &l.pages[id], 0
+	p, cacheLine := &l.pages[id], 0
 	if nodes[id].count > 4 {
 		// One pair of each cache line, so that all the lines are fetched at once.
-		line = 7 - (p[4].above(target) + p[8].above(target) + p[12].above(target) + p[16].above(target)) -
+		cacheLine = 7 - (p[4].above(target) + p[8].above(target) + p[12].above(target) + p[16].above(target)) -
 			(p[20].above(target) + p[24].above(target) + p[28].above(target))
 	}
-	i := line & 7 * 4
+	i := cacheLine & 7 * 4
 	return cursor{id, i + 3 - p[i+1].above(target) - p[i+2].above(target) - p[i+3].above(target)}
 }
 

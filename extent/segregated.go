@@ -18,7 +18,7 @@ import (
 // Only one goroutine may call it at a time.
 type Segregated struct {
 	size, free int64
-	books      ranges.Books
+	freeList   ranges.FreeList
 	checks     checkSchedule
 }
 
@@ -27,7 +27,7 @@ type Segregated struct {
 func NewSegregated(size int64) *Segregated {
 	checkManagedSize(size)
 	s := &Segregated{size: size, free: size}
-	s.books.Init(size)
+	s.freeList.Init(size)
 	return s
 }
 
@@ -37,7 +37,7 @@ func (s *Segregated) Alloc(size int64) (offset int64, ok bool) {
 	if size <= 0 || size > s.free {
 		return 0, size == 0
 	}
-	if offset, ok = s.books.Take(size); ok {
+	if offset, ok = s.freeList.Take(size); ok {
 		s.free -= size
 	}
 	return offset, ok
@@ -49,7 +49,7 @@ func (s *Segregated) AllocAt(offset, size int64) error {
 	if !isProper(offset, size, s.size) {
 		return improperRange(offset, size, s.size, memyard.ErrInvalidArgument)
 	}
-	if !s.books.TakeAt(offset, offset+size) {
+	if !s.freeList.TakeAt(offset, offset+size) {
 		return inUse(offset, size)
 	}
 	s.free -= size
@@ -62,7 +62,7 @@ func (s *Segregated) Find(size int64) (offset int64, ok bool) {
 	if size <= 0 || size > s.free {
 		return 0, size == 0
 	}
-	return s.books.Find(size)
+	return s.freeList.Find(size)
 }
 
 // Free implements [Allocator].
@@ -71,12 +71,12 @@ func (s *Segregated) Free(offset, size int64) error {
 	if !isProper(offset, size, s.size) {
 		return improperRange(offset, size, s.size, memyard.ErrInvalidFree)
 	}
-	if end := offset + size; !s.books.Unbump(offset, end) && s.books.Free(offset, end) == 0 {
+	if end := offset + size; !s.freeList.Unbump(offset, end) && s.freeList.Free(offset, end) == 0 {
 		return alreadyFree(offset, size)
 	}
 	s.free += size
-	if invariant.Enabled && s.checks.isDue(int(s.books.Footprint()/8)) {
-		invariant.Check(s.books.Verify(invariant.Check) == s.free, "the holes add up to the free size")
+	if invariant.Enabled && s.checks.isDue(int(s.freeList.Footprint()/8)) {
+		invariant.Check(s.freeList.Verify(invariant.Check) == s.free, "the holes add up to the free size")
 	}
 	return nil
 }
@@ -85,4 +85,4 @@ func (s *Segregated) Free(offset, size int64) error {
 func (s *Segregated) FreeSize() int64 { return notNil(s).free }
 
 // FreeRanges implements [Allocator].
-func (s *Segregated) FreeRanges() iter.Seq2[int64, int64] { return notNil(s).books.Ranges }
+func (s *Segregated) FreeRanges() iter.Seq2[int64, int64] { return notNil(s).freeList.Ranges }

@@ -6,7 +6,7 @@ import "github.com/memyard/memyard/internal/sys/invariant"
 // every record, so that they add constant time to a call on average.
 type checkSchedule struct{ callsLeft int }
 
-// isDue counts a call on books with about that many records.
+// isDue counts a call on an allocator with about that many records.
 func (s *checkSchedule) isDue(records int) bool {
 	if s.callsLeft--; s.callsLeft >= 0 {
 		return false

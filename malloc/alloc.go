@@ -15,11 +15,11 @@ import (
 type mode uint8
 
 const (
-	zeroed  mode = 1 << iota
-	panics       // panic in place of returning an error
-	growing      // leave a huge block room to grow
-	watched      // send the block's free to the sampler
-	frugal       // do not make or refill a processor's cache
+	zeroed   mode = 1 << iota
+	panics        // panic in place of returning an error
+	growing       // leave a huge block room to grow
+	watched       // send the block's free to the sampler
+	noRefill      // do not make or refill a processor's cache
 )
 
 func (m mode) fail(err error) error {
@@ -137,7 +137,7 @@ func (h *Heap) allocOrReclaim(n, align int, m mode) ([]byte, error) {
 	b, err := h.allocOnce(n, align, m)
 	if err != nil {
 		err = account.Retry(err, h.mostCharged(n, align), func() (err error) {
-			b, err = h.allocOnce(n, align, m&^growing|frugal)
+			b, err = h.allocOnce(n, align, m&^growing|noRefill)
 			return err
 		})
 	}
@@ -182,8 +182,8 @@ func (h *Heap) allocOnce(n, align int, m mode) ([]byte, error) {
 //go:norace
 func (h *Heap) allocSmall(n, class int, m mode) (smallBlock, error) {
 	block, processor := h.allocCached(n, class)
-	if block.addr == 0 && m&frugal == 0 {
-		if h.tendCache() && h.refill(class) {
+	if block.addr == 0 && m&noRefill == 0 {
+		if h.ensureCache() && h.refill(class) {
 			block, processor = h.allocCached(n, class)
 		}
 	}

@@ -237,14 +237,14 @@ func (h *Heap) refill(class int) bool {
 	}
 	var batch [maxBatch]smallBlock
 	got, _ := h.takeBlocks(h.shardFor(processor, class), class, batch[:(room+1)/2]) // the caller's own attempt reports a failure
-	h.stash(class, batch[:got])
+	h.putInCache(class, batch[:got])
 	return got > 0
 }
 
-// stash moves free blocks into the caller's cache. What does not fit goes back to its span.
+// putInCache moves free blocks into the caller's cache. What does not fit goes back to its span.
 //
 //go:norace
-func (h *Heap) stash(class int, blocks []smallBlock) {
+func (h *Heap) putInCache(class int, blocks []smallBlock) {
 	processor := xunsafe.Pin()
 	if c := h.cacheOf(processor); c != nil {
 		blocks = c.push(class, blocks)

@@ -72,11 +72,11 @@ func (h *Heap) cacheOf(processor int) *cache {
 	return nil
 }
 
-// tendCache gives the caller's processor an active cache, if it has a parked one or
+// ensureCache gives the caller's processor an active cache, if it has a parked one or
 // the heap is busy enough for a new one. It reports whether the processor has one.
 //
 //go:norace
-func (h *Heap) tendCache() bool {
+func (h *Heap) ensureCache() bool {
 	processor := xunsafe.Pin()
 	hasCache := h.cacheOf(processor) != nil
 	if hasCache || processor >= maxProcessors || h.caches.disabled {

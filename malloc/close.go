@@ -77,7 +77,7 @@ func (h *Heap) releaseAll() {
 	}
 	unmapHuge(liveHuge)
 	unmapHuge(idleHuge)
-	for h.evicting.Load() > 0 { // their refunds must come before the account closes
+	for h.unmapping.Load() > 0 { // their refunds must come before the account closes
 		runtime.Gosched()
 	}
 }

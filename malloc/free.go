@@ -163,7 +163,7 @@ func (h *Heap) freeUnwatched(addr uintptr, samplerIsDone bool) error {
 	if b.mu != nil {
 		h.putInSpan(h.shards[b.page.shard()].Load(), b.seg, b.page, []smallBlock{block})
 		b.unlock()
-		h.tendCache()
+		h.ensureCache()
 		return nil
 	}
 	c := h.cacheOf(b.processor)
@@ -171,6 +171,6 @@ func (h *Heap) freeUnwatched(addr uintptr, samplerIsDone bool) error {
 	if b.unlock(); full {
 		h.makeRoom(class)
 	}
-	h.stash(class, []smallBlock{block})
+	h.putInCache(class, []smallBlock{block})
 	return nil
 }

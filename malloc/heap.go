@@ -59,9 +59,9 @@ type Heap struct {
 	surplus [classCount]atomic.Uint64 // shards with blocks to spare
 
 	// sweeping is held by a tick, Trim and Close, before any other lock.
-	sweeping invariant.Mutex[invariant.HeapSweep]
-	unswept  atomic.Pointer[segment] // a stack of the segments that may have idle OS pages
-	evicting atomic.Int32            // frees that are unmapping huge blocks, outside mu
+	sweeping  invariant.Mutex[invariant.HeapSweep]
+	unswept   atomic.Pointer[segment] // a stack of the segments that may have idle OS pages
+	unmapping atomic.Int32            // frees that are unmapping huge blocks, outside mu
 
 	mu                   invariant.Mutex[invariant.Heap]
 	segments             *segmentList // a pointer, so that unmapEmpty can hold it without the heap

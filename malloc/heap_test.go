@@ -193,7 +193,7 @@ func TestManyGiB(t *testing.T) {
 	b[0], b[n-1] = 1, 1
 	slack := int64(16 << 20)
 	if testkit.IsEmulated() {
-		slack += int64(n / 64) // QEMU keeps books on every mapped page
+		slack += int64(n / 64) // QEMU keeps metadata for every mapped page
 	}
 	if size, _ := h.SizeOf(b); size != n || h.Stats().Live != int64(n) || testkit.RSS(t)-before > slack {
 		t.Errorf("SizeOf is %d, Stats %+v, and RSS grew by %d", size, h.Stats(), testkit.RSS(t)-before)

@@ -161,7 +161,7 @@ func (h *Heap) growHuge(old *segment, n int) (*segment, error) {
 // to make room. The caller holds h.mu.
 //
 //go:norace
-func (h *Heap) putHuge(freed *segment) (evicted segmentList) {
+func (h *Heap) putHuge(freed *segment) (excess segmentList) {
 	h.liveHuge.remove(freed, heapLink)
 	h.idleHuge.push(freed, heapLink)
 	freed.aged = 0
@@ -174,11 +174,11 @@ func (h *Heap) putHuge(freed *segment) (evicted segmentList) {
 			bytes += seg.hugeCommitted
 		} else {
 			h.idleHuge.remove(seg, heapLink)
-			evicted.push(seg, heapLink)
+			excess.push(seg, heapLink)
 		}
 		seg = next
 	}
-	return evicted
+	return excess
 }
 
 // sweepHuge unmaps the idle huge blocks that are due, and reports whether any are left.

@@ -64,7 +64,7 @@ func (h *Heap) takeRun(n int, m mode) (addr uintptr, dirty int, written uint64, 
 		return 0, 0, 0, err
 	}
 	written = seg.written >> first & runMask(0, pagesFor(n))
-	h.claimPages(seg, runMask(first, pagesFor(n)))
+	h.takePages(seg, runMask(first, pagesFor(n)))
 	seg.spans[first] = span{size: n, watched: m&watched != 0}
 	seg.setPages(first, pagesFor(n), largeWord(first))
 	h.noteLeftovers(seg, first, start+n, start+pagesFor(n)*pageSize)
@@ -83,11 +83,11 @@ func (h *Heap) freeLargeAndUnlock(b liveBlock) {
 		b.unlock()
 		return
 	}
-	evicted := h.putHuge(b.seg)
-	h.evicting.Add(1)
+	excess := h.putHuge(b.seg)
+	h.unmapping.Add(1)
 	b.unlock()
-	unmapHuge(evicted)
-	h.evicting.Add(-1)
+	unmapHuge(excess)
+	h.unmapping.Add(-1)
 }
 
 // resizeRun changes a large block's size in place, if the pages after it allow.
@@ -110,7 +110,7 @@ func (h *Heap) resizeRun(b liveBlock, n int) (resized, error) {
 		return resized{}, err
 	}
 	if need > had {
-		h.claimPages(seg, extra)
+		h.takePages(seg, extra)
 		seg.setPages(first+had, need-had, b.page)
 	} else if need < had {
 		h.putPages(seg, first+need, had-need)

@@ -220,7 +220,7 @@ func (l *Local) allocOrFail(n int, m mode) (b []byte, err error) {
 	if err := l.checkOpen(); err != nil {
 		return nil, m.fail(allocError(n, err))
 	}
-	if uint(n-1) < maxSmall && l.tendCache() {
+	if uint(n-1) < maxSmall && l.ensureCache() {
 		if b, err = l.allocSmall(n, m); err != nil {
 			err = allocError(n, err)
 		}
@@ -246,7 +246,7 @@ func (l *Local) mayGainFromCache(n int) bool {
 func (l *Local) allocSmall(n int, m mode) ([]byte, error) {
 	due, block := l.takeBlock(n)
 	if block.addr == 0 {
-		return l.heap.allocAsDue(due, n, minAlign, m|frugal)
+		return l.heap.allocAsDue(due, n, minAlign, m|noRefill)
 	}
 	return handOut(block.addr, n, m), nil
 }
@@ -259,7 +259,7 @@ func (l *Local) freeSlow(addr uintptr, m mode) error {
 	if err := l.checkOpen(); err != nil {
 		return m.fail(freeError(addr, err))
 	}
-	if l.tendCache() && l.makeRoomFor(addr) {
+	if l.ensureCache() && l.makeRoomFor(addr) {
 		return l.free(addr, m)
 	}
 	return l.heap.free(addr, m)

@@ -78,8 +78,8 @@ func (s *localSet) quietestShard() int {
 	return best
 }
 
-// tendCache gives the Local a cache if it is busy enough, and reports whether it has one.
-func (l *Local) tendCache() bool {
+// ensureCache gives the Local a cache if it is busy enough, and reports whether it has one.
+func (l *Local) ensureCache() bool {
 	if l.cache != nil {
 		return true
 	}

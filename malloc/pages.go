@@ -59,7 +59,7 @@ func (h *Heap) findPages(count, need int) (seg *segment, first int, err error) {
 }
 
 //go:norace
-func (h *Heap) claimPages(seg *segment, pages uint64) {
+func (h *Heap) takePages(seg *segment, pages uint64) {
 	seg.free &^= pages
 	seg.idle &^= pages
 	seg.aged &^= pages

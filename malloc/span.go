@@ -26,7 +26,7 @@ func (h *Heap) newSpan(sh *shard, class int) error {
 		// A huge page is shared with other spans, so it is committed under h.mu.
 		err = h.memoryOf(seg).commit(first*pageSize, (first+c.pages)*pageSize)
 	}
-	h.claimPages(seg, runMask(first, c.pages))
+	h.takePages(seg, runMask(first, c.pages))
 	var unit int
 	if err == nil {
 		unit, err = h.takeUnits(seg, c.units)

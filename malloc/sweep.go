@@ -220,7 +220,7 @@ func (h *Heap) sweepFreePages(seg *segment, everything bool) (more bool) {
 		// Pages that were swept before count too: a huge page can go only as a whole.
 		due := seg.free &^ (seg.idle &^ seg.aged)
 		written := seg.written
-		h.claimPages(seg, due)
+		h.takePages(seg, due)
 		h.mu.Unlock()
 		if !everything {
 			written |= h.memoryOf(seg).writtenPages(due)
@@ -253,7 +253,7 @@ func (h *Heap) unmapEmptySegment() bool {
 	h.mu.Lock()
 	seg := h.byFreeRun.find(segmentPages)
 	if seg != nil {
-		h.claimPages(seg, allPages)
+		h.takePages(seg, allPages)
 		h.segments.remove(seg, heapLink)
 	}
 	h.mu.Unlock()

@@ -131,7 +131,7 @@ func (h *Heap) tick() {
 	if moreCaches := h.tickCaches(); morePages || moreCaches {
 		h.scheduleTick()
 	} else {
-		h.account.Settle(h.mayBeIdle)
+		h.account.ClearIdle(h.mayBeIdle)
 	}
 }
 

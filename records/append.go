@@ -13,8 +13,8 @@ import (
 )
 
 func (s *store) append(record []byte) error {
-	if s.insiders.filler.Load() != 0 { // This is lock, which is too large to be inlined.
-		s.insiders.refuseFiller()
+	if s.runners.filler.Load() != 0 { // as in s.lock, which is too large to be inlined
+		s.runners.refuseFromFill()
 	}
 	s.mu.Lock()
 	if !s.appendShort(record) {
@@ -75,7 +75,7 @@ func (s *store) appendFunc(n int, fill func(record []byte)) error {
 			panic(invalid("AppendFunc needs a function that fills the record"))
 		}
 		if clear(room); s.isFilledLocked(n) {
-			s.insiders.fillLocked(fill, room)
+			s.runners.fillLocked(fill, room)
 		} else {
 			fill(room)
 		}
@@ -169,17 +169,17 @@ func (s *store) openStrip(size int) error {
 	}
 	for m := &s.memory; ; {
 		s.followShare()
-		if err := s.holder.catchUp(); err != nil || size <= len(s.open) {
+		if err := s.keeper.catchUp(); err != nil || size <= len(s.open) {
 			return err
 		}
-		isFull := m.inUse > 0 && wholePages(int64(max(size, m.chunk))) > m.limit-s.holder.setAside()-m.inUse
+		isFull := m.inUse > 0 && wholePages(int64(max(size, m.chunk))) > m.limit-s.keeper.setAside()-m.inUse
 		if !isFull {
-			s.holder.startBehind()
+			s.keeper.startBehind()
 			if err := s.openChunk(size); err == nil || m.inUse == 0 {
 				return err
 			}
 		}
-		if s.holder.finishBehind() {
+		if s.keeper.finishBehind() {
 			continue
 		}
 		if err := s.spill(context.Background()); err != nil {
@@ -203,19 +203,19 @@ func (s *store) openChunk(size int) error {
 	return nil
 }
 
-// seal hands the open strip to the holder. The next starts where it ends. A strip's
+// seal hands the open strip to the keeper. The next starts where it ends. A strip's
 // capacity reaches to the end of its chunk, which is how neighbours are recognised.
 func (s *store) seal() {
 	if s.filled > 0 {
 		strip := s.open[:s.filled]
 		s.open, s.filled = s.open[s.filled:], 0
-		s.holder.keep(strip)
+		s.keeper.keep(strip)
 	}
 }
 
 // spill moves the sealed strips to disk and recycles their chunks.
 func (s *store) spill(ctx context.Context) error {
-	err := s.holder.writeOut(ctx)
+	err := s.keeper.writeOut(ctx)
 	if err == nil {
 		s.recycle()
 	}

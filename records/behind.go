@@ -30,14 +30,14 @@ type writeBehind struct {
 func (s *Sorter) startBehind() {
 	m := &s.store.memory
 	isDue := s.mayWriteBehind() && s.behind == nil && len(s.runs) > 0 && m.inUse >= (m.limit-s.setAside())/2
-	if !isDue || len(s.crew.jobs) == 0 || len(m.idle) == 0 || !s.mayAddRuns(1) {
+	if !isDue || len(s.sorting.jobs) == 0 || len(m.idle) == 0 || !s.mayAddRuns(1) {
 		return
 	}
 	sources, err := s.sortedChunks(context.Background())
 	if err != nil {
 		return // the store is closing
 	}
-	b := &writeBehind{jobs: len(s.crew.jobs), chunks: len(m.chunks), frame: pop(&m.idle)}
+	b := &writeBehind{jobs: len(s.sorting.jobs), chunks: len(m.chunks), frame: pop(&m.idle)}
 	s.behind, s.store.open, s.store.leftover = b, nil, nil
 	merger := recsort.NewMerger(s.order, sources, b.frame[:m.frame])
 	b.running.Go(func() {
@@ -70,7 +70,7 @@ func (s *Sorter) finishBehind() bool {
 		return false
 	}
 	s.runs = append(s.runs, new(b.run))
-	s.crew.jobs = slices.Delete(s.crew.jobs, 0, b.jobs)
+	s.sorting.jobs = slices.Delete(s.sorting.jobs, 0, b.jobs)
 	m.recycleOldest(b.chunks)
 	return true
 }

@@ -107,7 +107,7 @@ func (b *Buffer) emit(ctx context.Context, yield func([]byte, error) bool) error
 		}
 		return inMemory.Next()
 	}
-	_, err = s.emit(ctx, s.watched(ctx, Scanning, onDisk.Size()+inMemory.Size(), next), yield)
+	_, err = s.emit(ctx, s.withProgress(ctx, Scanning, onDisk.Size()+inMemory.Size(), next), yield)
 	return err
 }
 
@@ -123,7 +123,7 @@ func (b *Buffer) leastMemory(x, y int64) int64 { return wholePages(max(x, y)) }
 
 func (b *Buffer) writeOut(ctx context.Context) error {
 	unread := b.strips
-	err := b.store.file.Append(&b.spilled, b.store.watched(ctx, Spilling, unread.Size(), unread.Next))
+	err := b.store.file.Append(&b.spilled, b.store.withProgress(ctx, Spilling, unread.Size(), unread.Next))
 	if err == nil {
 		b.strips = recsort.Strips{}
 	}

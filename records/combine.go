@@ -16,7 +16,7 @@ func (s *Sorter) emitCombined(ctx context.Context, next stream, yield func([]byt
 			return true
 		}
 		var folded bool
-		guard(&failure, func() error {
+		catchPanic(&failure, func() error {
 			if s.order.CompareKeys(s.order.KeyOf(slices.Clip(soFar)), s.order.KeyOf(record)) == 0 {
 				soFar, folded = append(soFar[:0], s.combine(soFar, record)...), true
 			}

@@ -41,9 +41,9 @@ func (e *PanicError) Unwrap() error {
 
 var errGoexit = errors.New("a function of the Order called runtime.Goexit")
 
-// guard runs work, which calls functions of an Order, and sets *err however it
+// catchPanic runs work, which calls functions of an Order, and sets *err however it
 // ends. The caller's deferred functions can thus see a Goexit too.
-func guard(err *error, work func() error) {
+func catchPanic(err *error, work func() error) {
 	*err = errGoexit
 	defer func() {
 		if value := recover(); value != nil {

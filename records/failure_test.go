@@ -213,7 +213,7 @@ func TestGoexitInOrderDoesNotHang(t *testing.T) {
 			call()
 		}()
 		<-done
-		s.owner.(*Sorter).crew.running.Wait()
+		s.owner.(*Sorter).sorting.running.Wait()
 		exit.Store(false)
 		if err := s.scanError(); err != nil {
 			wantError(t, err, errGoexit)

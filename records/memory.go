@@ -21,9 +21,9 @@ type memory struct {
 	inUse  int64    // their size
 	idle   [][]byte // plain chunks
 
-	// economise, if set, frees scratch that only adds speed, and reports whether
+	// freeSpareScratch, if set, frees scratch that only adds speed, and reports whether
 	// there was any. It is called only while no chunk is in use.
-	economise func() bool
+	freeSpareScratch func() bool
 }
 
 // An urgency says how much an allocation may give up to succeed.
@@ -93,7 +93,7 @@ func (m *memory) alloc(n int64, need account.Need, u urgency) ([]byte, error) {
 		m.trimTo(keep)
 		b, err = m.allocOnce(n, need, u)
 	}
-	if err != nil && m.inUse == 0 && m.economise != nil && m.economise() {
+	if err != nil && m.inUse == 0 && m.freeSpareScratch != nil && m.freeSpareScratch() {
 		b, err = m.allocOnce(n, need, u)
 	}
 	return b, err

@@ -31,15 +31,15 @@ func (p *pipeline) close() {
 	p.running.Wait()
 }
 
-// hire returns how many workers should merge that many sources: 0 if they are too
+// workersFor returns how many workers should merge that many sources: 0 if they are too
 // small to be worth a goroutine.
-func (p *pipeline) hire(sources int) int {
+func (p *pipeline) workersFor(sources int) int {
 	s, m := p.sorter, &p.sorter.store.memory
 	if m.workers == 1 || sources == 1 || p.total <= 2*int64(m.chunk) {
 		return 0
 	}
-	_ = s.crew.hire(sources / 2) // cannot fail, as there is a first worker
-	return min(sources/2, len(s.crew.workers))
+	_ = s.sorting.addWorkers(sources / 2) // cannot fail, as there is a first worker
+	return min(sources/2, len(s.sorting.workers))
 }
 
 // spread starts n workers, each on a group of neighbouring sources, and returns what
@@ -47,8 +47,8 @@ func (p *pipeline) hire(sources int) int {
 func (p *pipeline) spread(sources []recsort.Source, n int, ahead readAhead) (pipes []recsort.Source) {
 	s := p.sorter
 	for _, group := range divide(sources, p.total, n) {
-		pipe := newPipe(s.newMerger(p.stage, group, nil), s.crew.workers[p.pipes].scratch, s.store.memory.frame)
-		s.store.insiders.start(&p.running, func() { pipe.fill(p.stop, ahead) })
+		pipe := newPipe(s.newMerger(p.stage, group, nil), s.sorting.workers[p.pipes].scratch, s.store.memory.frame)
+		s.store.runners.start(&p.running, func() { pipe.fill(p.stop, ahead) })
 		p.pipes, pipes = p.pipes+1, append(pipes, pipe)
 	}
 	return pipes
@@ -60,7 +60,7 @@ func (p *pipeline) spread(sources []recsort.Source, n int, ahead readAhead) (pip
 func (s *Sorter) merge(ctx context.Context, stage Stage, sources []recsort.Source, ahead readAhead, consume func(stream) error) error {
 	p := s.newPipeline(stage, sources)
 	defer p.close()
-	if workers := p.hire(len(sources)); workers > 0 && s.isTyped && stage == Scanning {
+	if workers := p.workersFor(len(sources)); workers > 0 && s.isTyped && stage == Scanning {
 		if workers > 2 {
 			sources = p.spread(sources, workers-1, nil)
 		}
@@ -71,15 +71,15 @@ func (s *Sorter) merge(ctx context.Context, stage Stage, sources []recsort.Sourc
 	// A run must be cut into frames, even if it has just one source.
 	last, m := sources[0], &s.store.memory
 	if len(sources) > 1 || stage != Scanning && p.pipes == 0 {
-		last = s.newMerger(stage, sources, s.crew.workers[0].scratch[m.chunk:][:m.frame])
+		last = s.newMerger(stage, sources, s.sorting.workers[0].scratch[m.chunk:][:m.frame])
 	}
-	return consume(s.store.watched(ctx, stage, p.total, guarded(last.Next)))
+	return consume(s.store.withProgress(ctx, stage, p.total, catchingPanics(last.Next)))
 }
 
-// guarded wraps a stream that calls functions of an Order, as guard does.
-func guarded(next stream) stream {
+// catchingPanics wraps a stream that calls functions of an Order, as catchPanic does.
+func catchingPanics(next stream) stream {
 	return func() (strip []byte, err error) {
-		guard(&err, func() (err error) {
+		catchPanic(&err, func() (err error) {
 			strip, err = next()
 			return err
 		})

@@ -11,7 +11,7 @@ import (
 
 // A narrowMerge merges two runs when there is memory for the longest strip of either, but
 // not of both. Strips that are short go to a small buffer of their run's own, and the long
-// ones take turns in one shared buffer. A strip that must leave it is parked: its present
+// ones take turns in one shared buffer. A strip that must leave it is unloaded: its present
 // key is copied out, which is all that a comparison needs, and the strip is read again
 // when that key wins.
 //
@@ -19,21 +19,21 @@ import (
 type narrowMerge struct {
 	order  *recsort.Order
 	file   *spill.File
-	sides  [2]narrowSide // at most one is parked
+	sides  [2]narrowSide // at most one is unloaded
 	shared []byte
 	out    []byte // gathers short records into a strip
-	piece  []byte // receives a parked key from the file
+	piece  []byte // receives an unloaded key from the file
 }
 
 type narrowSide struct {
 	before, after spill.Reader // at the present strip, and at the next
 	own           []byte
-	strip         []byte // its contents are stale while the side is parked
+	strip         []byte // its contents are stale while the side is unloaded
 	at            int    // of the present record
 
-	isParked bool
-	keyHead  []byte    // the start of the parked key, in own
-	keyTail  spill.Run // the rest of it
+	isUnloaded bool
+	keyHead    []byte    // the start of the unloaded key, in own
+	keyTail    spill.Run // the rest of it
 }
 
 func (side *narrowSide) isSpent() bool  { return side.at == len(side.strip) }
@@ -51,7 +51,7 @@ func (s *Sorter) mergeNarrowly(ctx context.Context, start int) error {
 	}
 	defer memory.giveBack(shared)
 	m := &narrowMerge{order: &s.order, file: &s.store.file, shared: shared}
-	scratch := slices.Collect(slices.Chunk(s.crew.workers[0].scratch, memory.chunk/2))
+	scratch := slices.Collect(slices.Chunk(s.sorting.workers[0].scratch, memory.chunk/2))
 	m.out, m.piece = scratch[2][:memory.frame], scratch[3][:memory.frame]
 	for i, run := range pair {
 		m.sides[i] = narrowSide{after: *m.file.NewReader(run, nil), own: scratch[i]}
@@ -61,7 +61,7 @@ func (s *Sorter) mergeNarrowly(ctx context.Context, start int) error {
 		m.file.Free(&m.sides[1].keyTail)
 	}()
 	merged := new(spill.Run)
-	if err := m.file.Append(merged, s.store.watched(ctx, Merging, pair[0].Size+pair[1].Size, guarded(m.next))); err != nil {
+	if err := m.file.Append(merged, s.store.withProgress(ctx, Merging, pair[0].Size+pair[1].Size, catchingPanics(m.next))); err != nil {
 		return err
 	}
 	s.replaceRuns(start, start+2, merged)
@@ -107,9 +107,9 @@ func (m *narrowMerge) choose() (*narrowSide, error) {
 			a, b = b, a
 		}
 	}
-	if a.isParked {
+	if a.isUnloaded {
 		m.file.Free(&a.keyTail)
-		a.isParked = false
+		a.isUnloaded = false
 		return a, m.load(a, b, len(a.strip))
 	}
 	return a, nil
@@ -132,8 +132,8 @@ func (m *narrowMerge) refill(side, other *narrowSide) error {
 func (m *narrowMerge) load(side, other *narrowSide, size int) (err error) {
 	buffer := side.own
 	if size > len(buffer) {
-		if buffer = m.shared; other.isShared() && !other.isSpent() && !other.isParked {
-			if err := m.park(other); err != nil {
+		if buffer = m.shared; other.isShared() && !other.isSpent() && !other.isUnloaded {
+			if err := m.unload(other); err != nil {
 				return err
 			}
 		}
@@ -143,9 +143,9 @@ func (m *narrowMerge) load(side, other *narrowSide, size int) (err error) {
 	return err
 }
 
-func (m *narrowMerge) park(side *narrowSide) error {
+func (m *narrowMerge) unload(side *narrowSide) error {
 	key := m.key(side)
-	side.isParked, side.keyHead = true, side.own[:copy(side.own, key)]
+	side.isUnloaded, side.keyHead = true, side.own[:copy(side.own, key)]
 	tail := key[len(side.keyHead):]
 	return m.file.Append(&side.keyTail, func() (piece []byte, _ error) {
 		n := min(len(tail), len(m.piece))
@@ -161,19 +161,19 @@ func (m *narrowMerge) precedes(x, y *narrowSide) (bool, error) {
 	switch {
 	case y.isSpent():
 		return true, nil
-	case x.isParked:
-		order, err := m.compareParked(x, m.key(y))
+	case x.isUnloaded:
+		order, err := m.compareUnloaded(x, m.key(y))
 		return order < 0, err
-	case y.isParked:
-		order, err := m.compareParked(y, m.key(x))
+	case y.isUnloaded:
+		order, err := m.compareUnloaded(y, m.key(x))
 		return order > 0, err
 	}
 	return bytes.Compare(m.key(x), m.key(y)) < 0, nil
 }
 
-// compareParked is [bytes.Compare] of a parked side's key and another key. It reads only
+// compareUnloaded is [bytes.Compare] of an unloaded side's key and another key. It reads only
 // as far as the two agree.
-func (m *narrowMerge) compareParked(side *narrowSide, key []byte) (order int, err error) {
+func (m *narrowMerge) compareUnloaded(side *narrowSide, key []byte) (order int, err error) {
 	tail := m.file.NewReader(&side.keyTail, m.piece)
 	for piece := side.keyHead; len(piece) > 0; piece, err = tail.Next() {
 		n := min(len(piece), len(key))

@@ -36,7 +36,7 @@ func TestRecordsThatFitOnlyOneAtATimeAreSorted(t *testing.T) {
 			}
 		}
 		if s.check(); s.Stats().Spilled > s.Stats().Bytes*101/100 {
-			t.Errorf("parked keys are still on disk: %+v", s.Stats())
+			t.Errorf("unloaded keys are still on disk: %+v", s.Stats())
 		}
 	}
 }

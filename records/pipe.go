@@ -10,24 +10,24 @@ const pipeDepth = 4
 type pipe struct {
 	merger *recsort.Merger
 	empty  chan []byte
-	full   chan parcel
+	full   chan pipeItem
 	err    error // why full was closed
 
-	held     parcel
+	held     pipeItem
 	returned chan struct{} // says that a lent strip has been read
 }
 
-// A parcel carries a strip through a pipe. The strip is in frame or, if it is one
+// A pipeItem carries a strip through a pipe. The strip is in frame or, if it is one
 // record that is larger, still in the memory of its source, which is lent until read.
-type parcel struct{ strip, frame []byte }
+type pipeItem struct{ strip, frame []byte }
 
-func (p parcel) isLent() bool { return len(p.strip) > len(p.frame) }
+func (p pipeItem) isLent() bool { return len(p.strip) > len(p.frame) }
 
 func newPipe(merger *recsort.Merger, memory []byte, frame int) *pipe {
 	p := &pipe{
 		merger:   merger,
 		empty:    make(chan []byte, pipeDepth),
-		full:     make(chan parcel, pipeDepth),
+		full:     make(chan pipeItem, pipeDepth),
 		returned: make(chan struct{}, 1),
 	}
 	for i := range pipeDepth {
@@ -44,9 +44,9 @@ type readAhead func(strip []byte, hasTime bool)
 // fill merges until the end, an error, or stop.
 func (p *pipe) fill(stop <-chan struct{}, ahead readAhead) {
 	defer close(p.full)
-	guard(&p.err, func() (err error) {
+	catchPanic(&p.err, func() (err error) {
 		for {
-			var next parcel
+			var next pipeItem
 			select {
 			case next.frame = <-p.empty:
 			case <-stop:

@@ -112,7 +112,7 @@ func TestWorkerThatCallsBackBetweenCallsChangesNothing(t *testing.T) {
 	for i := range 6 {
 		s, calls := holdWorker(t)
 		calls <- append(waitingCalls(s), func() { _ = s.Close() })[i]
-		s.owner.(*Sorter).crew.running.Wait()
+		s.owner.(*Sorter).sorting.running.Wait()
 		wantError(t, s.scanError(), errReentry)
 		s.check()
 	}

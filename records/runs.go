@@ -71,9 +71,9 @@ func (s *Sorter) readers(runs []*spill.Run, buffers []byte) (sources []recsort.S
 
 // sortedChunks returns sources for the records in memory.
 func (s *Sorter) sortedChunks(ctx context.Context) (sources []recsort.Source, err error) {
-	runs, err := s.crew.finish(func() error { return s.store.interrupted(ctx) })
+	runs, err := s.sorting.finish(func() error { return s.store.interrupted(ctx) })
 	if err == nil {
-		guard(&err, func() error {
+		catchPanic(&err, func() error {
 			sources = recsort.Chain(s.order, runs)
 			return nil
 		})
@@ -91,7 +91,7 @@ func (s *Sorter) writeOut(ctx context.Context) error {
 		return err
 	}
 	s.runs = append(s.runs, runs...)
-	s.crew.forget()
+	s.sorting.forget()
 	return nil
 }
 
@@ -101,7 +101,7 @@ func (s *Sorter) writeOut(ctx context.Context) error {
 func (s *Sorter) writeRuns(ctx context.Context, sources []recsort.Source) ([]*spill.Run, error) {
 	p := s.newPipeline(Spilling, sources)
 	defer p.close()
-	workers := p.hire(len(sources))
+	workers := p.workersFor(len(sources))
 	if workers < 2 || !s.mayAddRuns(workers) {
 		run, err := s.writeRun(ctx, Spilling, sources)
 		return []*spill.Run{run}, err
@@ -112,8 +112,8 @@ func (s *Sorter) writeRuns(ctx context.Context, sources []recsort.Source) ([]*sp
 		runs[i] = new(spill.Run)
 	}
 	turn := 0
-	// This loop ends, since watched does not call it once every pipe is spent.
-	next := s.store.watched(ctx, Spilling, p.total, func() (strip []byte, err error) {
+	// This loop ends, since withProgress does not call it once every pipe is spent.
+	next := s.store.withProgress(ctx, Spilling, p.total, func() (strip []byte, err error) {
 		for len(strip) == 0 && err == nil {
 			turn = (turn + 1) % len(pipes)
 			strip, err = pipes[turn].Next()

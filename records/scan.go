@@ -37,9 +37,9 @@ func (s *store) lockAndScan(ctx context.Context, body func() error) error {
 	})
 }
 
-// watched wraps next, which gives total bytes, to report progress and to stop when
+// withProgress wraps next, which gives total bytes, to report progress and to stop when
 // ctx ends or the store is closed.
-func (s *store) watched(ctx context.Context, stage Stage, total int64, next stream) stream {
+func (s *store) withProgress(ctx context.Context, stage Stage, total int64, next stream) stream {
 	done := int64(0)
 	return func() ([]byte, error) {
 		if s.progress != nil {

@@ -203,7 +203,7 @@ func TestOwnerKeepsNoPointerToUnmappedMemory(t *testing.T) {
 		m := &s.store.memory
 		noteAll := func(lists ...[][]byte) (held []testkit.AddressRange) {
 			if sorter, ok := s.owner.(*Sorter); ok {
-				sorter.crew.running.Wait()
+				sorter.sorting.running.Wait()
 			}
 			for _, list := range lists {
 				for _, chunk := range list {

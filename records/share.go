@@ -26,7 +26,7 @@ func (s *store) followShare() {
 	resized := m.resized(m.wantedPlan())
 	if m.limit = resized.limit; m.inUse == 0 {
 		m.workers = resized.workers
-		s.holder.freeScratch(m.workers)
+		s.keeper.freeScratch(m.workers)
 	}
 	for len(m.idle) > 1 && m.account.Committed() > m.limit {
 		m.freeIdleChunk()
@@ -76,7 +76,7 @@ func (s *store) admit(n int) error {
 	}
 	withHeader := func(n int) int64 { return int64(recsort.HeaderSize(n) + n) }
 	a := s.memory.account
-	least := s.holder.leastMemory(withHeader(n), withHeader(s.largest[0]))
+	least := s.keeper.leastMemory(withHeader(n), withHeader(s.largest[0]))
 	// Only a charge gives an exact answer, since what others have idle is an estimate.
 	if more := least - a.Committed(); more > 0 {
 		if err := a.Reserve(account.GoHeap, more); err != nil {

@@ -43,7 +43,7 @@ type Sorter struct {
 	order   recsort.Order
 	combine func(soFar, next []byte) []byte
 	runs    []*spill.Run // oldest first
-	crew    crew         // has the records that come after runs
+	sorting workerPool   // has the records that come after runs
 	behind  *writeBehind // nil unless one has been started and not finished
 
 	// isTyped says that the caller encodes and decodes values, which is enough work for
@@ -63,8 +63,8 @@ func newSorterOfKind(kind string, o Options, order recsort.Order, combine func(s
 		return nil, err
 	}
 	s := &Sorter{store: store, order: order, combine: combine}
-	s.crew.order, s.crew.memory, s.crew.insiders = s.order, &store.memory, &store.insiders
-	store.memory.economise = func() bool { return s.crew.dismiss(1) }
+	s.sorting.order, s.sorting.memory, s.sorting.runners = s.order, &store.memory, &store.runners
+	store.memory.freeSpareScratch = func() bool { return s.sorting.removeWorkers(1) }
 	store.register(kind, o, s)
 	return s, nil
 }
@@ -133,7 +133,7 @@ func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error
 func (s *Sorter) mergeAll(ctx context.Context, ahead readAhead, consume func(stream) error) error {
 	s.stopBehind()
 	// An append that changed the plan and then failed has left no worker.
-	if err := s.crew.hire(1); err != nil {
+	if err := s.sorting.addWorkers(1); err != nil {
 		return err
 	}
 	buffers, err := s.prepareLastMerge(ctx)
@@ -148,15 +148,15 @@ func (s *Sorter) mergeAll(ctx context.Context, ahead readAhead, consume func(str
 	return s.merge(ctx, Scanning, append(s.readers(s.runs, buffers), inMemory...), ahead, consume)
 }
 
-func (s *Sorter) keep(strip []byte)    { s.crew.add(strip) }
-func (s *Sorter) freeScratch(keep int) { s.crew.dismiss(keep) }
+func (s *Sorter) keep(strip []byte)    { s.sorting.add(strip) }
+func (s *Sorter) freeScratch(keep int) { s.sorting.removeWorkers(keep) }
 
 func (s *Sorter) catchUp() error {
 	lag := 2
 	if s.behind != nil {
 		lag = chunksPerWorker // The spill has a worker's processor for now, and the worker catches up later.
 	}
-	if err := s.crew.keepUp(lag); err != nil {
+	if err := s.sorting.sortBacklog(lag); err != nil {
 		return err
 	}
 	return s.limitRuns(context.Background())
@@ -164,6 +164,6 @@ func (s *Sorter) catchUp() error {
 
 func (s *Sorter) forget() {
 	s.stopBehind()
-	s.crew.forget()
+	s.sorting.forget()
 	s.runs = nil
 }

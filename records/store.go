@@ -23,9 +23,9 @@ type Stats struct {
 	Spilled   int64 // bytes on disk
 }
 
-// A holder keeps the sealed strips of a store, and is what differs between a Buffer
+// A stripKeeper keeps the sealed strips of a store, and is what differs between a Buffer
 // and a Sorter. Only the goroutine that has the store to itself calls it.
-type holder interface {
+type stripKeeper interface {
 	// keep takes over a strip, whose records come after all that it has.
 	keep(strip []byte)
 	// catchUp does the work that is due before more records come.
@@ -65,7 +65,7 @@ type store struct {
 	state        state
 	count, bytes int64
 	totalLimit   int64
-	insiders     insiders
+	runners      callbackRunners
 	workEnded    sync.Cond
 	closing      atomic.Bool
 	idleBytes    atomic.Int64 // what a spent budget could take back
@@ -78,7 +78,7 @@ type store struct {
 	largest  [2]int // lengths of the two largest records, if those have 128 bytes or more
 	memory   memory
 	file     spill.File
-	holder   holder
+	keeper   stripKeeper
 	progress func(Progress)
 }
 
@@ -98,8 +98,8 @@ func newStore(o Options) (*store, error) {
 }
 
 // register comes last in a constructor, since from then on any goroutine may trim s.
-func (s *store) register(kind string, o Options, k holder) {
-	s.holder = k
+func (s *store) register(kind string, o Options, k stripKeeper) {
+	s.keeper = k
 	account.Open(s, account.Options[store]{
 		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
 		Trim: (*store).trimForOthers, NotesIdle: true, Idle: func(s *store) int64 { return s.idleBytes.Load() },
@@ -108,13 +108,13 @@ func (s *store) register(kind string, o Options, k holder) {
 }
 
 func (s *store) lock() {
-	s.insiders.refuseFiller()
+	s.runners.refuseFromFill()
 	s.mu.Lock()
 }
 
 // waitForWork waits until the state may have changed. The caller holds mu.
 func (s *store) waitForWork() {
-	s.insiders.refuse()
+	s.runners.refuse()
 	s.workEnded.Wait()
 }
 
@@ -136,13 +136,13 @@ func (s *store) await() error {
 // exclusively runs work with the store to itself but without mu, which is held
 // on entry and on return. Len, Stats and Close thus never wait for the disk.
 func (s *store) exclusively(during state, work func() error) error {
-	s.insiders.refuse()
-	s.state, s.insiders.sole = during, gid.Current()
+	s.runners.refuse()
+	s.state, s.runners.exclusive = during, gid.Current()
 	s.noteIdle()
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
-		s.state, s.insiders.sole = ready, gid.Unknown
+		s.state, s.runners.exclusive = ready, gid.Unknown
 		if during == releasing {
 			s.state = closed
 		} else if s.closing.Load() {
@@ -174,13 +174,13 @@ func (s *store) reset() error {
 	if err := s.await(); err != nil {
 		return named(err)
 	}
-	s.insiders.refuse() // before anything changes
+	s.runners.refuse() // before anything changes
 	s.count, s.bytes = 0, 0
 	return named(s.exclusively(working, s.dropRecords))
 }
 
 func (s *store) dropRecords() error {
-	s.holder.forget()
+	s.keeper.forget()
 	s.recycle()
 	s.largest = [2]int{}
 	return s.file.Close()
@@ -211,7 +211,7 @@ func (s *store) trimTo(keep int) {
 // freeAll unmaps everything. No record is in memory.
 func (s *store) freeAll() {
 	s.recycle()
-	s.holder.freeScratch(0)
+	s.keeper.freeScratch(0)
 	s.memory.trimTo(0)
 	invariant.Check(s.memory.account.Committed() == 0, "a store knows all the memory that it holds")
 }
@@ -220,7 +220,7 @@ func (s *store) close() error {
 	s.lock()
 	defer s.mu.Unlock()
 	if s.state == ready {
-		s.insiders.refuse() // before anything changes
+		s.runners.refuse() // before anything changes
 		s.closing.Store(true)
 		return named(s.release())
 	}

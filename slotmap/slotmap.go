@@ -176,7 +176,7 @@ func (m *Map[T]) TryNew() (Handle[T], *T, error) {
 // one may be odd.
 func (s *slot[T]) next() uint32 { return (s.generation + 1) | 1 }
 
-// candidate returns the slot that is next in line, or the end if a chunk is needed.
+// candidate returns the slot that New takes next, or the end if a chunk is needed.
 func (m *Map[T]) candidate() uint32 {
 	if m.free != 0 {
 		return m.free - 1
@@ -184,7 +184,7 @@ func (m *Map[T]) candidate() uint32 {
 	return m.top
 }
 
-// take removes the candidate from the line and counts it as occupied.
+// take removes the candidate from the free slots and counts it as occupied.
 func (m *Map[T]) take(candidate *slot[T]) {
 	if m.free != 0 {
 		m.free = candidate.nextFree

@@ -4,7 +4,7 @@ import (
 	"iter"
 )
 
-// An Allocator keeps the books for the offsets [0, Size), and owns no memory.
+// An Allocator allocates from the offsets [0, Size), and owns no memory.
 // In the zero value nothing is free. Only one goroutine may call it at a time.
 type Allocator struct {
 	Size  int
@@ -15,7 +15,7 @@ type Allocator struct {
 // the Allocator.
 type space struct {
 	size, free int
-	books      books
+	freeList   freeList
 }
 
 // A Block is the range [Start, End).
@@ -38,7 +38,7 @@ func NewAllocator(size int) (result *Allocator) {
 // Init makes everything free, at a new size.
 func (a *Allocator) Init(size int) {
 	s := &space{size: max(size, 0), free: max(size, 0)}
-	s.books.Init(int64(s.size))
+	s.freeList.Init(int64(s.size))
 	a.Size, a.space = size, s
 }
 
@@ -49,7 +49,7 @@ func (a *Allocator) Allocate(size int) (offset int) {
 	if s == nil || size <= 0 || size > s.free {
 		return offsetOrMinusOne(0, s != nil && size == 0)
 	}
-	start, ok := s.books.Take(int64(size))
+	start, ok := s.freeList.Take(int64(size))
 	if ok {
 		s.free -= size
 	}
@@ -62,7 +62,7 @@ func (a *Allocator) Find(size int) (offset int) {
 	if s == nil || size <= 0 || size > s.free {
 		return offsetOrMinusOne(0, s != nil && size == 0)
 	}
-	return offsetOrMinusOne(s.books.Find(int64(size)))
+	return offsetOrMinusOne(s.freeList.Find(int64(size)))
 }
 
 func offsetOrMinusOne(offset int64, ok bool) int {
@@ -79,7 +79,7 @@ func (a *Allocator) Free(offset, size int) {
 	if s == nil || offset < 0 || size <= 0 || size > s.size-offset {
 		return
 	}
-	if start, end := int64(offset), int64(offset+size); s.books.Extend(start, end) || s.books.Free(start, end) > 0 {
+	if start, end := int64(offset), int64(offset+size); s.freeList.Extend(start, end) || s.freeList.Free(start, end) > 0 {
 		s.free += size
 	}
 }
@@ -97,7 +97,7 @@ func (a *Allocator) GetBlocks() (blocks []*Block) {
 	if a.space == nil {
 		return nil
 	}
-	return collectBlocks(a.space.books.Ranges)
+	return collectBlocks(a.space.freeList.Ranges)
 }
 
 func collectBlocks(ranges iter.Seq2[int64, int64]) (blocks []*Block) {

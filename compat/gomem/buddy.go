@@ -9,12 +9,12 @@ import (
 
 const buddyUnits = BuddySize >> MinPowerOf2
 
-// A Buddy keeps the books for 524288 units, in aligned blocks of a power of two,
+// A Buddy allocates from 524288 units, in aligned blocks of a power of two,
 // and owns no memory. In the zero value everything is free. Any goroutine may
 // call it.
 type Buddy struct {
-	mu    invariant.Mutex[invariant.CompatTable]
-	books *extent.Buddy
+	mu       invariant.Mutex[invariant.CompatTable]
+	freeList *extent.Buddy
 }
 
 // NewBuddy returns a Buddy with everything free.
@@ -38,8 +38,8 @@ func PutBuddy(b *Buddy) {
 
 func (b *Buddy) lock() {
 	b.mu.Lock()
-	if b.books == nil {
-		b.books = extent.NewBuddy(buddyUnits, 1)
+	if b.freeList == nil {
+		b.freeList = extent.NewBuddy(buddyUnits, 1)
 	}
 }
 
@@ -52,7 +52,7 @@ func (b *Buddy) Alloc(size int) (offset int, err error) {
 	}
 	b.lock()
 	defer b.mu.Unlock()
-	start, ok := b.books.Alloc(int64(size))
+	start, ok := b.freeList.Alloc(int64(size))
 	if !ok {
 		return 0, NotFoundErr
 	}
@@ -67,9 +67,9 @@ func (b *Buddy) Free(offset int) error {
 	}
 	b.lock()
 	defer b.mu.Unlock()
-	start, size, ok := b.books.BlockAt(int64(offset))
+	start, size, ok := b.freeList.BlockAt(int64(offset))
 	if !ok {
 		return NotFoundErr
 	}
-	return b.books.Free(start, size)
+	return b.freeList.Free(start, size)
 }

@@ -12,15 +12,15 @@ import (
 // A buddyMapping is BuddySize bytes from which slabs are cut under the tag
 // enable_buddy.
 type buddyMapping struct {
-	memory []byte
-	books  *extent.Buddy
+	memory   []byte
+	freeList *extent.Buddy
 
 	// users counts the slabs on each OS page, which is charged while it has any.
 	// Without enable_mmap no page goes back, and a count stays at 1.
 	users []uint16
 }
 
-func newBuddyMapping(from *account.Lasting) (*buddyMapping, error) {
+func newBuddyMapping(from *account.PermanentMappings) (*buddyMapping, error) {
 	var need account.Need
 	if mapsSlabs {
 		need = account.HugePages
@@ -34,7 +34,7 @@ func newBuddyMapping(from *account.Lasting) (*buddyMapping, error) {
 
 // cut returns nil if there is no room.
 func (b *buddyMapping) cut(size int) []byte {
-	offset, ok := b.books.Alloc(int64(size))
+	offset, ok := b.freeList.Alloc(int64(size))
 	if !ok {
 		return nil
 	}
@@ -42,7 +42,7 @@ func (b *buddyMapping) cut(size int) []byte {
 }
 
 func (b *buddyMapping) free(slab []byte) {
-	_ = b.books.Free(int64(b.offsetOf(slab)), int64(len(slab))) // a slab is released once, so this is a whole block
+	_ = b.freeList.Free(int64(b.offsetOf(slab)), int64(len(slab))) // a slab is released once, so this is a whole block
 }
 
 func (b *buddyMapping) offsetOf(slab []byte) int {

@@ -37,7 +37,7 @@ type offHeapStore struct {
 	live    atomic.Int64 // the footprint of the slabs in use
 
 	mu            invariant.Mutex[invariant.CompatTable]
-	mappings      account.Lasting
+	mappings      account.PermanentMappings
 	buddies       []*buddyMapping
 	pooled        [len(pooledSizes)][]*storage
 	quarantine    []*storage // oldest first

@@ -4,8 +4,8 @@ package gomem
 
 import "github.com/memyard/memyard/internal/engine/ranges"
 
-// books are the free ranges of a slab or an Allocator.
-type books = ranges.Books
+// A freeList holds the free ranges of a slab or an Allocator.
+type freeList = ranges.FreeList
 
 // Walk visits b, unless it is nil.
 func (b *Block) Walk(fn func(*Block)) {

@@ -61,7 +61,7 @@ func (sma *ScalableMemoryAllocator) Malloc(size int) (memory []byte) {
 	}
 	sma.mu.Lock()
 	if child := sma.cutting; child != nil {
-		if start, ok := child.books.Bump(int64(size)); ok {
+		if start, ok := child.freeList.Bump(int64(size)); ok {
 			sma.totalMalloc += int64(size)
 			memory = child.handOut(start, size)
 			sma.mu.Unlock()
@@ -73,7 +73,7 @@ func (sma *ScalableMemoryAllocator) Malloc(size int) (memory []byte) {
 
 func (sma *ScalableMemoryAllocator) mallocAndUnlock(size int) []byte {
 	defer sma.mu.Unlock()
-	child, start := sma.place(size, (*books).TakeNext)
+	child, start := sma.place(size, (*freeList).TakeNext)
 	sma.totalMalloc += int64(size)
 	sma.cutting = nil
 	if child == sma.children[0] || sma.totalMalloc >= sma.settledAt {
@@ -91,17 +91,17 @@ func (sma *ScalableMemoryAllocator) Borrow(size int) (memory []byte) {
 	}
 	sma.mu.Lock()
 	defer sma.mu.Unlock()
-	child, start := sma.place(size, (*books).FindNext)
+	child, start := sma.place(size, (*freeList).FindNext)
 	return child.bytesAt(start, size)
 }
 
 // place asks fit of each slab, oldest first, and adds one if none has room.
-func (sma *ScalableMemoryAllocator) place(size int, fit func(*books, int64) (int64, bool)) (*MemoryAllocator, int64) {
+func (sma *ScalableMemoryAllocator) place(size int, fit func(*freeList, int64) (int64, bool)) (*MemoryAllocator, int64) {
 	if len(sma.dropped) > 0 {
 		sma.endDropped()
 	}
 	for _, child := range sma.children {
-		if start, ok := fit(child.books, int64(size)); ok {
+		if start, ok := fit(child.freeList, int64(size)); ok {
 			return child, start
 		}
 	}
@@ -116,7 +116,7 @@ func (sma *ScalableMemoryAllocator) place(size int, fit func(*books, int64) (int
 		next *= 2
 	}
 	child := sma.adopt(next)
-	start, _ := fit(child.books, int64(size))
+	start, _ := fit(child.freeList, int64(size))
 	return child, start
 }
 
@@ -138,7 +138,7 @@ func (sma *ScalableMemoryAllocator) Free(mem []byte) bool {
 	}
 	start, _ := child.bounds.Offset(mem)
 	end := start + int64(len(mem))
-	ok := child.books.Extend(start, end) || child.books.Free(start, end) > 0
+	ok := child.freeList.Extend(start, end) || child.freeList.Free(start, end) > 0
 	if ok {
 		sma.totalFree += int64(len(mem))
 		if child.storage.live -= len(mem); child.storage.live == 0 && child != sma.spare {
@@ -163,7 +163,7 @@ func (sma *ScalableMemoryAllocator) keepOneSpare(emptied *MemoryAllocator) {
 	sma.spare = emptied
 	if other.storage.isReused() {
 		sma.dropped, sma.cutting = append(sma.dropped, other), nil
-		other.books = nil
+		other.freeList = nil
 	} else {
 		other.retire().end()
 	}

@@ -13,10 +13,10 @@ import (
 type MemoryAllocator struct {
 	Size int
 
-	owner   *ScalableMemoryAllocator // whose lock guards the rest, or nil; constant
-	storage *storage                 // nil once recycled
-	bounds  ranges.Bounds
-	books   *books // those of the storage, or nil once the slab hands out nothing more
+	owner    *ScalableMemoryAllocator // whose lock guards the rest, or nil; constant
+	storage  *storage                 // nil once recycled
+	bounds   ranges.Bounds
+	freeList *freeList // that of the storage, or nil once the slab hands out nothing more
 }
 
 // GetMemoryAllocator returns a wholly free slab, which may hold old data. It
@@ -26,7 +26,7 @@ func GetMemoryAllocator(size int) (ret *MemoryAllocator) {
 		panic(invalid("a slab cannot have %d bytes", size))
 	}
 	st := newStorage(size)
-	return &MemoryAllocator{Size: size, storage: st, bounds: ranges.BoundsOf(st.memory), books: &st.books}
+	return &MemoryAllocator{Size: size, storage: st, bounds: ranges.BoundsOf(st.memory), freeList: &st.freeList}
 }
 
 // Malloc returns size bytes that are not zeroed, or nil if nothing fits.
@@ -35,8 +35,8 @@ func (ma *MemoryAllocator) Malloc(size int) (memory []byte) {
 		return nothing(size)
 	}
 	ma.lock()
-	if ma.books != nil {
-		if start, ok := ma.books.TakeNext(int64(size)); ok {
+	if ma.freeList != nil {
+		if start, ok := ma.freeList.TakeNext(int64(size)); ok {
 			if ma.owner != nil {
 				ma.owner.totalMalloc += int64(size)
 			}
@@ -53,8 +53,8 @@ func (ma *MemoryAllocator) Find(size int) (memory []byte) {
 		return nothing(size)
 	}
 	ma.lock()
-	if ma.books != nil {
-		if start, ok := ma.books.FindNext(int64(size)); ok {
+	if ma.freeList != nil {
+		if start, ok := ma.freeList.FindNext(int64(size)); ok {
 			memory = ma.bytesAt(start, size)
 		}
 	}
@@ -67,10 +67,10 @@ func (ma *MemoryAllocator) Find(size int) (memory []byte) {
 func (ma *MemoryAllocator) GetBlocks() (blocks []*Block) {
 	ma.lock()
 	defer ma.unlock()
-	if ma.books == nil {
+	if ma.freeList == nil {
 		return nil
 	}
-	return collectBlocks(ma.books.Ranges)
+	return collectBlocks(ma.freeList.Ranges)
 }
 
 // Recycle gives the slab up, live allocations included. It may be repeated.
@@ -89,7 +89,7 @@ func (ma *MemoryAllocator) Recycle() {
 // retire leaves the slab without memory, and returns that for the caller to end.
 func (ma *MemoryAllocator) retire() *storage {
 	st := ma.storage
-	ma.storage, ma.bounds, ma.books = nil, ranges.Bounds{}, nil
+	ma.storage, ma.bounds, ma.freeList = nil, ranges.Bounds{}, nil
 	return st
 }
 

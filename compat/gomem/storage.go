@@ -9,13 +9,13 @@ import (
 	"github.com/memyard/memyard/internal/owner/registry"
 )
 
-// storage is the memory of one slab, with its books. It is apart from the
+// storage is the memory of one slab, with its free list. It is apart from the
 // MemoryAllocator so that it can serve another while the recycled one stays dead.
 type storage struct {
-	memory []byte
-	live   int // bytes handed out and not freed
-	books  books
-	size   int
+	memory   []byte
+	live     int // bytes handed out and not freed
+	freeList freeList
+	size     int
 
 	// Under the tags enable_mmap and enable_buddy, one of these is set.
 	mapping []byte        // that the slab has to itself
@@ -54,7 +54,7 @@ func newStorage(size int) *storage {
 
 func emptyStorage(size int) *storage {
 	st := &storage{size: size}
-	st.books.Init(int64(size))
+	st.freeList.Init(int64(size))
 	return st
 }
 
@@ -77,11 +77,11 @@ func (st *storage) end() {
 	}
 }
 
-// freeAll makes the books wholly free. One Free does that if the live bytes are the
+// freeAll frees the whole slab. One Free does that if the live bytes are the
 // first ones, as they are in a slab that never had a Free.
 func (st *storage) freeAll() {
-	if st.live > 0 && st.books.Free(0, int64(st.live)) == 0 {
-		st.books.Init(int64(st.size))
+	if st.live > 0 && st.freeList.Free(0, int64(st.live)) == 0 {
+		st.freeList.Init(int64(st.size))
 	}
 	st.live = 0
 }

@@ -271,7 +271,7 @@ func TestLargeRequestsAreOffHeapAndLazy(t *testing.T) {
 
 func TestCallocMakesNoGarbage(t *testing.T) {
 	if !vmem.IsMapped || recordsSites || (registry.Settings{}).WithDefaults().TracksAll() {
-		t.Skip("this build or mode keeps its books in Go memory")
+		t.Skip("this build or mode keeps its metadata in Go memory")
 	}
 	equal(t, "allocations", testing.AllocsPerRun(1000, func() { z.Free(z.Calloc(4096, "block")) }), 0)
 }

@@ -46,20 +46,20 @@ type state uint8
 
 const (
 	open state = iota
-	parked
+	suspended
 	closed
 )
 
-var errParked = fmt.Errorf("%w: the arena is back in its pool; get another", memyard.ErrClosed)
+var errSuspended = fmt.Errorf("%w: the arena is back in its pool; get another", memyard.ErrClosed)
 
 // Init sets up a zero Arena.
 func (a *Arena) Init(p Policy, from Source) { a.policy, a.source = p, from }
 
-// Check returns an error if the arena is parked or closed.
+// Check returns an error if the arena is suspended or closed.
 func (a *Arena) Check() error {
 	switch a.state {
-	case parked:
-		return errParked
+	case suspended:
+		return errSuspended
 	case closed:
 		return account.ErrUsedAfterClose
 	default:
@@ -67,12 +67,12 @@ func (a *Arena) Check() error {
 	}
 }
 
-// Park has every allocation fail until Unpark. It follows Reset, after which only
+// Suspend has every allocation fail until Resume. It follows Reset, after which only
 // the raw store has room.
-func (a *Arena) Park() { a.state, a.raw.end = parked, 0 }
+func (a *Arena) Suspend() { a.state, a.raw.end = suspended, 0 }
 
-// Unpark undoes Park.
-func (a *Arena) Unpark() {
+// Resume undoes Suspend.
+func (a *Arena) Resume() {
 	a.state = open
 	if c := a.raw.current; c != nil {
 		a.raw.end = c.size
@@ -96,9 +96,9 @@ func (a *Arena) fullReset() {
 	a.needsFullReset = false
 	a.marks.reset()
 	if a.policy.NeverReuse {
-		a.shed(0)
+		a.releaseBeyond(0)
 	} else if a.held > a.policy.MaxRetained {
-		a.shed(a.policy.MaxRetained)
+		a.releaseBeyond(a.policy.MaxRetained)
 	}
 	a.deactivate(0)
 	a.rewind(&a.raw, position{chunk: a.raw.first})
@@ -109,7 +109,7 @@ func (a *Arena) Close() {
 	if invariant.Enabled {
 		a.verify()
 	}
-	a.shed(0)
+	a.releaseBeyond(0)
 	a.active, a.marks, a.state = nil, markStack{}, closed
 }
 

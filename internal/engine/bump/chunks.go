@@ -240,10 +240,10 @@ func (a *Arena) releaseSpares() bool {
 	return a.chunks < before
 }
 
-// shed releases chunks until at most limit bytes are held, keeping those in use
+// releaseBeyond releases chunks until at most limit bytes are held, keeping those in use
 // before the spare ones. The caller must then rewind every store to its start.
-// Shedding first saves clearing the chunks that go.
-func (a *Arena) shed(limit int) {
+// Releasing first saves clearing the chunks that go.
+func (a *Arena) releaseBeyond(limit int) {
 	room := limit
 	for s := range a.stores() {
 		last := s.current

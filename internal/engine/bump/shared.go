@@ -38,7 +38,7 @@ type sharedCursor struct {
 	_    [56]byte
 }
 
-// noChunk refuses every claim, and so is never written.
+// noChunk refuses every addition, and so is never written.
 var noChunk sharedCursor
 
 // NewShared returns an arena that has no chunk yet.
@@ -58,7 +58,7 @@ func (s *Shared) Start() error { return s.leave(&noChunk, 1) }
 // Reset. An error is that of the Source, and loses nothing.
 func (s *Shared) Alloc(n int) ([]byte, error) {
 	c := s.current.Load()
-	end := c.claim(n)
+	end := c.add(n)
 	if end > uint64(len(c.bytes)) {
 		b, _, err := s.allocSlow(c, end, n)
 		return b, err
@@ -69,7 +69,7 @@ func (s *Shared) Alloc(n int) ([]byte, error) {
 // AllocZeroed is Alloc for bytes that are always zero.
 func (s *Shared) AllocZeroed(n int) (b []byte, err error) {
 	c := s.current.Load()
-	if end := c.claim(n); end <= uint64(len(c.bytes)) {
+	if end := c.add(n); end <= uint64(len(c.bytes)) {
 		b = c.before(end, n)
 	} else if b, c, err = s.allocSlow(c, end, n); err != nil {
 		return nil, err
@@ -80,14 +80,14 @@ func (s *Shared) AllocZeroed(n int) (b []byte, err error) {
 	return b, nil
 }
 
-// notClaimed is the result of a claim that left the cursor alone.
-const notClaimed = 1<<64 - 1
+// notMoved is the result of an addition that left the cursor alone.
+const notMoved = 1<<64 - 1
 
-// claim moves the cursor by n bytes and returns where they end. A request that is
+// add moves the cursor by n bytes and returns where they end. A request that is
 // larger than the chunk does not move it, so that it cannot wrap round.
-func (c *sharedCursor) claim(n int) uint64 {
+func (c *sharedCursor) add(n int) uint64 {
 	if uint(n-1) >= uint(len(c.bytes)) {
-		return notClaimed
+		return notMoved
 	}
 	xunsafe.HideSync()
 	end := c.used.Add(uint64(n))
@@ -95,34 +95,34 @@ func (c *sharedCursor) claim(n int) uint64 {
 	return end
 }
 
-// before returns the n bytes of a claim that ended inside the chunk.
+// before returns the n bytes of an addition that ended inside the chunk.
 func (c *sharedCursor) before(end uint64, n int) []byte {
 	start := unsafe.Add(unsafe.Pointer(unsafe.SliceData(c.bytes)), int(end)-n)
 	return unsafe.Slice((*byte)(start), n)
 }
 
-// allocSlow follows a claim on c that ended past the chunk. It also returns the
+// allocSlow follows an addition on c that ended past the chunk. It also returns the
 // cursor of the chunk that the bytes are in.
 func (s *Shared) allocSlow(c *sharedCursor, end uint64, n int) ([]byte, *sharedCursor, error) {
 	if n <= 0 {
 		panic("bump: size is not positive")
 	}
 	for end > uint64(len(c.bytes)) {
-		c.unclaim(end, n)
+		c.undoAdd(end, n)
 		if err := s.leave(c, n); err != nil {
 			return nil, nil, err
 		}
 		c = s.current.Load()
-		end = c.claim(n)
+		end = c.add(n)
 	}
 	return c.before(end, n), c, nil
 }
 
-// unclaim undoes a claim that failed, so that the chunk's tail is not lost if no
-// new chunk can be had. Only the claim that crossed the end does so: every claim
+// undoAdd undoes an addition that failed, so that the chunk's tail is not lost if no
+// new chunk can be had. Only the addition that crossed the end does so: every addition
 // since has failed too, and holds nothing.
-func (c *sharedCursor) unclaim(end uint64, n int) {
-	if start := end - uint64(n); end != notClaimed && start <= uint64(len(c.bytes)) {
+func (c *sharedCursor) undoAdd(end uint64, n int) {
+	if start := end - uint64(n); end != notMoved && start <= uint64(len(c.bytes)) {
 		c.used.Store(start)
 	}
 }

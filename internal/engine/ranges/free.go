@@ -4,7 +4,7 @@ package ranges
 // returns false, call Free. It never leaves an area wholly free.
 //
 //go:norace
-func (b *Books) Extend(start, end int64) bool {
+func (b *FreeList) Extend(start, end int64) bool {
 	if s := &b.holes[b.freed]; s.end == start && end < b.holes[s.next].start {
 		s.end = end
 		return true
@@ -16,7 +16,7 @@ func (b *Books) Extend(start, end int64) bool {
 // If it returns false, call Free.
 //
 //go:norace
-func (b *Books) Unbump(start, end int64) bool {
+func (b *FreeList) Unbump(start, end int64) bool {
 	if s := &b.holes[b.current]; s.start == end && b.holes[s.prev].end < start {
 		s.start = start
 		return true
@@ -24,18 +24,18 @@ func (b *Books) Unbump(start, end int64) bool {
 	return false
 }
 
-// settle updates the trie and the size lists for what Extend and extendOverNext have
+// updateIndexes updates the trie and the size lists for what Extend and extendOverNext have
 // done. It must be called before either is searched, and before a hole enters a trie.
 //
 //go:norace
-func (b *Books) settle() {
+func (b *FreeList) updateIndexes() {
 	if b.holes[b.freed].end != b.filedEnd {
 		b.refile()
 	}
 }
 
 //go:norace
-func (b *Books) refile() {
+func (b *FreeList) refile() {
 	b.reindex(b.freed, b.filedEnd)
 	b.relist(b.freed)
 	b.filedEnd = b.holes[b.freed].end
@@ -45,18 +45,18 @@ func (b *Books) refile() {
 // then part of. If any of it is free already, it changes nothing and returns 0.
 //
 //go:norace
-func (b *Books) Free(start, end int64) (merged int64) {
+func (b *FreeList) Free(start, end int64) (merged int64) {
 	if b.Unbump(start, end) {
 		return b.sizeOf(b.current)
 	}
-	if wake := &b.holes[b.freed]; wake.end == start {
-		if b.extendOverNext(wake, end) {
-			return wake.end - wake.start
+	if trailing := &b.holes[b.freed]; trailing.end == start {
+		if b.extendOverNext(trailing, end) {
+			return trailing.end - trailing.start
 		}
 	} else if b.cutBeforeCurrent(start, end) {
 		return end - start
 	}
-	b.settle()
+	b.updateIndexes()
 	var after int32
 	switch {
 	case start == b.filedEnd:
@@ -103,8 +103,8 @@ func (b *Books) Free(start, end int64) (merged int64) {
 // freed into still passes none that is there.
 //
 //go:norace
-func (b *Books) extendOverNext(wake *hole, end int64) bool {
-	id := wake.next
+func (b *FreeList) extendOverNext(trailing *hole, end int64) bool {
+	id := trailing.next
 	next := &b.holes[id]
 	if next.start != end || next.next == 0 || id == b.current {
 		return false
@@ -116,17 +116,17 @@ func (b *Books) extendOverNext(wake *hole, end int64) bool {
 		b.unindex(id, next.end)
 	}
 	b.holes[next.next].prev = b.freed
-	wake.end, wake.next = next.end, next.next
+	trailing.end, trailing.next = next.end, next.next
 	next.next, b.unusedHole = b.unusedHole, id
 	return true
 }
 
 // cutBeforeCurrent frees a range that lies just before the current hole and touches no
-// hole, as the header of the newest packet does. It does not settle, so it is only for
+// hole, as the header of the newest packet does. It leaves the indexes alone, so it is only for
 // an area that has no trie and will not get one now.
 //
 //go:norace
-func (b *Books) cutBeforeCurrent(start, end int64) bool {
+func (b *FreeList) cutBeforeCurrent(start, end int64) bool {
 	holes, id := b.holes, b.unusedHole
 	current := &holes[b.current]
 	prev := &holes[current.prev]
@@ -137,7 +137,7 @@ func (b *Books) cutBeforeCurrent(start, end int64) bool {
 	if r.root != 0 || r.unindexed == mostUnindexed {
 		return false
 	}
-	r.putOff()
+	r.deferIndexing()
 	s := &holes[id]
 	b.unusedHole = s.next
 	s.start, s.end, s.prev, s.next = start, end, current.prev, b.current
@@ -149,7 +149,7 @@ func (b *Books) cutBeforeCurrent(start, end int64) bool {
 // isJustBeforeCurrent reports whether firstEndingAfter would give the current hole.
 //
 //go:norace
-func (b *Books) isJustBeforeCurrent(position int64) bool {
+func (b *FreeList) isJustBeforeCurrent(position int64) bool {
 	s := &b.holes[b.current]
 	from := b.holes[s.prev].end
 	// One comparison tests both bounds, since neither could be predicted alone.
@@ -159,7 +159,7 @@ func (b *Books) isJustBeforeCurrent(position int64) bool {
 // IsTaken reports whether none of [start, end) is free.
 //
 //go:norace
-func (b *Books) IsTaken(start, end int64) bool {
-	b.settle()
+func (b *FreeList) IsTaken(start, end int64) bool {
+	b.updateIndexes()
 	return b.holes[b.firstEndingAfter(start)].start >= end
 }

@@ -6,7 +6,7 @@ package ranges
 // quadratic. So each hole in a list is also the root of a pairing heap, of holes
 // that are no larger. A search that meets a long list melds it into one heap,
 // whose root is the largest hole of the class. That takes amortised logarithmic
-// time, and books that never meet a long list have no heaps and pay nothing.
+// time, and a FreeList that never meets a long list has no heaps and pays nothing.
 //
 // The children of a hole are linked by listPrev and listNext, as a size list is.
 // The first child's listPrev is its parent.
@@ -18,7 +18,7 @@ const longestWalk = 32
 // hole. A failure lowers listedBound, so that asking again costs nothing.
 //
 //go:norace
-func (b *Books) searchClass(size int64) int32 {
+func (b *FreeList) searchClass(size int64) int32 {
 	class := classOf(size)
 	head := &b.rows[class/64].heads[class%64]
 	var largest int64
@@ -43,7 +43,7 @@ func (b *Books) searchClass(size int64) int32 {
 // root. It links them in pairs, and then the pairs from last to first.
 //
 //go:norace
-func (b *Books) meld(first int32) (root int32) {
+func (b *FreeList) meld(first int32) (root int32) {
 	var pairs int32
 	for first != 0 {
 		pair, rest := first, b.holes[first].listNext
@@ -65,7 +65,7 @@ func (b *Books) meld(first int32) (root int32) {
 // link makes the smaller of two holes the first child of the larger, which it returns.
 //
 //go:norace
-func (b *Books) link(parent, child int32) int32 {
+func (b *FreeList) link(parent, child int32) int32 {
 	if b.searchSteps++; b.sizeOf(child) > b.sizeOf(parent) {
 		parent, child = child, parent
 	}
@@ -80,7 +80,7 @@ func (b *Books) link(parent, child int32) int32 {
 // hole into its next sibling. If the hole is a first child, it unlinks it too.
 //
 //go:norace
-func (b *Books) leaveHeap(id int32) {
+func (b *FreeList) leaveHeap(id int32) {
 	h := &b.holes[id]
 	if child := b.firstChild[id]; child != 0 {
 		heir := b.meld(child)

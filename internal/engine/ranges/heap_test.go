@@ -9,10 +9,10 @@ import (
 // All sizes from classStart up to classStart+classWidth are in one class.
 const classStart, classWidth, stride = 4096, 128, 8192
 
-// withHoles returns full books but for holes of the given sizes, the first of which
+// withHoles returns a full allocator but for holes of the given sizes, the first of which
 // is the last in its list.
-func withHoles(sizes []int64) *Books {
-	b := new(Books)
+func withHoles(sizes []int64) *FreeList {
+	b := new(FreeList)
 	b.Init(int64(len(sizes)+1) * stride)
 	b.Take(int64(len(sizes)+1) * stride)
 	for i, size := range sizes {

@@ -26,7 +26,7 @@ type branch struct {
 // locate splits a position into its area and its key there.
 //
 //go:norace
-func (b *Books) locate(position int64) (*area, uint64) {
+func (b *FreeList) locate(position int64) (*area, uint64) {
 	shift := b.areaShift % 64
 	return &b.areas[position>>shift], uint64(position) & (1<<shift - 1)
 }
@@ -34,7 +34,7 @@ func (b *Books) locate(position int64) (*area, uint64) {
 // descend returns the lowest branch on the way to key, which the root covers.
 //
 //go:norace
-func (b *Books) descend(r *area, key uint64) (id int32, shift uint8) {
+func (b *FreeList) descend(r *area, key uint64) (id int32, shift uint8) {
 	for id, shift = r.root, r.shift; ; shift -= branchBits {
 		below := b.branches[id].slots[key>>(shift%64)%64]
 		if below >= 0 {
@@ -47,7 +47,7 @@ func (b *Books) descend(r *area, key uint64) (id int32, shift uint8) {
 // firstEndingAfter returns the hole that holds position, or else the next one.
 //
 //go:norace
-func (b *Books) firstEndingAfter(position int64) int32 {
+func (b *FreeList) firstEndingAfter(position int64) int32 {
 	r, key := b.locate(position)
 	if r.root == 0 {
 		if id, found := b.walkBack(r, position); found {
@@ -79,11 +79,11 @@ func (b *Books) firstEndingAfter(position int64) int32 {
 // index enters a hole that is already in the list by position.
 //
 //go:norace
-func (b *Books) index(id int32) {
+func (b *FreeList) index(id int32) {
 	s := &b.holes[id]
 	r, key := b.locate(s.end - 1)
 	if r.root == 0 {
-		if !r.putOff() {
+		if !r.deferIndexing() {
 			b.buildTrie(r)
 		}
 		return
@@ -106,7 +106,7 @@ func (b *Books) index(id int32) {
 }
 
 //go:norace
-func (b *Books) raiseRoot(r *area, key uint64) {
+func (b *FreeList) raiseRoot(r *area, key uint64) {
 	for key>>r.shift >= 64 {
 		root := b.newBranch(0)
 		b.branches[root].used, b.branches[root].slots[0] = 1, -r.root
@@ -116,7 +116,7 @@ func (b *Books) raiseRoot(r *area, key uint64) {
 }
 
 //go:norace
-func (b *Books) burst(parent int32, slot uint64) {
+func (b *FreeList) burst(parent int32, slot uint64) {
 	child := b.newBranch(parent)
 	br := &b.branches[parent]
 	id, count := br.slots[slot], br.counts[slot]
@@ -131,7 +131,7 @@ func (b *Books) burst(parent int32, slot uint64) {
 // other hole.
 //
 //go:norace
-func (b *Books) reindex(id int32, oldEnd int64) {
+func (b *FreeList) reindex(id int32, oldEnd int64) {
 	b.unindex(id, oldEnd)
 	b.index(id)
 }
@@ -139,7 +139,7 @@ func (b *Books) reindex(id int32, oldEnd int64) {
 // unindex undoes index, for a hole that had the given end then.
 //
 //go:norace
-func (b *Books) unindex(id int32, end int64) {
+func (b *FreeList) unindex(id int32, end int64) {
 	r, key := b.locate(end - 1)
 	if r.root == 0 {
 		r.unindexed--
@@ -163,7 +163,7 @@ func (b *Books) unindex(id int32, end int64) {
 // prune removes an empty branch, and those above it that this leaves empty.
 //
 //go:norace
-func (b *Books) prune(r *area, id int32, key uint64, shift uint8) {
+func (b *FreeList) prune(r *area, id int32, key uint64, shift uint8) {
 	for b.branches[id].used == 0 {
 		parent := b.branches[id].parent
 		b.branches[id].parent, b.unusedBranch = b.unusedBranch, id
@@ -179,7 +179,7 @@ func (b *Books) prune(r *area, id int32, key uint64, shift uint8) {
 }
 
 //go:norace
-func (b *Books) newBranch(parent int32) int32 {
+func (b *FreeList) newBranch(parent int32) int32 {
 	id := b.unusedBranch
 	if id != 0 {
 		b.unusedBranch = b.branches[id].parent

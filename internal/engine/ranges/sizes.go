@@ -29,7 +29,7 @@ func classOf(size int64) uint {
 }
 
 //go:norace
-func (b *Books) sizeOf(id int32) int64 {
+func (b *FreeList) sizeOf(id int32) int64 {
 	s := &b.holes[id]
 	return s.end - s.start
 }
@@ -39,7 +39,7 @@ func (b *Books) sizeOf(id int32) int64 {
 // hole, and searches the list only as a last resort.
 //
 //go:norace
-func (b *Books) goodFit(size int64) int32 {
+func (b *FreeList) goodFit(size int64) int32 {
 	if size <= b.listedBound {
 		class := classOf(size)
 		r := &b.rows[class/64]
@@ -66,7 +66,7 @@ func (b *Books) goodFit(size int64) int32 {
 // relist moves a hole whose size has changed, and is not 0, to its new list.
 //
 //go:norace
-func (b *Books) relist(id int32) {
+func (b *FreeList) relist(id int32) {
 	if id != b.current {
 		b.move(id)
 	}
@@ -74,13 +74,13 @@ func (b *Books) relist(id int32) {
 
 //go:norace
 //go:noinline
-func (b *Books) move(id int32) {
+func (b *FreeList) move(id int32) {
 	b.unlist(id)
 	b.list(id)
 }
 
 //go:norace
-func (b *Books) list(id int32) {
+func (b *FreeList) list(id int32) {
 	s := &b.holes[id]
 	class := classOf(s.end - s.start)
 	if class/64 >= uint(len(b.rows)) {
@@ -99,7 +99,7 @@ func (b *Books) list(id int32) {
 // unlist takes a hole out of its size list, if it is in one.
 //
 //go:norace
-func (b *Books) unlist(id int32) {
+func (b *FreeList) unlist(id int32) {
 	if int(id) < len(b.firstChild) {
 		b.leaveHeap(id)
 	}

@@ -1,22 +1,22 @@
 package ranges
 
 const (
-	// A wake is the hole that grows behind a first-in, first-out stream as its oldest
+	// A trailing hole grows behind a first-in, first-out stream as its oldest
 	// buffers are freed. The hole last freed into counts as one from this size on.
-	leastWake = 32 << 10
+	leastTrailing = 32 << 10
 
-	// Allocation leaves a tail for a wake of lap positions, whose memory is still in
-	// the cache. Bump fails at each multiple of lap, so that TakeNext can check.
-	lap = 256 << 10
+	// Allocation leaves a tail for a trailing hole of reuseDistance positions, whose
+	// memory is still in the cache. Bump fails at each multiple of that, so that TakeNext can check.
+	reuseDistance = 256 << 10
 )
 
 // Bump takes from the start of the current hole. If it fails, call TakeNext.
 //
 //go:norace
-func (b *Books) Bump(size int64) (start int64, ok bool) {
+func (b *FreeList) Bump(size int64) (start int64, ok bool) {
 	if id := uint(b.current); id < uint(len(b.holes)) {
 		s := &b.holes[id]
-		if start = s.start; size < s.end-start && start^(start+size) < lap {
+		if start = s.start; size < s.end-start && start^(start+size) < reuseDistance {
 			s.start += size
 			return start, true
 		}
@@ -25,12 +25,12 @@ func (b *Books) Bump(size int64) (start int64, ok bool) {
 }
 
 // TakeNext takes from the current hole for as long as that fits, and then moves to
-// a wake or else to one of the smallest holes that fit. Ranges that are taken in
+// a trailing hole or else to one of the smallest holes that fit. Ranges that are taken in
 // a row thus lie together, and merge at once if they are freed in the same order.
 // It fails only if nothing fits.
 //
 //go:norace
-func (b *Books) TakeNext(size int64) (start int64, ok bool) {
+func (b *FreeList) TakeNext(size int64) (start int64, ok bool) {
 	id := b.nextFit(size)
 	if id == 0 {
 		return 0, false
@@ -44,7 +44,7 @@ func (b *Books) TakeNext(size int64) (start int64, ok bool) {
 // FindNext returns what TakeNext would.
 //
 //go:norace
-func (b *Books) FindNext(size int64) (start int64, ok bool) {
+func (b *FreeList) FindNext(size int64) (start int64, ok bool) {
 	if id := b.nextFit(size); id != 0 {
 		return b.holes[id].start, true
 	}
@@ -52,23 +52,23 @@ func (b *Books) FindNext(size int64) (start int64, ok bool) {
 }
 
 //go:norace
-func (b *Books) nextFit(size int64) int32 {
+func (b *FreeList) nextFit(size int64) int32 {
 	if b.holes == nil {
 		return 0
 	}
-	b.settle()
-	wake, current := b.sizeOf(b.freed), &b.holes[b.current]
+	b.updateIndexes()
+	trailing, current := b.sizeOf(b.freed), &b.holes[b.current]
 	switch fits := current.end-current.start >= size; {
-	case fits && (wake < max(size, lap) || current.next != 0):
+	case fits && (trailing < max(size, reuseDistance) || current.next != 0):
 		return b.current
-	case wake >= max(size, leastWake):
+	case trailing >= max(size, leastTrailing):
 		return b.freed
 	}
 	return b.goodFit(size)
 }
 
 //go:norace
-func (b *Books) makeCurrent(id int32) {
+func (b *FreeList) makeCurrent(id int32) {
 	old := b.current
 	b.unlist(id)
 	b.current = id
@@ -81,8 +81,8 @@ func (b *Books) makeCurrent(id int32) {
 // any of those to the range at the end. It fails only if nothing fits.
 //
 //go:norace
-func (b *Books) Take(size int64) (start int64, ok bool) {
-	b.settle()
+func (b *FreeList) Take(size int64) (start int64, ok bool) {
+	b.updateIndexes()
 	if size > b.listedBound {
 		if start, ok = b.Bump(size); ok {
 			return start, true
@@ -98,8 +98,8 @@ func (b *Books) Take(size int64) (start int64, ok bool) {
 // fewer than below positions and is not the current hole.
 //
 //go:norace
-func (b *Books) TakeFromSmallHole(size, below int64) (start int64, ok bool) {
-	b.settle()
+func (b *FreeList) TakeFromSmallHole(size, below int64) (start int64, ok bool) {
+	b.updateIndexes()
 	if id := b.goodFit(size); id != 0 && id != b.current && b.sizeOf(id) < below {
 		return b.takeFront(id, size), true
 	}
@@ -109,8 +109,8 @@ func (b *Books) TakeFromSmallHole(size, below int64) (start int64, ok bool) {
 // Find returns what Take would.
 //
 //go:norace
-func (b *Books) Find(size int64) (start int64, ok bool) {
-	b.settle()
+func (b *FreeList) Find(size int64) (start int64, ok bool) {
+	b.updateIndexes()
 	if id := b.goodFit(size); id != 0 {
 		return b.holes[id].start, true
 	}
@@ -120,8 +120,8 @@ func (b *Books) Find(size int64) (start int64, ok bool) {
 // TakeAt takes [start, end), or reports that not all of it is free.
 //
 //go:norace
-func (b *Books) TakeAt(start, end int64) bool {
-	b.settle()
+func (b *FreeList) TakeAt(start, end int64) bool {
+	b.updateIndexes()
 	id := b.firstEndingAfter(start)
 	s := b.holes[id]
 	if start < s.start || end > s.end {
@@ -136,7 +136,7 @@ func (b *Books) TakeAt(start, end int64) bool {
 }
 
 //go:norace
-func (b *Books) takeFront(id int32, size int64) (start int64) {
+func (b *FreeList) takeFront(id int32, size int64) (start int64) {
 	s := &b.holes[id]
 	start = s.start
 	s.start += size

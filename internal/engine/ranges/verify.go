@@ -1,15 +1,15 @@
 package ranges
 
-// Verify checks every structure of the books against the others, and returns the
+// Verify checks every structure of the free list against the others, and returns the
 // sum of the holes. It passes each rule to check, with whether it holds. It is for
 // tests and the invariants tag, and takes time linear in the number of holes.
 //
 //go:norace
-func (b *Books) Verify(check func(holds bool, rule string)) (free int64) {
+func (b *FreeList) Verify(check func(holds bool, rule string)) (free int64) {
 	if b.holes == nil {
 		return 0
 	}
-	b.settle()
+	b.updateIndexes()
 	toList := 0
 	for _, a := range b.areas {
 		indexed := 0
@@ -39,7 +39,7 @@ func (b *Books) Verify(check func(holds bool, rule string)) (free int64) {
 // verifyBranch returns the number of holes under a branch.
 //
 //go:norace
-func (b *Books) verifyBranch(id int32, shift uint8, check func(bool, string)) (holes int) {
+func (b *FreeList) verifyBranch(id int32, shift uint8, check func(bool, string)) (holes int) {
 	if id == 0 {
 		return 0
 	}
@@ -62,7 +62,7 @@ func (b *Books) verifyBranch(id int32, shift uint8, check func(bool, string)) (h
 // verifySizeLists returns the number of listed holes.
 //
 //go:norace
-func (b *Books) verifySizeLists(check func(bool, string)) (holes int) {
+func (b *FreeList) verifySizeLists(check func(bool, string)) (holes int) {
 	for i := range b.rows {
 		r := &b.rows[i]
 		check((r.used != 0) == (b.usedRows>>i&1 == 1), "the bitmap of rows is right")
@@ -77,7 +77,7 @@ func (b *Books) verifySizeLists(check func(bool, string)) (holes int) {
 // verifyList returns the number of holes in a list and in the heaps under it.
 //
 //go:norace
-func (b *Books) verifyList(head int32, class uint, bound int64, check func(bool, string)) (holes int) {
+func (b *FreeList) verifyList(head int32, class uint, bound int64, check func(bool, string)) (holes int) {
 	for id := head; id != 0; id = b.holes[id].listNext {
 		size, next := b.sizeOf(id), b.holes[id].listNext
 		check(classOf(size) == class, "a hole is in the list of its size")

@@ -13,11 +13,11 @@ const (
 	mostUnindexed = 2048
 )
 
-// putOff counts a hole that is not indexed, and reports whether the area may still
+// deferIndexing counts a hole that is not indexed, and reports whether the area may still
 // do without a trie.
 //
 //go:norace
-func (r *area) putOff() bool {
+func (r *area) deferIndexing() bool {
 	r.unindexed++
 	r.savedSteps = min(r.savedSteps+stepsForEachHole, stepsForEachHole*mostUnindexed)
 	return r.unindexed <= mostUnindexed
@@ -27,7 +27,7 @@ func (r *area) putOff() bool {
 // may take as many as a lookup takes within one slot of a trie.
 //
 //go:norace
-func (b *Books) walkBack(r *area, position int64) (id int32, found bool) {
+func (b *FreeList) walkBack(r *area, position int64) (id int32, found bool) {
 	id = r.tail
 	for steps := r.savedSteps + mostInSlot; steps >= 0; steps-- {
 		prev := b.holes[id].prev
@@ -43,7 +43,7 @@ func (b *Books) walkBack(r *area, position int64) (id int32, found bool) {
 // buildTrie indexes every hole of an area that has at least one besides its tail.
 //
 //go:norace
-func (b *Books) buildTrie(r *area) {
+func (b *FreeList) buildTrie(r *area) {
 	last := b.holes[r.tail].prev
 	_, highestKey := b.locate(b.holes[last].end - 1)
 	r.root, r.shift, r.unindexed, r.savedSteps = b.newBranch(0), lowestRootShift, 0, 0

@@ -7,7 +7,7 @@ import (
 )
 
 func TestStreamThatCutsHeadersNeedsNoTrie(t *testing.T) {
-	var b Books
+	var b FreeList
 	b.Init(64 << 20)
 	rng := rand.New(rand.NewPCG(1, 1))
 	var bodies [1024][2]int64
@@ -27,10 +27,10 @@ func TestStreamThatCutsHeadersNeedsNoTrie(t *testing.T) {
 	}
 }
 
-// everyOtherFree returns books with a hole at each even position below 2*holes, made
+// everyOtherFree returns a free list with a hole at each even position below 2*holes, made
 // without a lookup.
-func everyOtherFree(holes int64) *Books {
-	b := new(Books)
+func everyOtherFree(holes int64) *FreeList {
+	b := new(FreeList)
 	b.Init(1 << 30)
 	b.Take(2 * holes)
 	// The shortcut for headers needs records that it can reuse.
@@ -76,7 +76,7 @@ func TestManyHolesGetATrieWithoutALookup(t *testing.T) {
 func TestHeadersAmongOtherCallsAgreeWithAModel(t *testing.T) {
 	for seed := range uint64(12) {
 		rng := rand.New(rand.NewPCG(seed, 2))
-		var b Books
+		var b FreeList
 		m := model{make([]bool, 40_000), make([]bool, 9000)}
 		for id := range m {
 			b.AddArea(id, int64(len(m[id])))
@@ -114,7 +114,7 @@ func TestHeadersAmongOtherCallsAgreeWithAModel(t *testing.T) {
 			free(start+1, start+3)
 			bodies = append(bodies, [2]int64{start + 2, start + size})
 			if step%1999 == 0 && !slices.Equal(freeHoles(t, &b), m.freeHoles()) {
-				t.Fatalf("seed %d, step %d: the books differ from the model", seed, step)
+				t.Fatalf("seed %d, step %d: the free list differs from the model", seed, step)
 			}
 		}
 	}

@@ -107,7 +107,7 @@ func TestAHoleInTheBackingServesWhenItsBudgetIsSpent(t *testing.T) {
 	}
 }
 
-// The pool owes the budget for its books, which is no reason to evict either.
+// The pool has yet to charge for its free list, which is no reason to evict either.
 func TestAPoolInDebtEvictsNothingForARefusal(t *testing.T) {
 	budget := memyard.NewBudget(16 * mib)
 	pool := newPool(t, bytepool.Options{Budget: budget, Backing: newHeap(t, malloc.Options{Budget: budget})})
@@ -153,7 +153,7 @@ func TestAChunkThatCannotBePaidForGoesBack(t *testing.T) {
 	}
 }
 
-// A slab that is larger than the request must not take the room that the books need.
+// A slab that is larger than the request must not take the room that the free list needs.
 func TestAPoolInDebtSettlesForASmallerSlab(t *testing.T) {
 	serves := func(room int64, isCached bool) bool {
 		budget := memyard.NewBudget(16 * mib)

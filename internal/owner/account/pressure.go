@@ -29,11 +29,11 @@ func (a *Account) NoteIdle() {
 	}
 }
 
-// Settle undoes NoteIdle for an owner that has given its idle memory back by itself, so
+// ClearIdle undoes NoteIdle for an owner that has given its idle memory back by itself, so
 // that refusals need not visit it. mayBeIdle must be true if memory has become idle since.
 //
 //go:norace
-func (a *Account) Settle(mayBeIdle func() bool) { a.member.Settle(mayBeIdle) }
+func (a *Account) ClearIdle(mayBeIdle func() bool) { a.member.ClearIdle(mayBeIdle) }
 
 // Admit fails with memyard.ErrOutOfMemory if n more bytes could not be charged even
 // after taking memory back. It charges and evicts nothing, so it is no promise.

@@ -25,8 +25,8 @@ type Node struct {
 	contention contention
 
 	mu     invariant.Mutex[invariant.Leaf]
-	idle   *seat    // the members that may have idle memory
-	claims []*claim // of the whole tree, oldest first; only a root has any
+	idle   *idleLink // the members that may have idle memory
+	claims []*claim  // of the whole tree, oldest first; only a root has any
 }
 
 // New returns a node whose charges also go to parent, which may be nil.

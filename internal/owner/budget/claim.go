@@ -100,13 +100,13 @@ type claim struct {
 // makeRoom takes memory back until the member whose charge failed could charge need
 // bytes, and reports whether it got there.
 func (c *claim) makeRoom(spent *spentError, need int64) bool {
-	if !c.aimAt(spent, need) {
+	if !c.place(spent, need) {
 		return false
 	}
 	for evicted, wasHeldUp := int64(0), false; ; {
 		s := c.shortfall()
 		if s.innermost == nil || evicted >= c.need {
-			return true // in the second case it has paid its way past older claims
+			return true // if it evicted as much as it needs, it need not wait for older claims
 		}
 		c.overlap = slices.DeleteFunc(c.overlap, trims.haveEnded)
 		isHeldUp := s.isBehindOthers || len(c.overlap) > 0
@@ -134,14 +134,14 @@ func (c *claim) makeRoom(spent *spentError, need int64) bool {
 	}
 }
 
-// aimAt places the claim, or changes its size, unless the charge could never fit.
-func (c *claim) aimAt(spent *spentError, need int64) bool {
+// place enters the claim in the queue, or changes its size, unless the charge could never fit.
+func (c *claim) place(spent *spentError, need int64) bool {
 	next := request{asker: spent.asker, paid: spent.paid, need: need, wasBusy: c.wasBusy}
 	if c.root != nil && (next.asker != c.asker || next.paid != c.paid) {
 		c.withdraw()
 	}
 	c.trimmed = nil
-	if next.hopeless() != nil {
+	if next.impossibleAt() != nil {
 		return false
 	}
 	root, had := next.asker.node.root(), c.need

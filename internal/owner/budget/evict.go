@@ -10,7 +10,7 @@ const (
 	// floorShare is the part of a limit, one in so many, that its busy caches keep.
 	floorShare = 32
 
-	// A cache that has yielded is busy for this long after each time it asks for more.
+	// A cache that has evicted for another is busy for this long after each time it asks for more.
 	busyFor = time.Second
 
 	// Caches evict a little more than was asked, so that the next few charges succeed
@@ -111,7 +111,7 @@ func (r *request) evict(l *Node, n int64) (freed int64, busy bool) {
 		if freed >= n {
 			break
 		}
-		v.hasYielded.Store(true)
+		v.hasEvictedForOthers.Store(true)
 		got, isBusy := v.Evict(v.spare - level(list[i:], n-freed))
 		freed, busy = freed+got, busy || isBusy
 	}

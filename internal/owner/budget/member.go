@@ -23,31 +23,31 @@ type Hooks struct {
 
 // A Member is one owner's place in a tree of budgets. Any goroutine may call it.
 type Member struct {
-	node       *Node
-	attempting atomic.Int32 // calls of Retry whose attempt may use claimed bytes now
-	mayBeIdle  atomic.Bool
-	*giver     // nil for an owner that gives nothing back
+	node         *Node
+	attempting   atomic.Int32 // calls of Retry whose attempt may use claimed bytes now
+	mayBeIdle    atomic.Bool
+	*reclaimable // nil for an owner that gives nothing back
 }
 
-// A giver is the part of a Member that only owners with hooks need.
-type giver struct {
+// A reclaimable is the part of a Member that only owners with hooks need.
+type reclaimable struct {
 	Hooks
-	seats  []seat
+	links  []idleLink
 	serial uint64 // a Backing joins before the owners built on it
 
 	trimsBegun, trimsEnded atomic.Int64
 
-	hasYielded    atomic.Bool  // whether it has ever evicted for another
-	askedAt       atomic.Int64 // when it last tried to charge, once it has yielded
-	admittedUntil atomic.Int64 // see admittedFor
+	hasEvictedForOthers atomic.Bool  // whether it has ever evicted for another
+	askedAt             atomic.Int64 // when it last tried to charge, once it has evicted for another
+	admittedUntil       atomic.Int64 // see admittedFor
 }
 
-// A seat is a member's link in one node's idle list. It is guarded by node.mu, which
+// An idleLink is a member's link in one node's idle list. It is guarded by node.mu, which
 // NoteIdle hides from the race detector, so whatever touches it is go:norace.
-type seat struct {
+type idleLink struct {
 	member         *Member
 	node           *Node
-	prev, next     *seat
+	prev, next     *idleLink
 	isListed, left bool
 }
 
@@ -74,7 +74,7 @@ func (m *Member) Charge(n int64, paid *Node) error {
 	if m.node == nil {
 		return nil
 	}
-	if m.isCache() && m.hasYielded.Load() {
+	if m.isCache() && m.hasEvictedForOthers.Load() {
 		m.askedAt.Store(now())
 	}
 	spent := m.node.charge(n, paid, m)
@@ -86,24 +86,24 @@ func (m *Member) Charge(n int64, paid *Node) error {
 }
 
 //go:norace
-func (m *Member) isCache() bool { return m.giver != nil && m.Evict != nil }
+func (m *Member) isCache() bool { return m.reclaimable != nil && m.Evict != nil }
 
 // Join has the hooks called when m's node or an ancestor is spent. The same goes for
 // paid, the node of m's Backing, which m's idle chunks spend too.
 func (m *Member) Join(hooks Hooks, paid *Node) {
-	m.giver = &giver{Hooks: hooks, serial: lastSerial.Add(1)}
-	m.seats = append(m.seats, seat{member: m, node: &process})
+	m.reclaimable = &reclaimable{Hooks: hooks, serial: lastSerial.Add(1)}
+	m.links = append(m.links, idleLink{member: m, node: &process})
 	for l := m.node; l.counts(paid); l = l.parent {
-		m.seats = append(m.seats, seat{member: m, node: l})
+		m.links = append(m.links, idleLink{member: m, node: l})
 	}
 	for l := paid; l != nil; l = l.parent {
-		m.seats = append(m.seats, seat{member: m, node: l})
+		m.links = append(m.links, idleLink{member: m, node: l})
 	}
 	if !hooks.NotesIdle {
 		m.mayBeIdle.Store(true)
 	}
-	for i := range m.seats {
-		s := &m.seats[i]
+	for i := range m.links {
+		s := &m.links[i]
 		s.node.mu.Lock()
 		s.update()
 		if m.isCache() && s.node != &process {
@@ -117,11 +117,11 @@ func (m *Member) Join(hooks Hooks, paid *Node) {
 //
 //go:norace
 func (m *Member) Leave() {
-	if m.giver == nil {
+	if m.reclaimable == nil {
 		return
 	}
-	for i := range m.seats {
-		s := &m.seats[i]
+	for i := range m.links {
+		s := &m.links[i]
 		s.node.mu.Lock()
 		s.left = true
 		s.update()
@@ -153,16 +153,16 @@ func (m *Member) NoteIdle() {
 	xunsafe.HideSync()
 	if !m.mayBeIdle.Load() {
 		m.mayBeIdle.Store(true)
-		m.updateSeats()
+		m.updateLinks()
 	}
 	xunsafe.ShowSync()
 }
 
-// Settle is account.Account.Settle. It counts as a trim, so that m stays listed while its
-// mark is clear and the answer is not yet known.
+// ClearIdle takes m off the idle lists, unless mayBeIdle is true. It counts as a trim, so
+// that m stays listed while its mark is clear and the answer is not yet known.
 //
 //go:norace
-func (m *Member) Settle(mayBeIdle func() bool) {
+func (m *Member) ClearIdle(mayBeIdle func() bool) {
 	xunsafe.HideSync()
 	defer xunsafe.ShowSync()
 	m.trimsBegun.Add(1)
@@ -170,16 +170,16 @@ func (m *Member) Settle(mayBeIdle func() bool) {
 		m.mayBeIdle.Store(true)
 	}
 	m.trimsEnded.Add(1)
-	m.updateSeats()
+	m.updateLinks()
 }
 
 //go:norace
-func (m *Member) updateSeats() {
-	if m.giver == nil {
+func (m *Member) updateLinks() {
+	if m.reclaimable == nil {
 		return
 	}
-	for i := range m.seats {
-		s := &m.seats[i]
+	for i := range m.links {
+		s := &m.links[i]
 		s.node.mu.Lock()
 		s.update()
 		s.node.mu.Unlock()
@@ -190,7 +190,7 @@ func (m *Member) updateSeats() {
 // another asker does not overlook the memory that is about to come free.
 //
 //go:norace
-func (s *seat) update() {
+func (s *idleLink) update() {
 	m := s.member
 	belongs := !s.left && m.Trim != nil && (m.mayBeIdle.Load() || m.trimsEnded.Load() < m.trimsBegun.Load())
 	if belongs == s.isListed {

@@ -126,7 +126,7 @@ func (p *trimPass) end(isComplete bool) {
 		if others := (trims{m, m.trimsBegun.Load()}); !others.haveEnded() {
 			p.overlap = append(p.overlap, others)
 		}
-		m.updateSeats()
+		m.updateLinks()
 	}
 }
 

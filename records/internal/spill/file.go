@@ -1,8 +1,8 @@
 // Package spill keeps any number of runs of bytes in one temporary file.
 //
 // A run is a sequence of frames, each a length, a checksum and one strip of the
-// writer's. It lies in one or more extents of the file, and later runs reuse the
-// extents of freed ones, so neither descriptors nor disk grow with the number of
+// writer's. It lies in one or more ranges of the file, and later runs reuse the
+// ranges of freed ones, so neither descriptors nor disk grow with the number of
 // merge passes. Writes are ordinary ones, not stores into a mapping, which makes
 // a full disk an error and not a fault.
 package spill
@@ -33,21 +33,21 @@ type File struct {
 
 	handle Handle
 	end    int64
-	free   []extent // ascending, and touching neither each other nor end
-	runs   uint32   // how many were started
+	free   []fileRange // ascending, and touching neither each other nor end
+	runs   uint32      // how many were started
 	used   atomic.Int64
 }
 
-type extent struct{ start, end int64 }
+type fileRange struct{ start, end int64 }
 
 // A Run is a sequence of strips in a File. The zero value is empty.
 type Run struct {
 	Size    int64 // of all strips together
 	Longest int   // strip
 
-	extents []extent
-	frames  int64
-	serial  uint32
+	ranges []fileRange
+	frames int64
+	serial uint32
 }
 
 const headerSize = 8 + 4
@@ -70,7 +70,7 @@ func (f *File) Append(run *Run, next func() ([]byte, error)) error {
 
 // AppendToEach is Append for several runs at once. next says which run each strip is for.
 func (f *File) AppendToEach(runs []*Run, next func() (run int, strip []byte, err error)) error {
-	grown, taken := make([]Run, len(runs)), make([][]extent, len(runs))
+	grown, taken := make([]Run, len(runs)), make([][]fileRange, len(runs))
 	for i, run := range runs {
 		if grown[i] = *run; run.frames == 0 {
 			f.runs++
@@ -103,7 +103,7 @@ func (f *File) AppendToEach(runs []*Run, next func() (run int, strip []byte, err
 	for i, run := range runs {
 		*run = grown[i]
 		for _, e := range taken[i] {
-			run.extents = join(run.extents, e)
+			run.ranges = join(run.ranges, e)
 		}
 	}
 	taken = nil
@@ -111,7 +111,7 @@ func (f *File) AppendToEach(runs []*Run, next func() (run int, strip []byte, err
 }
 
 // write puts b into the lowest free space, which it adds to taken.
-func (f *File) write(b []byte, taken *[]extent) error {
+func (f *File) write(b []byte, taken *[]fileRange) error {
 	if f.handle == nil {
 		handle, err := f.Open()
 		if err != nil {
@@ -132,12 +132,12 @@ func (f *File) write(b []byte, taken *[]extent) error {
 }
 
 // take returns free space of up to n bytes.
-func (f *File) take(n int64) extent {
-	from := extent{f.end, math.MaxInt64}
+func (f *File) take(n int64) fileRange {
+	from := fileRange{f.end, math.MaxInt64}
 	if len(f.free) > 0 {
 		from = f.free[0]
 	}
-	e := extent{from.start, from.start + min(n, from.end-from.start)}
+	e := fileRange{from.start, from.start + min(n, from.end-from.start)}
 	switch {
 	case len(f.free) == 0:
 		f.end = e.end
@@ -150,7 +150,7 @@ func (f *File) take(n int64) extent {
 	return e
 }
 
-func join(list []extent, e extent) []extent {
+func join(list []fileRange, e fileRange) []fileRange {
 	if last := len(list) - 1; last >= 0 && list[last].end == e.start {
 		list[last].end = e.end
 		return list
@@ -160,19 +160,19 @@ func join(list []extent, e extent) []extent {
 
 // Free empties run.
 func (f *File) Free(run *Run) {
-	f.release(run.extents)
+	f.release(run.ranges)
 	*run = Run{}
 }
 
-func (f *File) release(extents []extent) {
-	if len(extents) == 0 {
+func (f *File) release(ranges []fileRange) {
+	if len(ranges) == 0 {
 		return
 	}
-	for _, e := range extents {
+	for _, e := range ranges {
 		f.used.Add(e.start - e.end)
 	}
-	all := slices.Concat(f.free, extents)
-	slices.SortFunc(all, func(a, b extent) int { return cmp.Compare(a.start, b.start) })
+	all := slices.Concat(f.free, ranges)
+	slices.SortFunc(all, func(a, b fileRange) int { return cmp.Compare(a.start, b.start) })
 	f.free = nil
 	for _, e := range all {
 		f.free = join(f.free, e)

@@ -18,13 +18,13 @@ type Reader struct {
 	buffer []byte
 	header [headerSize]byte
 	frame  int64
-	here   extent   // what is left of the present extent
-	ahead  []extent // those after it
+	here   fileRange   // what is left of the present range
+	ahead  []fileRange // those after it
 }
 
 // NewReader returns a reader of run. buffer is for Next, and has run.Longest bytes.
 func (f *File) NewReader(run *Run, buffer []byte) *Reader {
-	return &Reader{handle: f.handle, run: run, buffer: buffer, ahead: run.extents}
+	return &Reader{handle: f.handle, run: run, buffer: buffer, ahead: run.ranges}
 }
 
 // Size returns the run's Size.

@@ -6,18 +6,18 @@ import (
 	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
-// Lasting gives an owner mappings that are never unmapped, for users who may read
+// PermanentMappings gives an owner mappings that are never unmapped, for users who may read
 // memory after they have freed it. It keeps those that come back for later requests.
 // The owner commits their pages with [Account.Commit], gives them back with
-// [Account.Discard], and makes one call to a Lasting at a time.
-type Lasting struct {
+// [Account.Discard], and makes one call at a time.
+type PermanentMappings struct {
 	Account *Account
 	idle    map[int][][]byte // by length
 }
 
 // Get returns a mapping of at least n > 0 bytes, none of which is charged. Lengths
 // are powers of two, so that idle mappings fit later requests.
-func (l *Lasting) Get(n int, need Need) ([]byte, error) {
+func (l *PermanentMappings) Get(n int, need Need) ([]byte, error) {
 	length := max(n, vmem.PageSize(), 1<<bits.Len(uint(n-1))) // n, if the shift overflows
 	if idle := l.idle[length]; len(idle) > 0 {
 		l.idle[length] = idle[:len(idle)-1]
@@ -29,7 +29,7 @@ func (l *Lasting) Get(n int, need Need) ([]byte, error) {
 }
 
 // Put takes back a mapping from Get, none of which is charged.
-func (l *Lasting) Put(mapping []byte) {
+func (l *PermanentMappings) Put(mapping []byte) {
 	if l.idle == nil {
 		l.idle = map[int][][]byte{}
 	}

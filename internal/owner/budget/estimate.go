@@ -6,9 +6,9 @@ import (
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-// hopeless returns a node that could not take r's charge even if all its idle memory
+// impossibleAt returns a node that could not take r's charge even if all its idle memory
 // went and its caches evicted what they may, or nil. It changes nothing.
-func (r *request) hopeless() *Node {
+func (r *request) impossibleAt() *Node {
 	for l := r.asker.node; l.counts(r.paid); l = l.parent {
 		if r.need > l.limit-l.reserved.Load() {
 			return l
@@ -47,7 +47,7 @@ func (r *request) beyondEviction() (outermost *Node) {
 	return outermost
 }
 
-// Admit is account.Account.Admit.
+// Admit fails if n bytes cannot fit even after reclaiming.
 func (m *Member) Admit(n int64) error {
 	if m.Node() == nil {
 		return nil
@@ -65,7 +65,7 @@ func (m *Member) Admit(n int64) error {
 	if invariant.Enabled {
 		defer invariant.EndCallOut(invariant.CallOut())
 	}
-	spent := r.hopeless()
+	spent := r.impossibleAt()
 	if spent == nil && m.isCache() {
 		// A cache is about to evict its own entries on the strength of the answer, so
 		// a bound on idle memory will not do.
@@ -97,7 +97,7 @@ func (m *Member) IsUpToBacking(n int64, paid *Node) bool {
 	}
 	own := request{asker: m, paid: paid, need: n}
 	backing := request{asker: &Member{node: paid}, need: n}
-	return backing.beyondEviction() != nil && own.hopeless() == nil
+	return backing.beyondEviction() != nil && own.impossibleAt() == nil
 }
 
 // hasFree reports whether l and its ancestors all have n bytes free.
@@ -108,7 +108,7 @@ func (l *Node) hasFree(n int64) bool {
 	return l == nil
 }
 
-// Left is account.Account.Left.
+// Left estimates how many more bytes m could charge after reclaiming.
 func (m *Member) Left() int64 {
 	if invariant.Enabled {
 		defer invariant.EndCallOut(invariant.CallOut())

@@ -77,7 +77,7 @@ func TestAllocatorAgainstABitmap(t *testing.T) {
 			}
 		}
 		if !slices.Equal(got, taken) || a.GetFreeSize() != free {
-			t.Fatal("the books differ from the bitmap")
+			t.Fatal("the free list differs from the bitmap")
 		}
 	}
 }

@@ -9,16 +9,16 @@ import (
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-// A crew sorts the strips that are in memory. Only the goroutine that has the store
+// A workerPool sorts the strips that are in memory. Only the goroutine that has the store
 // to itself calls it. That goroutine is the first worker; the others are goroutines
 // that run while strips are waiting.
-type crew struct {
-	order    recsort.Order
-	memory   *memory
-	insiders *insiders
-	workers  []*worker
-	jobs     []*job // oldest first
-	running  sync.WaitGroup
+type workerPool struct {
+	order   recsort.Order
+	memory  *memory
+	runners *callbackRunners
+	workers []*worker
+	jobs    []*job // oldest first
+	running sync.WaitGroup
 
 	mu      invariant.Mutex[invariant.Leaf]
 	waiting []*job
@@ -28,7 +28,7 @@ type crew struct {
 type worker struct {
 	scratch []byte // two chunks; merges borrow them while no strip is waiting
 	sorter  *recsort.Sorter
-	busy    bool // guarded by crew.mu
+	busy    bool // guarded by workerPool.mu
 }
 
 // A job is one strip, as far as it has been sorted.
@@ -45,9 +45,9 @@ func adjoins(strip, next []byte) bool {
 	return cap(strip) > len(strip) && &strip[:len(strip)+1][len(strip)] == &next[0]
 }
 
-// hire adds workers, as far as memory allows, until there are n. It fails only if
+// addWorkers adds workers, as far as memory allows, until there are n. It fails only if
 // there is then none.
-func (c *crew) hire(n int) error {
+func (c *workerPool) addWorkers(n int) error {
 	for chunk := c.memory.chunk; len(c.workers) < min(n, c.memory.workers); {
 		alloc, need, u := c.memory.allocOnce, account.IfRoom, optional
 		if len(c.workers) == 0 {
@@ -64,9 +64,9 @@ func (c *crew) hire(n int) error {
 	return nil
 }
 
-// dismiss frees the scratch of all but keep workers, and reports whether there
-// were more. The crew has no strips, and no merge is under way.
-func (c *crew) dismiss(keep int) bool {
+// removeWorkers frees the scratch of all but keep workers, and reports whether there
+// were more. The pool has no strips, and no merge is under way.
+func (c *workerPool) removeWorkers(keep int) bool {
 	if len(c.workers) <= keep {
 		return false
 	}
@@ -76,7 +76,7 @@ func (c *crew) dismiss(keep int) bool {
 	return true
 }
 
-func (c *crew) add(records []byte) {
+func (c *workerPool) add(records []byte) {
 	j := newJob(records)
 	c.jobs = append(c.jobs, j)
 	c.mu.Lock()
@@ -91,7 +91,7 @@ func (c *crew) add(records []byte) {
 // Each scan seals a strip, so a user who alternates appends and scans would otherwise
 // merge a run for each append. This leaves logarithmically many in a chunk, and sorts a
 // record again only when its strip grows by half.
-func (c *crew) joinLastStrips() bool {
+func (c *workerPool) joinLastStrips() bool {
 	if len(c.jobs) == 0 {
 		return false
 	}
@@ -112,21 +112,21 @@ func (c *crew) joinLastStrips() bool {
 	return true
 }
 
-// keepUp starts workers on the waiting strips. The caller sorts one only if they
+// sortBacklog starts workers on the waiting strips. The caller sorts one only if they
 // fall behind by more than lag strips each, because that blocks Append.
-func (c *crew) keepUp(lag int) error {
-	if err := c.hire(1); err != nil {
+func (c *workerPool) sortBacklog(lag int) error {
+	if err := c.addWorkers(1); err != nil {
 		return err
 	}
-	c.wake(0)
+	c.startWorkers(0)
 	c.sortDownTo(c.workers[0], lag*(len(c.workers)-1))
 	return c.report()
 }
 
 // finish returns all the records as sorted runs, oldest first, unless
 // interrupted returns an error on the way.
-func (c *crew) finish(interrupted func() error) ([]recsort.Run, error) {
-	c.wake(1)
+func (c *workerPool) finish(interrupted func() error) ([]recsort.Run, error) {
+	c.startWorkers(1)
 	for c.sortOne(c.workers[0], 0) {
 		if err := interrupted(); err != nil {
 			return nil, err
@@ -148,7 +148,7 @@ func (c *crew) finish(interrupted func() error) ([]recsort.Run, error) {
 }
 
 // forget drops the strips, after waiting for the workers to leave them.
-func (c *crew) forget() {
+func (c *workerPool) forget() {
 	c.mu.Lock()
 	c.waiting = nil
 	c.mu.Unlock()
@@ -157,34 +157,34 @@ func (c *crew) forget() {
 }
 
 // report returns a failure once. The strip that caused it is then tried again.
-func (c *crew) report() (err error) {
+func (c *workerPool) report() (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	err, c.failure = c.failure, nil
 	return err
 }
 
-// wake starts a worker for each waiting strip, except for keep strips that the
+// startWorkers starts a worker for each waiting strip, except for keep strips that the
 // caller will sort.
-func (c *crew) wake(keep int) {
+func (c *workerPool) startWorkers(keep int) {
 	c.mu.Lock()
 	wanted := len(c.waiting) - keep
 	c.mu.Unlock()
 	for i := 1; wanted > 0; i++ {
-		if _ = c.hire(i + 1); i >= len(c.workers) {
+		if _ = c.addWorkers(i + 1); i >= len(c.workers) {
 			return
 		}
-		if w := c.workers[i]; c.claim(w) {
+		if w := c.workers[i]; c.markBusy(w) {
 			wanted--
-			c.insiders.start(&c.running, func() {
-				defer c.rest(w)
+			c.runners.start(&c.running, func() {
+				defer c.markIdle(w)
 				c.sortDownTo(w, 0)
 			})
 		}
 	}
 }
 
-func (c *crew) claim(w *worker) bool {
+func (c *workerPool) markBusy(w *worker) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	wasFree := !w.busy
@@ -192,13 +192,13 @@ func (c *crew) claim(w *worker) bool {
 	return wasFree
 }
 
-func (c *crew) rest(w *worker) {
+func (c *workerPool) markIdle(w *worker) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	w.busy = false
 }
 
-func (c *crew) sortDownTo(w *worker, leave int) {
+func (c *workerPool) sortDownTo(w *worker, leave int) {
 	for tried := true; tried; {
 		tried = c.sortOne(w, leave)
 	}
@@ -206,7 +206,7 @@ func (c *crew) sortDownTo(w *worker, leave int) {
 
 // sortOne sorts a strip if more than leave are waiting, and reports whether
 // it tried. It takes the newest, which is the likeliest to be in the cache.
-func (c *crew) sortOne(w *worker, leave int) bool {
+func (c *workerPool) sortOne(w *worker, leave int) bool {
 	c.mu.Lock()
 	if len(c.waiting) <= leave || c.failure != nil {
 		c.mu.Unlock()
@@ -223,7 +223,7 @@ func (c *crew) sortOne(w *worker, leave int) bool {
 			c.waiting, c.failure = append(c.waiting, j), err
 		}
 	}()
-	guard(&err, func() error {
+	catchPanic(&err, func() error {
 		for len(j.unsorted) > 0 {
 			run := w.sorter.Sort(j.unsorted)
 			j.runs, j.unsorted = append(j.runs, run), j.unsorted[len(run.Data):]

@@ -2,10 +2,10 @@
 // holds an address. It never touches that memory. It is the engine of
 // extent.Segregated, bytepool and compat/gomem.
 //
-// # Books
+// # The free list
 //
-// [Books] are a segregated-fit allocator that can free any part of what it handed
-// out. They cover one or more areas. An area is a contiguous range of positions:
+// A [FreeList] is a segregated-fit allocator that can free any part of what it handed
+// out. It covers one or more areas. An area is a contiguous range of positions:
 // one slab, or all the offsets of an extent allocator. Only free ranges, called
 // holes, are recorded. Each hole is in three structures:
 //
@@ -29,7 +29,7 @@
 // # Directory
 //
 // A [Directory] is a hash table from addresses to slabs. It turns a freed slice
-// into the area and position that the books need.
+// into the area and position that the free list needs.
 //
 // # The race detector
 //
@@ -43,7 +43,7 @@ import (
 	"unsafe"
 )
 
-// AreaBits is the width of a position within its area, in books that have
+// AreaBits is the width of a position within its area, in a free list that has
 // several: area i starts at position i<<AreaBits.
 const AreaBits = 40
 
@@ -70,10 +70,10 @@ type area struct {
 	savedSteps int32 // how far lookups may still walk
 }
 
-// Books record the free ranges of one or more areas, between which ranges
+// A FreeList records the free ranges of one or more areas, between which ranges
 // never merge. The zero value has no area. One goroutine may call at a time.
 // Callers pass only positive sizes, and ranges that lie within one area.
-type Books struct {
+type FreeList struct {
 	holes    []hole
 	current  int32
 	freed    int32 // the hole whose end a free last moved
@@ -87,28 +87,28 @@ type Books struct {
 	unusedHole, unusedBranch int32
 }
 
-// Init makes the books those of the one area [0, size), wholly free.
+// Init makes the free list that of the one area [0, size), wholly free.
 //
 //go:norace
-func (b *Books) Init(size int64) {
-	*b = Books{areaShift: 63}
+func (b *FreeList) Init(size int64) {
+	*b = FreeList{areaShift: 63}
 	b.current = b.addTail(0, 0, size)
 }
 
 // AddArea adds a wholly free area of 0 < size < 1<<AreaBits under an unused id,
-// and makes it the current hole. Books that were set up by Init cannot take one.
+// and makes it the current hole. A free list that was set up by Init cannot take one.
 //
 //go:norace
-func (b *Books) AddArea(id int, size int64) {
+func (b *FreeList) AddArea(id int, size int64) {
 	b.areaShift = AreaBits
 	start := int64(id) << AreaBits
 	tail := b.addTail(id, start, start+size)
-	b.settle()
+	b.updateIndexes()
 	b.makeCurrent(tail)
 }
 
 //go:norace
-func (b *Books) addTail(id int, start, end int64) int32 {
+func (b *FreeList) addTail(id int, start, end int64) int32 {
 	if b.holes == nil {
 		b.holes = make([]hole, 1, 4)
 		b.holes[0] = hole{start: -1, end: -1}
@@ -123,7 +123,7 @@ func (b *Books) addTail(id int, start, end int64) int32 {
 // RemoveArea forgets an area that is wholly free.
 //
 //go:norace
-func (b *Books) RemoveArea(id int) {
+func (b *FreeList) RemoveArea(id int) {
 	tail := b.areas[id].tail
 	b.unlist(tail)
 	b.retire(tail)
@@ -133,14 +133,14 @@ func (b *Books) RemoveArea(id int) {
 // IsAreaFree reports whether nothing is taken from an area.
 //
 //go:norace
-func (b *Books) IsAreaFree(id int) bool {
+func (b *FreeList) IsAreaFree(id int) bool {
 	return b.holes[b.areas[id].tail].start == int64(id)<<AreaBits
 }
 
-// Footprint returns the bytes of Go memory that the books hold.
+// Footprint returns the bytes of Go memory that the free list holds.
 //
 //go:norace
-func (b *Books) Footprint() int64 {
+func (b *FreeList) Footprint() int64 {
 	return int64(cap(b.holes))*int64(unsafe.Sizeof(hole{})) +
 		int64(cap(b.branches))*int64(unsafe.Sizeof(branch{})) +
 		int64(cap(b.firstChild))*int64(unsafe.Sizeof(int32(0))) +
@@ -149,12 +149,12 @@ func (b *Books) Footprint() int64 {
 }
 
 // Ranges yields the start and size of each free range of the first area, in
-// ascending order. It looks each up afresh, so yield may change the books.
+// ascending order. It looks each up afresh, so yield may change the free list.
 //
 //go:norace
-func (b *Books) Ranges(yield func(start, size int64) bool) {
+func (b *FreeList) Ranges(yield func(start, size int64) bool) {
 	for at := int64(0); len(b.areas) > 0 && at < b.holes[b.areas[0].tail].end; {
-		b.settle()
+		b.updateIndexes()
 		s := b.holes[b.firstEndingAfter(at)]
 		start := max(s.start, at)
 		if start == s.end || !yield(start, s.end-start) {
@@ -165,7 +165,7 @@ func (b *Books) Ranges(yield func(start, size int64) bool) {
 }
 
 //go:norace
-func (b *Books) newHole(start, end int64, prev, next int32) int32 {
+func (b *FreeList) newHole(start, end int64, prev, next int32) int32 {
 	id := b.unusedHole
 	if id != 0 {
 		b.unusedHole = b.holes[id].next
@@ -182,7 +182,7 @@ func (b *Books) newHole(start, end int64, prev, next int32) int32 {
 // insertBefore records a new hole that adjoins no other.
 //
 //go:norace
-func (b *Books) insertBefore(next int32, start, end int64) {
+func (b *FreeList) insertBefore(next int32, start, end int64) {
 	prev := b.holes[next].prev
 	id := b.newHole(start, end, prev, next)
 	b.holes[prev].next = id
@@ -194,7 +194,7 @@ func (b *Books) insertBefore(next int32, start, end int64) {
 // remove forgets a hole other than a tail.
 //
 //go:norace
-func (b *Books) remove(id int32) {
+func (b *FreeList) remove(id int32) {
 	s := &b.holes[id]
 	b.unlist(id)
 	b.unindex(id, s.end)
@@ -204,7 +204,7 @@ func (b *Books) remove(id int32) {
 }
 
 //go:norace
-func (b *Books) retire(id int32) {
+func (b *FreeList) retire(id int32) {
 	if id == b.current {
 		b.current = 0
 	}

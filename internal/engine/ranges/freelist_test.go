@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-// freeHoles verifies the books and returns the free ranges.
-func freeHoles(t *testing.T, b *Books) (all [][2]int64) {
+// freeHoles verifies the free list and returns the free ranges.
+func freeHoles(t *testing.T, b *FreeList) (all [][2]int64) {
 	t.Helper()
 	b.Verify(func(holds bool, rule string) {
 		if !holds {
@@ -56,7 +56,7 @@ func (m model) freeHoles() (all [][2]int64) {
 func TestShortcutsAgreeWithAModel(t *testing.T) {
 	for seed := range uint64(12) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		var b Books
+		var b FreeList
 		var m model
 		for id := range 3 {
 			m = append(m, make([]bool, 500+rng.IntN(5000)))
@@ -101,14 +101,14 @@ func TestShortcutsAgreeWithAModel(t *testing.T) {
 				}
 			}
 			if step%97 == 0 && !slices.Equal(freeHoles(t, &b), m.freeHoles()) {
-				t.Fatalf("seed %d, step %d: the books differ from the model", seed, step)
+				t.Fatalf("seed %d, step %d: the free list differs from the model", seed, step)
 			}
 		}
 	}
 }
 
 func TestTrieStaysShallowAndEmpties(t *testing.T) {
-	var b Books
+	var b FreeList
 	b.Init(1 << 62)
 	b.Take(1 << 62)
 	var holes []int64
@@ -135,7 +135,7 @@ func TestTrieStaysShallowAndEmpties(t *testing.T) {
 }
 
 func TestStreamKeepsToTheFastPathsAndToWarmMemory(t *testing.T) {
-	var b Books
+	var b FreeList
 	b.Init(64 << 20)
 	rng := rand.New(rand.NewPCG(1, 1))
 	var live [1024][2]int64
