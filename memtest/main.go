@@ -4,12 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
-	"runtime/metrics"
 	"slices"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/owner/budget"
@@ -64,14 +61,7 @@ func Main(m *testing.M, excused ...string) {
 // findDroppedOwners collects, and waits a little for the cleanups to report. An
 // owner that is missed here still shows by its live blocks.
 func findDroppedOwners() {
-	cleanups := []metrics.Sample{{Name: "/gc/cleanups/queued:cleanups"}, {Name: "/gc/cleanups/executed:cleanups"}}
 	for range 2 { // a sync.Pool keeps its entries through one collection
-		runtime.GC()
-		for range 1000 {
-			if metrics.Read(cleanups); cleanups[1].Value.Uint64() >= cleanups[0].Value.Uint64() {
-				break
-			}
-			time.Sleep(time.Millisecond)
-		}
+		budget.CollectGarbage()
 	}
 }

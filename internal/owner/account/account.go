@@ -49,6 +49,11 @@ type Options[T any] struct {
 	// that dropping it is no mistake.
 	NoClose bool
 
+	// Collected marks an owner whose charge ends when the collector frees its memory: it
+	// calls Close from a cleanup, which may follow a finalizer. A spent budget then forces
+	// up to one round of collections for each such account. What it holds is never a leak.
+	Collected bool
+
 	// Stats is called from any goroutine. An owner that belongs to one
 	// goroutine leaves it nil, and is reported by what it has committed.
 	Stats func(*T) memyard.Stats
@@ -113,6 +118,9 @@ type Account struct {
 func Open[T any](holder *T, o Options[T]) *Account {
 	a := &Account{backing: behindProxy(o.Backing), sampler: o.Sampler, abandoned: o.Abandoned}
 	a.member.Init((*budget.Node)(o.Budget))
+	if o.Collected {
+		a.member.MarkCollected()
+	}
 	if !o.NoClose {
 		a.opened = registry.Here()
 	}
@@ -128,8 +136,9 @@ func Open[T any](holder *T, o Options[T]) *Account {
 			n := a.Committed()
 			return registry.Stats{Live: n, Committed: n, Reserved: max(n, a.Reserved.Load())}
 		},
-		Holdings: a.sampler.Holdings,
-		Verify:   a.sampler.Verify,
+		Holdings:    a.sampler.Holdings,
+		Verify:      a.sampler.Verify,
+		IsCollected: o.Collected,
 	}
 	a.sampler.Attach(&a.owner)
 	givesBack := o.Trim != nil || o.Evict != nil
@@ -199,7 +208,7 @@ func (a *Account) Reserve(from Source, n int64) error {
 func (a *Account) Refund(from Source, n int64) {
 	if a != nil {
 		a.count(from, -n)
-		a.member.Node().Refund(n, a.paidFor(from))
+		a.member.Refund(n, a.paidFor(from))
 	}
 }
 
@@ -274,7 +283,7 @@ func (a *Account) describeHeld() string {
 
 func (a *Account) refundAll(from Source) {
 	n := a.held[from].Swap(0)
-	a.member.Node().Refund(n, a.paidFor(from))
+	a.member.Refund(n, a.paidFor(from))
 	if from == Mapped {
 		registry.OffHeap.Add(-n)
 	}

@@ -23,6 +23,7 @@ type Node struct {
 
 	caches     atomic.Pointer[[]*Member] // replaced under mu, never changed
 	contention contention
+	collection collection
 
 	mu     invariant.Mutex[invariant.Leaf]
 	idle   *idleLink // the members that may have idle memory
@@ -103,7 +104,7 @@ func (l *Node) charge(n int64, paid *Node, by *Member) *spentError {
 	for at := l; at.counts(paid); {
 		used := at.used.Load()
 		if !at.hasRoom(n, used, by) {
-			l.Refund(n, at)
+			l.refund(n, at)
 			return &spentError{node: at, paid: paid, asked: n, used: used}
 		}
 		if at.used.CompareAndSwap(used, used+n) {
@@ -127,10 +128,10 @@ func (l *Node) hasRoom(n, used int64, by *Member) bool {
 	}
 }
 
-// Refund takes n from l and its ancestors, leaving out paid and its ancestors.
+// refund takes n from l and its ancestors, leaving out paid and its ancestors.
 //
 //go:norace
-func (l *Node) Refund(n int64, paid *Node) {
+func (l *Node) refund(n int64, paid *Node) {
 	for ; l.counts(paid); l = l.parent {
 		invariant.NotNegative(l.used.Add(-n), "the bytes of a budget")
 	}

@@ -103,7 +103,8 @@ func (c *claim) makeRoom(spent *spentError, need int64) bool {
 	if !c.place(spent, need) {
 		return false
 	}
-	for evicted, wasHeldUp := int64(0), false; ; {
+	for evicted, wasHeldUp, root := int64(0), false, c.root; ; {
+		refunds := root.collection.refunds.Load()
 		s := c.shortfall()
 		if s.innermost == nil || evicted >= c.need {
 			return true // if it evicted as much as it needs, it need not wait for older claims
@@ -117,6 +118,12 @@ func (c *claim) makeRoom(spent *spentError, need int64) bool {
 		if wasHeldUp = isHeldUp; c.trim(s.outermost) {
 			continue
 		}
+		if c.collect(s.outermost) {
+			continue
+		}
+		if root.collection.refunds.Load() != refunds && c.pause() {
+			continue // another's round has ended since s was read
+		}
 		mayImprove := isHeldUp && !c.canManageWithout(s.innermost)
 		if s.evictionWillDo {
 			freed, busy := c.evict(s.innermost, min(s.bytes, c.need-evicted))
@@ -126,7 +133,7 @@ func (c *claim) makeRoom(spent *spentError, need int64) bool {
 			mayImprove = mayImprove || busy
 		}
 		if !mayImprove {
-			return c.shortfall().innermost == nil
+			return c.fits()
 		}
 		if !c.pause() {
 			return false
@@ -136,7 +143,7 @@ func (c *claim) makeRoom(spent *spentError, need int64) bool {
 
 // place enters the claim in the queue, or changes its size, unless the charge could never fit.
 func (c *claim) place(spent *spentError, need int64) bool {
-	next := request{asker: spent.asker, paid: spent.paid, need: need, wasBusy: c.wasBusy}
+	next := request{asker: spent.asker, paid: spent.paid, need: need, wasBusy: c.wasBusy, hasCollected: c.hasCollected}
 	if c.root != nil && (next.asker != c.asker || next.paid != c.paid) {
 		c.withdraw()
 	}
@@ -210,6 +217,8 @@ func (c *claim) shortfall() shortfall {
 	return s
 }
 
+func (c *claim) fits() bool { return c.shortfall().innermost == nil }
+
 // olderAt returns the bytes of l that older claims wait for.
 func (c *claim) olderAt(l *Node) (sum int64) {
 	c.root.mu.Lock()
@@ -231,7 +240,7 @@ func (c *claim) trim(l *Node) (ran bool) {
 	pass := trimPass{
 		node:     l,
 		mayFlush: !c.hasFlushed && !c.canManageWithout(l),
-		isEnough: func() bool { return c.shortfall().innermost == nil },
+		isEnough: c.fits,
 	}
 	pass.run()
 	c.hasFlushed = c.hasFlushed || pass.flushed

@@ -5,15 +5,17 @@
 // ancestors. Charging is a compare-and-swap on each of them, and calls nobody. When
 // a charge fails, the asker calls [Retry], which does this:
 //
-//  1. It adds up what is free, what the members may have idle and what caches may
-//     evict. If that is too little, it refuses at once. Only members that have noted
-//     idle memory are looked at, so with none this takes constant time.
+//  1. It adds up what is free, what the members may have idle, what the collector may
+//     free and what caches may evict. If that is too little, it refuses at once. Only
+//     members that have noted idle memory are looked at, so with none this takes
+//     constant time.
 //  2. It places a claim for the bytes. Other charges cannot use claimed bytes, so what
 //     comes free from now on waits for the asker. Claims are served oldest first.
 //  3. It trims members until there is room. Only if that is not enough does it flush
 //     their processor caches, with one wait for pinned goroutines among them all.
-//  4. It has caches evict, the largest first, if that will be enough.
-//  5. It repeats the asker's attempt, which may now use the claimed bytes.
+//  4. It forces a round of collections, if that may end a charge; see collect.go.
+//  5. It has caches evict, the largest first, if that will be enough.
+//  6. It repeats the asker's attempt, which may now use the claimed bytes.
 //
 // # Fairness
 //
@@ -30,5 +32,6 @@
 // An asker may hold its own outer locks, so no hook waits for one of those, and no
 // lock of this package is held while a hook runs. An asker that is in the way of a
 // hook, or behind an older claim, is waited for by polling, and only for a bounded
-// time. After that the request is refused.
+// time. After that the request is refused. A round of collections is waited for to its
+// end, which needs no lock of any owner.
 package budget

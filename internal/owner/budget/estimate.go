@@ -7,7 +7,7 @@ import (
 )
 
 // impossibleAt returns a node that could not take r's charge even if all its idle memory
-// went and its caches evicted what they may, or nil. It changes nothing.
+// went, its collected members were dead and its caches evicted what they may, or nil. It changes nothing.
 func (r *request) impossibleAt() *Node {
 	for l := r.asker.node; l.counts(r.paid); l = l.parent {
 		if r.need > l.limit-l.reserved.Load() {
@@ -31,6 +31,7 @@ func (r *request) mightFit(l *Node) bool {
 		return true
 	}
 	_, spare := r.victims(l)
+	spare += r.mostCollectable(l)
 	idle := l.mostIdle()
 	// Used is read last: what is freed meanwhile is then counted twice, not missed.
 	return r.need-(l.limit-l.Used())-spare <= idle
@@ -70,11 +71,15 @@ func (m *Member) Admit(n int64) error {
 		// A cache is about to evict its own entries on the strength of the answer, so
 		// a bound on idle memory will not do.
 		if spent = r.beyondEviction(); spent != nil {
-			pass := trimPass{node: spent, mayFlush: true, isEnough: func() bool {
+			isEnough := func() bool {
 				r.need = n - m.Evictable() // its own idle pages go too
 				return r.beyondEviction() == nil
-			}}
+			}
+			pass := trimPass{node: spent, mayFlush: true, isEnough: isEnough}
 			pass.run()
+			for mayHaveFreed := true; mayHaveFreed && !isEnough(); {
+				mayHaveFreed = r.collect(spent)
+			}
 			r.need = n - m.Evictable()
 			spent = r.beyondEviction()
 		}

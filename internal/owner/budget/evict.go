@@ -38,6 +38,8 @@ type request struct {
 	paid  *Node // it and its ancestors are not charged
 	need  int64
 
+	hasCollected bool // it has had its round of collections
+
 	// wasBusy fixes each cache's state when it is first looked at. Evicting makes a
 	// cache ask for more, and a floor that rose then would fail the request halfway.
 	wasBusy map[*Member]bool

@@ -26,7 +26,8 @@ type Member struct {
 	node         *Node
 	attempting   atomic.Int32 // calls of Retry whose attempt may use claimed bytes now
 	mayBeIdle    atomic.Bool
-	*reclaimable // nil for an owner that gives nothing back
+	collected    *collected // nil unless the collector ends its charge
+	*reclaimable            // nil for an owner that gives nothing back
 }
 
 // A reclaimable is the part of a Member that only owners with hooks need.
@@ -78,11 +79,23 @@ func (m *Member) Charge(n int64, paid *Node) error {
 		m.askedAt.Store(now())
 	}
 	spent := m.node.charge(n, paid, m)
-	if spent == nil {
-		return nil
+	if spent != nil {
+		spent.asker = m
+		return spent
 	}
-	spent.asker = m
-	return spent
+	if m.collected != nil {
+		m.countCollected(n)
+	}
+	return nil
+}
+
+// Refund undoes Charge.
+//
+//go:norace
+func (m *Member) Refund(n int64, paid *Node) {
+	if m.node.refund(n, paid); m.collected != nil {
+		m.countCollected(-n)
+	}
 }
 
 //go:norace
@@ -113,10 +126,16 @@ func (m *Member) Join(hooks Hooks, paid *Node) {
 	}
 }
 
-// Leave undoes Join, if that is still to do.
+// Leave undoes Join and MarkCollected, if that is still to do.
 //
 //go:norace
 func (m *Member) Leave() {
+	if m.collected != nil {
+		root := m.node.root()
+		root.mu.Lock()
+		m.dropTicket(root)
+		root.mu.Unlock()
+	}
 	if m.reclaimable == nil {
 		return
 	}
