@@ -21,7 +21,7 @@ type leases struct {
 	abandoned atomic.Uint64
 	idleBound atomic.Int64 // the sum of that of each lease
 
-	mu          invariant.Mutex[invariant.ArenaLeases] // never held while calling a supply, which may call trim
+	mu          invariant.Mutex[invariant.ArenaRecords] // never held while calling a supply, which may call trim
 	open        []*lease
 	mayBeIdle   map[*lease]struct{} // those that were put back since the last trim
 	created     uint64
@@ -30,7 +30,7 @@ type leases struct {
 
 // add returns the lease of a new arena, which is already lent.
 func (ls *leases) add(a *Arena, from *account.Supply) *lease {
-	l := &lease{arena: weak.Make(a), supply: from, among: ls}
+	l := &lease{arena: weak.Make(a), supply: from, list: ls}
 	l.state.Store(oneLoan | uint64(lent))
 
 	ls.mu.Lock()
@@ -122,7 +122,7 @@ func (ls *leases) close() {
 		}
 		l.retireIfIdle()
 		if l.move(abandoned, retired) {
-			l.settle()
+			l.release()
 		}
 	}
 }

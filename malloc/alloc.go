@@ -6,6 +6,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -14,11 +15,11 @@ import (
 type mode uint8
 
 const (
-	zeroed  mode = 1 << iota
-	panics       // panic in place of returning an error
-	growing      // leave a huge block room to grow
-	watched      // send the block's free to the sampler
-	frugal       // do not make or refill a processor's cache
+	zeroed   mode = 1 << iota
+	panics        // panic in place of returning an error
+	growing       // leave a huge block room to grow
+	watched       // send the block's free to the sampler
+	noRefill      // do not make or refill a processor's cache
 )
 
 func (m mode) fail(err error) error {
@@ -135,12 +136,27 @@ func (h *Heap) checkRequest(n, align int) error {
 func (h *Heap) allocOrReclaim(n, align int, m mode) ([]byte, error) {
 	b, err := h.allocOnce(n, align, m)
 	if err != nil {
-		err = account.Retry(err, func() (err error) {
-			b, err = h.allocOnce(n, align, m&^growing|frugal)
+		err = account.Retry(err, h.mostCharged(n, align), func() (err error) {
+			b, err = h.allocOnce(n, align, m&^growing|noRefill)
 			return err
 		})
 	}
 	return b, err
+}
+
+// mostCharged returns the most that allocOnce charges for one block: a new segment's
+// header and the block's own pages. A small block may straddle one more page, and its
+// span needs states, in two parts that may each straddle one too.
+//
+//go:norace
+func (h *Heap) mostCharged(n, align int) int64 {
+	class := alignedClassOf(n, align)
+	if class == 0 {
+		return segmentHeaderSize + int64(xunsafe.AlignUp(n, h.grain))
+	}
+	c, page := &classes[class], vmem.PageSize()
+	states := xunsafe.AlignUp(c.units*unitStateSize, page) + 3*page
+	return segmentHeaderSize + int64(xunsafe.AlignUp(c.size, h.grain)+h.grain+states)
 }
 
 func (h *Heap) allocOnce(n, align int, m mode) ([]byte, error) {
@@ -166,8 +182,8 @@ func (h *Heap) allocOnce(n, align int, m mode) ([]byte, error) {
 //go:norace
 func (h *Heap) allocSmall(n, class int, m mode) (smallBlock, error) {
 	block, processor := h.allocCached(n, class)
-	if block.addr == 0 && m&frugal == 0 {
-		if h.tendCache() && h.refill(class) {
+	if block.addr == 0 && m&noRefill == 0 {
+		if h.ensureCache() && h.refill(class) {
 			block, processor = h.allocCached(n, class)
 		}
 	}

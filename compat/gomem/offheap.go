@@ -36,8 +36,8 @@ type offHeapStore struct {
 	account *account.Account
 	live    atomic.Int64 // the footprint of the slabs in use
 
-	mu            invariant.Mutex[invariant.CompatBooks]
-	mappings      account.Lasting
+	mu            invariant.Mutex[invariant.CompatTable]
+	mappings      account.PermanentMappings
 	buddies       []*buddyMapping
 	pooled        [len(pooledSizes)][]*storage
 	quarantine    []*storage // oldest first
@@ -75,7 +75,7 @@ func (s *offHeapStore) take(size int) *storage {
 	}
 	st, err := s.tryTake(size)
 	if err != nil {
-		err = account.Retry(err, func() (err error) {
+		err = account.Retry(err, account.OneCharge, func() (err error) {
 			st, err = s.tryTake(size)
 			return err
 		})
