@@ -8,7 +8,7 @@ import (
 
 // A case that fails is left off its page, where nobody would miss it.
 func TestEveryCaseIsOnItsPage(t *testing.T) {
-	t.Chdir("..")
+	t.Chdir("../..")
 	for _, suite := range suites() {
 		sections, err := measure.ReadPage(measure.Dir, suite.Name)
 		if err != nil {

@@ -23,7 +23,7 @@ type request struct {
 func (r *request) flags() *flag.FlagSet {
 	flags := flag.NewFlagSet("compare", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
-	flags.StringVar(&r.config.Dir, "dir", filepath.Join(build.Default.GOROOT, "src"), "the `directory` that index and syntax read")
+	flags.StringVar(&r.config.Dir, "dir", filepath.Join(build.Default.GOROOT, "src"), "the `directory` that documents, syntax and index read")
 	flags.BoolVar(&r.config.Full, "full", false, "use the defined sizes, which take minutes and up to 8 GiB")
 	flags.BoolVar(&r.json, "json", false, "print JSON in place of the table")
 	return flags

@@ -52,7 +52,7 @@ func show(r *measure.Report, s measure.Series, value, unit string) measure.Figur
 
 func holdCase(r *measure.Report) {
 	r.Note("1,000,000 products. Both `go` and `memyard` start from strings that were allocated one by one, as a decoder leaves them; " +
-		"`go-shared-strings` shares equal tags and attributes. A lookup reads five fields of a random product.")
+		"`go-careful` shares equal tags and attributes. A lookup reads five fields of a random product.")
 	r.OnBothToolchains(catalogue.Plain, catalogue.Careful)
 	s := r.Workload(catalogue.Workload())
 	collection, rss := show(r, s, workload.Collection, "ms"), show(r, s, workload.HeldRSS, "MiB")

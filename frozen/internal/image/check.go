@@ -37,9 +37,9 @@ type pointerField struct {
 	offset uintptr
 }
 
-// Attach also tells memtest that an image which is still live is no leak.
+// Attach also keeps the label for reports.
 func (s *imageSampler) Attach(owner *registry.Owner) {
-	owner.IsCollected, s.label = true, owner.Label()
+	s.label = owner.Label()
 	s.Sampler.Attach(owner)
 }
 

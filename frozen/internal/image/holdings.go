@@ -5,8 +5,6 @@ import (
 	"math"
 	"runtime"
 	"slices"
-	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"github.com/memyard/memyard"
@@ -26,36 +24,17 @@ type holdings struct {
 	isSealed bool // the collector will end them
 }
 
-// budgeted counts the holdings that the collector will end, to some budget's gain.
-var budgeted atomic.Int64
-
 func checksAll(d memyard.Debug) bool { return registry.Settings(d).WithDefaults().ChecksAll() }
 
 func (b *Builder) charge(bytes uint64) {
 	if b.holdings == nil {
 		b.holdings = &holdings{sampler: &imageSampler{Sampler: sampler.New(b.Debug)}}
 		b.holdings.account = account.Open(b.holdings, account.Options[holdings]{
-			Kind: "frozen", Name: b.Name, Budget: b.Budget, Sampler: b.holdings.sampler, NoClose: true,
+			Kind: "frozen", Name: b.Name, Budget: b.Budget, Sampler: b.holdings.sampler, NoClose: true, Collected: true,
 		})
 	}
-	h, n := b.holdings, int64(min(bytes, math.MaxInt64))
-	if h.account.Admit(n) != nil && n <= b.Budget.Limit() && budgeted.Load() > 0 {
-		h.collectFor(n)
-	}
-	if err := h.account.Reserve(account.GoHeap, n); err != nil {
+	if err := b.holdings.account.Reserve(account.GoHeap, int64(min(bytes, math.MaxInt64))); err != nil {
 		layout.Fail(err)
-	}
-}
-
-func (h *holdings) collectFor(n int64) {
-	for range 3 {
-		runtime.GC()
-		for range 10 {
-			if h.account.Admit(n) == nil {
-				return
-			}
-			time.Sleep(time.Millisecond)
-		}
 	}
 }
 
@@ -75,8 +54,7 @@ func (b *Builder) handOver(block []byte) {
 // endWith has the holdings end when an object is freed.
 func (h *holdings) endWith(object *byte) {
 	h.isSealed = true
-	budgeted.Add(1)
-	runtime.AddCleanup(object, func(h *holdings) { h.close(); budgeted.Add(-1) }, h)
+	runtime.AddCleanup(object, (*holdings).close, h)
 }
 
 // abandon undoes the charge of a copy that failed. h may be nil.

@@ -6,6 +6,7 @@ import (
 	"github.com/memyard/memyard/cmd/internal/workload/cache"
 	"github.com/memyard/memyard/cmd/internal/workload/catalogue"
 	"github.com/memyard/memyard/cmd/internal/workload/cycle"
+	"github.com/memyard/memyard/cmd/internal/workload/documents"
 	"github.com/memyard/memyard/cmd/internal/workload/entries"
 	"github.com/memyard/memyard/cmd/internal/workload/index"
 	"github.com/memyard/memyard/cmd/internal/workload/list"
@@ -21,6 +22,7 @@ func Workloads() []workload.Workload {
 	return []workload.Workload{
 		catalogue.Workload(),
 		catalogue.ServeWorkload(),
+		documents.Workload(),
 		syntax.Workload(),
 		index.Workload(),
 		entries.Workload(),

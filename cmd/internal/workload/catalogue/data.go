@@ -40,12 +40,12 @@ var (
 // SKU returns that of the ith product.
 func SKU(i int) string { return fmt.Sprintf("SKU-%08d", i) }
 
-// Build returns n products. With sharesStrings, equal tags and attributes are one
-// string, as a careful loader would arrange. Otherwise each is allocated by itself, as
+// Build returns n products. With isCareful, equal tags are one string and equal attributes one
+// map, as a careful loader would arrange. Otherwise each is allocated by itself, as
 // a decoder does.
-func Build(n int, sharesStrings bool) Catalogue {
+func Build(n int, isCareful bool) Catalogue {
 	own := strings.Clone
-	if sharesStrings {
+	if isCareful {
 		own = func(s string) string { return s }
 	}
 	brands, tags := make([]*Brand, 1000), make([]string, 500)
@@ -57,19 +57,30 @@ func Build(n int, sharesStrings bool) Catalogue {
 	}
 	random := workload.Rand(1)
 	pick := func(from []string) string { return from[random.Below(len(from))] }
+	shared := map[[3]string]map[string]string{}
+	attributes := func(colour, material, size string) map[string]string {
+		if isCareful {
+			if m := shared[[3]string{colour, material, size}]; m != nil {
+				return m
+			}
+		}
+		m := map[string]string{own("colour"): own(colour), own("material"): own(material), own("size"): own(size)}
+		if isCareful {
+			shared[[3]string{colour, material, size}] = m
+		}
+		return m
+	}
 	c := make(Catalogue, n)
 	for i := range n {
 		colour, material := pick(colours), pick(materials)
 		p := &Product{
-			SKU:   SKU(i),
-			Title: fmt.Sprintf("A sturdy %s %s made of %s, model %d", colour, pick(nouns), material, i),
-			Price: int64(random.Between(100, 100_000)),
-			Tags:  []string{own(pick(tags)), own(pick(tags)), own(pick(tags))},
-			Attributes: map[string]string{
-				own("colour"): own(colour), own("material"): own(material), own("size"): own(strconv.Itoa(random.Below(60))),
-			},
-			Brand: brands[random.Below(len(brands))],
-			Added: time.Unix(1_700_000_000+int64(i), 0).UTC(),
+			SKU:        SKU(i),
+			Title:      fmt.Sprintf("A sturdy %s %s made of %s, model %d", colour, pick(nouns), material, i),
+			Price:      int64(random.Between(100, 100_000)),
+			Tags:       []string{own(pick(tags)), own(pick(tags)), own(pick(tags))},
+			Attributes: attributes(colour, material, strconv.Itoa(random.Below(60))),
+			Brand:      brands[random.Below(len(brands))],
+			Added:      time.Unix(1_700_000_000+int64(i), 0).UTC(),
 		}
 		c[p.SKU] = p
 	}

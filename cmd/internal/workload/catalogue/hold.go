@@ -10,7 +10,7 @@ import (
 // Names of the variants and of their figures.
 const (
 	Plain   = "go"
-	Careful = "go-shared-strings"
+	Careful = workload.CarefulGo
 	Frozen  = "memyard"
 
 	Building = "building"
