@@ -13,6 +13,7 @@ import (
 	"github.com/memyard/memyard/frozen/internal/walk"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/testkit"
 )
 
 // checked gives even the smallest value an image.
@@ -127,6 +128,16 @@ func staysEqual[T any](t *testing.T, build func() T) {
 			t.Errorf("the copy differs: %.2000s", fmt.Sprintf("%+v", v))
 		}
 	})
+}
+
+// underAHostileCollector runs body in a process whose collector runs all the time, checks its
+// own marks and overwrites what it frees.
+func underAHostileCollector(t *testing.T, body func()) {
+	if testkit.IsChild(t) {
+		body()
+	} else if out, err := testkit.RunChild(t, "GOGC=1", "GODEBUG=gccheckmark=1,clobberfree=1,invalidptr=1"); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
 }
 
 var litter [][]byte

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard/frozen/internal/file"
-	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/internal/testkit/randtype"
 )
 
@@ -189,14 +188,11 @@ func TestRandomGraphOnManyCores(t *testing.T) {
 	sameGraph(t, reloaded(t, frozen, Options{}), want)
 }
 
-// The collector runs all the time, checks its own marks and overwrites what it frees.
 func TestUnderAHostileCollector(t *testing.T) {
-	if !testkit.IsChild(t) {
-		if out, err := testkit.RunChild(t, "GOGC=1", "GODEBUG=gccheckmark=1,clobberfree=1,invalidptr=1"); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
-		return
-	}
+	underAHostileCollector(t, func() { checkGraphsAndClosures(t) })
+}
+
+func checkGraphsAndClosures(t *testing.T) {
 	type value struct {
 		Graph     [][]node
 		Catalogue *catalogue

@@ -39,6 +39,7 @@ type workspace struct {
 	log        refLog
 	recentRefs [256]ref // that are logged and known to be shared
 	variables  addressSet
+	peers []int // by ID: pointers to that layout that lead to no candidate for a singleton
 }
 
 // spareGraphs saves a small value most of the cost of its scan.
@@ -61,6 +62,7 @@ func (g *Graph) Release() {
 	}
 	if g.reset() {
 		clear(g.recentRefs[:])
+		g.peers = g.peers[:0]
 		*g = Graph{workspace: g.workspace}
 		spareGraphs.Put(g)
 	}

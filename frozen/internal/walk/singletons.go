@@ -21,7 +21,6 @@ type singletons struct {
 	hasVariables bool           // the workspace has read them
 	candidates   map[uintptr]*candidate
 	undecided    []*candidate
-	peers        []int  // by ID: pointers to that layout that lead to no candidate
 	probe        *probe // set in a graph that only looks for sharing
 }
 

@@ -105,7 +105,7 @@ func leadsToData(t reflect.Type) bool {
 	return slices.ContainsFunc(shape.Of(t), func(part shape.Part) bool {
 		kind := part.Type.Kind()
 		return kind == reflect.Map || kind == reflect.Slice && part.Type.Elem().Kind() != reflect.Uint8 ||
-			kind == reflect.Pointer && whyKept(part, false) == ""
+			kind == reflect.Pointer && shape.Of(part.Type.Elem()).HasPointers() && whyKept(part, false) == ""
 	})
 }
 
