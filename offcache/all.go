@@ -3,7 +3,6 @@ package offcache
 import (
 	"iter"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
@@ -27,7 +26,7 @@ func (c *Cache) All() iter.Seq2[[]byte, []byte] {
 		for i := range c.shards {
 			s := c.shardOf(first + uint64(i)<<shardShift)
 			for round, more := hashtable.NewRound(rand.Uint64()), true; more; {
-				hashes, more = s.listHashes(hashes[:0], &round)
+				hashes, more = s.listHashes(hashes, &round)
 				for _, hash := range hashes {
 					if s.copyEntries(&copies, hash); !copies.drain(visit) {
 						return
@@ -48,14 +47,9 @@ func (s *shard) lockOpen() readlock.Ticket {
 	return ticket
 }
 
-// listHashes appends the distinct hashes of a round's next step. Unlike a Ref, a
-// hash still leads to its entry after the lock is released.
-func (s *shard) listHashes(hashes []uint64, round *hashtable.Round) (_ []uint64, more bool) {
-	ticket := s.lockOpen()
-	more = s.table.Step(round, func(l *hashtable.Link) { hashes = append(hashes, s.hashOf(s.at(l.Ref()))) })
-	s.mu.RUnlock(ticket)
-	slices.Sort(hashes)
-	return slices.Compact(hashes), more
+func (s *shard) listHashes(buffer []uint64, round *hashtable.Round) (hashes []uint64, more bool) {
+	defer s.mu.RUnlock(s.lockOpen())
+	return hashtable.StepHashes(&s.table, round, buffer)
 }
 
 // copyEntries adds the unexpired entries that have this hash.
@@ -70,10 +64,5 @@ func (s *shard) copyEntries(copies *notices, hash uint64) {
 }
 
 func (s *shard) eachWithHash(hash uint64, visit func(pages.Ref, *entry)) {
-	s.table.Find(hash, func(l *hashtable.Link) bool {
-		if e := s.at(l.Ref()); l.MayBe(hash) && s.hashOf(e) == hash {
-			visit(l.Ref(), e)
-		}
-		return false
-	})
+	hashtable.EachWithHash(&s.table, hash, func(ref pages.Ref) { visit(ref, s.at(ref)) })
 }

@@ -55,7 +55,6 @@ type Cache struct {
 
 	isShedWaiting atomic.Bool // drafts have kept memory that shed was asked for
 
-	waits       waits
 	lifetime    context.Context // ends at Close, and the loads' contexts with it
 	endLifetime context.CancelFunc
 
@@ -177,9 +176,8 @@ func (c *Cache) detach(closing bool) pages.Detached {
 		s := &c.shards[i]
 		s.isClosed = closing
 		s.reset()
-		for _, k := range s.intents {
-			s.revoke(k)
-		}
+		s.keys.ReleaseAll()
+		s.loads = nil
 	}
 	return c.pool.Detach()
 }

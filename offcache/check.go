@@ -24,7 +24,6 @@ func (s *shard) check() {
 		invariant.Check(q.newest == previous && q.bytes == bytes && (q.reported == 0) == (bytes == 0), "a queue knows its end and its bytes")
 	}
 	invariant.Check(count == s.table.Len() && live == s.live && uint64(count) == s.allocs-s.frees, "a shard counts its entries")
-	invariant.Check(int(s.intentCount) == len(s.intents), "a shard counts its intents")
 }
 
 func (s *shard) checkEntry(ref pages.Ref, e *entry) {

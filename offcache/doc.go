@@ -45,6 +45,6 @@
 // another owner is called. Nothing is evicted until the pool holds enough memory for the
 // entry, which it then keeps from other owners.
 //
-// Update and GetOrLoad run the user's function with no lock held. They leave an intent on
-// the key, which other writers of that key wait for or revoke.
+// Update and GetOrLoad run the user's function with no lock held. Other writers of the key
+// wait for an Update. They do not wait for a load, whose result is then not stored.
 package offcache

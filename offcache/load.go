@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"sync/atomic"
 	"time"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
+	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/sys/gid"
 )
 
@@ -56,12 +56,12 @@ type fetch func(context.Context) (value []byte, ttl time.Duration, err error)
 
 // A load is one running fetch. It is also the key under which its context knows it.
 type load struct {
-	intent intent
+	key    string
 	shard  *shard
 	hash   uint64
 	cancel context.CancelFunc
 
-	goroutine atomic.Uintptr // its gid.ID, once it runs
+	runner keylock.Holder // its goroutine, while that runs
 
 	// The shard's lock guards these.
 	callers     int
@@ -96,7 +96,7 @@ func (c *Cache) load(ctx context.Context, key []byte, f fetch) ([]byte, error) {
 		panic(errNilContext)
 	}
 	hash, s := c.locate(key)
-	for ctx.Err() == nil {
+	for cancelled := ctx.Done(); ctx.Err() == nil; {
 		s.mu.Lock()
 		if s.isClosed {
 			s.mu.Unlock()
@@ -108,18 +108,20 @@ func (c *Cache) load(ctx context.Context, key []byte, f fetch) ([]byte, error) {
 			s.mu.Unlock()
 			return value, nil
 		}
-		switch k := s.intentOf(key); {
-		case k.isUpdate():
-			s.unlockAndWait(k, ctx.Done())
-		case k != nil && k.load.callers > 0:
-			l := k.load
+		switch l := s.loads[string(key)]; {
+		case s.keys.IsLocked(key):
+			s.awaitUpdate(key, cancelled)
+			s.mu.Unlock()
+		case l != nil && l.callers > 0:
 			l.callers++
 			s.mu.Unlock()
 			return l.wait(ctx, false)
 		default: // a load that all have left is cancelled, and would fail this caller
-			l := &load{shard: s, hash: hash, callers: 1, done: make(chan struct{})}
-			l.intent.load = l
-			s.hold(&l.intent, key)
+			l = &load{key: string(key), shard: s, hash: hash, callers: 1, done: make(chan struct{})}
+			if s.loads == nil {
+				s.loads = map[string]*load{}
+			}
+			s.loads[l.key] = l
 			s.mu.Unlock()
 			l.start(ctx, f)
 			return l.wait(ctx, true)
@@ -128,19 +130,26 @@ func (c *Cache) load(ctx context.Context, key []byte, f fetch) ([]byte, error) {
 	return nil, ctx.Err()
 }
 
+// forgetLoad keeps the result of any running load of key, which is now stale, out of the cache.
+func (s *shard) forgetLoad(key []byte) {
+	if len(s.loads) > 0 {
+		delete(s.loads, string(key))
+	}
+}
+
 func (l *load) start(ctx context.Context, f fetch) {
 	ctx, l.cancel = context.WithCancel(context.WithValue(context.WithoutCancel(ctx), l, l))
 	stopWatching := context.AfterFunc(l.shard.cache.lifetime, l.cancel)
 	go func() {
 		defer stopWatching()
-		l.goroutine.Store(uintptr(gid.Current()))
+		l.runner.Set(gid.Current())
 		l.run(ctx, f)
 	}()
 }
 
 func (l *load) run(ctx context.Context, f fetch) {
 	c := l.shard.cache
-	w := write{hash: l.hash, key: l.intent.key, intent: &l.intent}
+	w := write{hash: l.hash, key: []byte(l.key), load: l}
 	var job errand
 	defer func() {
 		defer l.finish(&job.notices)
@@ -163,11 +172,13 @@ func (l *load) notePanic(value any) {
 	}
 }
 
-// finish releases the intent, tells OnEvict and wakes the callers, even if OnEvict panics.
+// finish forgets the load, tells OnEvict and wakes the callers, even if OnEvict panics.
 func (l *load) finish(notices *noticeList) {
 	s := l.shard
 	s.mu.Lock()
-	s.revoke(&l.intent)
+	if s.loads[l.key] == l {
+		delete(s.loads, l.key)
+	}
 	s.mu.Unlock()
 	defer func() {
 		l.notePanic(recover())
@@ -176,6 +187,7 @@ func (l *load) finish(notices *noticeList) {
 		starterLeft := l.starterLeft
 		s.mu.Unlock()
 		l.cancel()
+		l.runner.Set(gid.Unknown)
 		close(l.done)
 		if l.panic != nil && starterLeft {
 			sampler.Of(s.cache.pool.Account()).Report(l.panic) // there is nobody to panic in
@@ -201,11 +213,15 @@ func (l *load) wait(ctx context.Context, isStarter bool) ([]byte, error) {
 // await returns nil once the load is done, or else why the caller cannot wait for that.
 // The context gives away a call from any goroutine that the load has started.
 func (l *load) await(ctx context.Context) error {
-	self, waits, cancelled := gid.Current(), &l.shard.cache.waits, ctx.Done()
-	if ctx.Value(l) != nil || !waits.begin(self, wait{load: l, released: l.done, cancelled: cancelled}) {
+	if ctx.Value(l) != nil {
 		return errSelfLoad
 	}
-	defer waits.end(self)
+	cancelled := ctx.Done()
+	wait, ok := keylock.BeginWait(&l.runner, cancelled)
+	if !ok {
+		return errSelfLoad
+	}
+	defer wait.End()
 	select {
 	case <-l.done:
 		return nil

@@ -3,15 +3,12 @@ package offcache
 import (
 	"sync"
 
+	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/owner/registry"
-	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-const (
-	batchKeys       = 32 // how many keys have their cache misses overlap
-	prefetchedLines = 3  // of each entry, whose length is not known yet
-)
+const batchKeys = hashtable.BatchSize
 
 // GetMany calls found for each of the keys that has a value, in order, with the key's index.
 // It is [Cache.Get] of one key after another, but much faster on a cache that is larger than
@@ -39,12 +36,12 @@ func (c *Cache) GetMany(keys [][]byte, found func(i int, value []byte)) {
 func (c *Cache) getMany(keys [][]byte, found func(i int, value []byte)) {
 	var hashes [batchKeys]uint64
 	var hits, misses uint64
-	b := takeBuffer()
+	b := entrycodec.TakeBuffer()
 	defer func() {
 		t := c.tally()
 		t.hits.Add(hits)
 		t.misses.Add(misses)
-		b.release()
+		b.Release()
 	}()
 	for first := 0; first < len(keys); first += batchKeys {
 		batch := keys[first:min(first+batchKeys, len(keys))]
@@ -54,58 +51,34 @@ func (c *Cache) getMany(keys [][]byte, found func(i int, value []byte)) {
 		c.prefetch(hashes[:len(batch)])
 		for i, key := range batch {
 			var ok bool
-			if b.bytes, ok = c.shardOf(hashes[i]).read(b.bytes[:0], hashes[i], key); !ok {
+			if b.Bytes, ok = c.shardOf(hashes[i]).read(b.Bytes[:0], hashes[i], key); !ok {
 				misses++
 				continue
 			}
 			hits++
-			found(first+i, b.bytes[:len(b.bytes):len(b.bytes)])
+			found(first+i, b.Bytes[:len(b.Bytes):len(b.Bytes)])
 		}
 	}
 }
 
-// prefetch loads the index for some hashes, and then their entries. It collects each set of
-// addresses first: the processor looks up more pages at once with no lock taken in between.
-// An address may be stale by then, which does no harm to a prefetch.
+// prefetch loads the index for some hashes, and then their entries. It needs the locks only
+// to find the addresses.
 func (c *Cache) prefetch(hashes []uint64) {
-	var room [batchKeys]uintptr
-	addresses := room[:len(hashes)]
+	var hints [batchKeys]hashtable.Hint
 	for i, hash := range hashes {
 		s := c.shardOf(hash)
 		ticket := s.mu.RLock()
-		addresses[i], _ = s.table.Home(hash)
+		hints[i] = s.table.Home(hash)
 		s.mu.RUnlock(ticket)
 	}
-	prefetchLine(addresses, 0)
+	hashtable.Prefetch(hints[:len(hashes)])
 	for i, hash := range hashes {
-		addresses[i] = c.shardOf(hash).likelyCell(hash)
+		s := c.shardOf(hash)
+		ticket := s.mu.RLock()
+		hints[i] = hashtable.LikelyEntry(&s.table, hash, hashtable.MostHinted) // its length is not known yet
+		s.mu.RUnlock(ticket)
 	}
-	for line := range uintptr(prefetchedLines) {
-		prefetchLine(addresses, line)
-	}
-}
-
-func prefetchLine(addresses []uintptr, line uintptr) {
-	for _, address := range addresses {
-		if address != 0 {
-			xunsafe.Prefetch(address + line*cacheLine)
-		}
-	}
-}
-
-// likelyCell returns the address of the entry that a hash seems to lead to, or 0. It reads
-// only the index.
-func (s *shard) likelyCell(hash uint64) (address uintptr) {
-	ticket := s.mu.RLock()
-	link, possible := s.table.Guess(hash)
-	if possible && (link == nil || !link.MayBe(hash)) {
-		link = s.table.Find(hash, func(l *hashtable.Link) bool { return l.MayBe(hash) })
-	}
-	if link != nil {
-		address = uintptr(s.cache.pool.At(link.Ref()))
-	}
-	s.mu.RUnlock(ticket)
-	return address
+	hashtable.Prefetch(hints[:len(hashes)])
 }
 
 // A keyBatch holds the encodings of a Typed's keys.
@@ -127,15 +100,15 @@ func (c *Typed[K, V]) GetMany(keys []K, found func(i int, value V)) {
 	for next := 0; next < len(keys); {
 		count := 0
 		for b.bytes = b.bytes[:0]; count < batchKeys && next < len(keys); next++ {
-			var room [keyRoom]byte
-			if key, err := c.keys.Encode(room[:0], &keys[next]); err == nil {
+			var room entrycodec.KeyBuffer
+			if key, err := c.codec.Keys.Encode(room[:0], &keys[next]); err == nil {
 				b.bytes = append(b.bytes, key...)
 				b.encoded[count], b.indexes[count] = b.bytes[len(b.bytes)-len(key):], next
 				count++
 			}
 		}
 		cache.getMany(b.encoded[:count], func(i int, encoded []byte) {
-			if value, err := c.values.DecodeIn(nil, encoded); err != nil {
+			if value, err := c.codec.Values.DecodeIn(nil, encoded); err != nil {
 				c.dropUndecodable(b.encoded[i], err)
 			} else {
 				found(b.indexes[i], value)

@@ -15,7 +15,7 @@ type notice struct {
 	why              Reason
 }
 
-// mostPooledBytes is the largest Go buffer that is kept for reuse.
+// mostPooledBytes is the largest buffer of notices, keys or an Update that is kept for reuse.
 const mostPooledBytes = 1 << 20
 
 var spareNotices = sync.Pool{New: func() any { return new(notices) }}
@@ -60,7 +60,7 @@ func (l *noticeList) add(n *notices) {
 	l.last = n
 }
 
-// deliver empties the list into OnEvict. The caller holds no lock and no intent.
+// deliver empties the list into OnEvict. The caller holds the lock of no shard and no key.
 func (c *Cache) deliver(l *noticeList) {
 	if l.first != nil {
 		c.deliverAll(l)

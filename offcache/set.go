@@ -48,7 +48,7 @@ func (c *Cache) set(key, value []byte, ttl time.Duration, ifAbsent bool) (bool, 
 func (c *Cache) Delete(key []byte) bool {
 	hash, s := c.locate(key)
 	s.lockForWrite(key)
-	s.revoke(s.intentOf(key))
+	s.forgetLoad(key)
 	ref, e := s.find(hash, key)
 	deleted := e != nil && s.remove(ref, Deleted) == Deleted
 	s.unlock()

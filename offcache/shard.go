@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/readlock"
@@ -14,12 +15,11 @@ import (
 // it has taken. Readers share the lock, and change only an entry's uses and, under
 // order, the queues. Only Clear and Close hold the locks of two shards.
 type shard struct {
-	mu          readlock.Lock[invariant.CacheShard]
-	cache       *Cache
-	isLRU       bool
-	isClosed    bool
-	intentCount int32 // len(intents), without following a pointer
-	table       hashtable.Table[hashtable.Link]
+	mu       readlock.Lock[invariant.CacheShard]
+	cache    *Cache
+	isLRU    bool
+	isClosed bool
+	table    hashtable.Table[hashtable.Link]
 
 	order                  invariant.Mutex[invariant.Leaf] // lets a reader change the queues
 	queues                 [2]queue
@@ -29,7 +29,8 @@ type shard struct {
 	allocs, frees          uint64
 	notices                *notices // for OnEvict, once the lock is released
 
-	intents    map[string]*intent
+	keys       keylock.Table    // of running Updates
+	loads      map[string]*load // whose results may still be stored; a write of the key removes its load
 	drafting   invariant.Mutex[invariant.CacheDraft]
 	ghosts     ghosts
 	soonest    atomic.Int64 // no entry expires before this time; others read it without the lock
@@ -182,8 +183,8 @@ func (s *shard) trim() {
 		}
 		s.table.Shrink()
 		s.ghosts.shrink(&s.cache.pool, s.table.Len())
-		if s.intentCount == 0 {
-			s.intents = nil
+		if s.keys.Trim(); len(s.loads) == 0 {
+			s.loads = nil
 		}
 		s.check()
 	}

@@ -12,10 +12,8 @@ import (
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/engine/bump"
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/entrycodec"
 )
-
-// keyRoom is the size of the buffer on the stack in which a key is encoded.
-const keyRoom = 128
 
 var errNilArena = fmt.Errorf("offcache: %w: the arena is nil; pass one, or use Get", memyard.ErrInvalidArgument)
 
@@ -26,8 +24,7 @@ var errNilArena = fmt.Errorf("offcache: %w: the arena is nil; pass one, or use G
 // a new deep copy that is the caller's own. Any goroutine may call any method.
 type Typed[K comparable, V any] struct {
 	cache       *Cache
-	keys        *codec.Keys[K]
-	values      *codec.Values[V]
+	codec       entrycodec.Codec[K, V]
 	spareValues sync.Pool // of *V, for Update
 }
 
@@ -44,11 +41,8 @@ func NewTyped[K comparable, V any](o Options) (*Typed[K, V], error) {
 func NewTypedWithCodec[K comparable, V any](o Options, values memyard.Codec[V]) (*Typed[K, V], error) {
 	c := &Typed[K, V]{spareValues: sync.Pool{New: func() any { return new(V) }}}
 	var err error
-	if c.keys, err = codec.NewKeys[K](); err == nil {
-		c.values, err = codec.NewValues(values)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("offcache: %w", err)
+	if c.codec, err = entrycodec.New[K]("offcache", values); err != nil {
+		return nil, err
 	}
 	if c.cache, err = newCache("offcache.Typed", o); err != nil {
 		return nil, err
@@ -64,49 +58,17 @@ func (c *Typed[K, V]) bytes() *Cache {
 	return c.cache
 }
 
-func (c *Typed[K, V]) encodeKey(room *[keyRoom]byte, key *K) ([]byte, error) {
+func (c *Typed[K, V]) encodeKey(room *entrycodec.KeyBuffer, key *K) ([]byte, error) {
 	c.bytes()
-	encoded, err := c.keys.Encode(room[:0], key)
+	encoded, err := c.codec.Keys.Encode(room[:0], key)
 	if err != nil {
-		return nil, fmt.Errorf("offcache: %w", err)
+		return nil, c.codec.KeyError(err)
 	}
 	return encoded, nil
 }
 
-func (c *Typed[K, V]) encodeValue(dst []byte, value *V) ([]byte, error) {
-	dst, err := c.values.Append(dst, value)
-	if err != nil {
-		err = fmt.Errorf("offcache: cannot encode the value: %w", err)
-	}
-	return dst, err
-}
-
-func (c *Typed[K, V]) decodeValue(memory codec.Memory, encoded []byte) (V, error) {
-	value, err := c.values.DecodeIn(memory, encoded)
-	if err != nil {
-		return *new(V), fmt.Errorf("offcache: cannot decode a value: %w", err)
-	}
-	return value, nil
-}
-
 // report is for an error that its call cannot return.
 func (c *Typed[K, V]) report(err error) { sampler.Of(c.cache.pool.Account()).Report(err) }
-
-// A buffer holds an encoded value, so that coding happens with no lock held.
-type buffer struct{ bytes []byte }
-
-var spareBuffers = sync.Pool{New: func() any { return new(buffer) }}
-
-func takeBuffer() *buffer {
-	b, _ := spareBuffers.Get().(*buffer)
-	return b
-}
-
-func (b *buffer) release() {
-	if cap(b.bytes) <= mostPooledBytes {
-		spareBuffers.Put(b)
-	}
-}
 
 // Get returns a copy of the value of key, and reports whether there is one.
 func (c *Typed[K, V]) Get(key K) (V, bool) { return c.get(nil, &key) }
@@ -123,16 +85,16 @@ func (c *Typed[K, V]) GetIn(a *arena.Arena, key K) (V, bool) {
 }
 
 func (c *Typed[K, V]) get(memory codec.Memory, key *K) (value V, found bool) {
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, key)
 	if err != nil {
 		return value, false
 	}
-	b := takeBuffer()
-	if b.bytes, found = c.cache.Get(b.bytes[:0], encodedKey); found {
-		value, err = c.values.DecodeIn(memory, b.bytes)
+	b := entrycodec.TakeBuffer()
+	if b.Bytes, found = c.cache.Get(b.Bytes[:0], encodedKey); found {
+		value, err = c.codec.Values.DecodeIn(memory, b.Bytes)
 	}
-	b.release()
+	b.Release()
 	if err != nil {
 		c.dropUndecodable(encodedKey, err)
 		return *new(V), false
@@ -165,17 +127,17 @@ func (c *Typed[K, V]) SetIfAbsent(key K, value V, ttl time.Duration) (bool, erro
 }
 
 func (c *Typed[K, V]) set(key *K, value *V, ttl time.Duration, ifAbsent bool) (bool, error) {
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, key)
 	if err != nil {
 		return false, err
 	}
-	b := takeBuffer()
-	defer b.release()
-	if b.bytes, err = c.encodeValue(b.bytes[:0], value); err != nil {
+	b := entrycodec.TakeBuffer()
+	defer b.Release()
+	if b.Bytes, err = c.codec.AppendValue(b.Bytes[:0], value); err != nil {
 		return false, err
 	}
-	return c.cache.set(encodedKey, b.bytes, ttl, ifAbsent)
+	return c.cache.set(encodedKey, b.Bytes, ttl, ifAbsent)
 }
 
 // Update is [Cache.Update]. change gets a copy of the value, or the zero value if found is
@@ -184,7 +146,7 @@ func (c *Typed[K, V]) Update(key K, change func(value *V, found bool) (keep bool
 	if change == nil {
 		panic(errNilFunc)
 	}
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, &key)
 	if err != nil {
 		return err
@@ -196,13 +158,13 @@ func (c *Typed[K, V]) Update(key K, change func(value *V, found bool) (keep bool
 	defer u.end()
 	value, _ := c.spareValues.Get().(*V)
 	if u.found {
-		if *value, err = c.decodeValue(nil, u.value); err != nil {
-			return err
+		if *value, err = c.codec.Values.Decode(u.value); err != nil {
+			return c.codec.DecodeError(err)
 		}
 	}
 	keep := change(value, u.found)
 	if keep {
-		u.value, err = c.encodeValue(u.value[:0], value)
+		u.value, err = c.codec.AppendValue(u.value[:0], value)
 	}
 	*value = *new(V)
 	c.spareValues.Put(value)
@@ -228,7 +190,7 @@ func (c *Typed[K, V]) load(ctx context.Context, key K, load func(context.Context
 	if load == nil {
 		panic(errNilFunc)
 	}
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, &key)
 	if err != nil {
 		return none, err
@@ -238,25 +200,26 @@ func (c *Typed[K, V]) load(ctx context.Context, key K, load func(context.Context
 		if err != nil {
 			return nil, 0, err
 		}
-		encoded, err := c.encodeValue(nil, &value)
+		encoded, err := c.codec.AppendValue(nil, &value)
 		return encoded, ttl, err
 	})
 	if err != nil {
 		return none, err
 	}
-	return c.decodeValue(nil, encoded)
+	value, err := c.codec.Values.Decode(encoded)
+	return value, c.codec.DecodeError(err)
 }
 
 // Delete is [Cache.Delete].
 func (c *Typed[K, V]) Delete(key K) bool {
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, &key)
 	return err == nil && c.cache.Delete(encodedKey)
 }
 
 // TTL is [Cache.TTL].
 func (c *Typed[K, V]) TTL(key K) (time.Duration, bool) {
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, &key)
 	if err != nil {
 		return 0, false
@@ -266,7 +229,7 @@ func (c *Typed[K, V]) TTL(key K) (time.Duration, bool) {
 
 // Renew is [Cache.Renew].
 func (c *Typed[K, V]) Renew(key K, ttl time.Duration) (bool, error) {
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, &key)
 	if err != nil {
 		return false, err
@@ -301,10 +264,7 @@ func (c *Typed[K, V]) OnEvict(onEvict func(key K, value V, why Reason)) {
 }
 
 func (c *Typed[K, V]) decodeEntry(encodedKey, encodedValue []byte) (key K, value V, ok bool) {
-	key, err := c.keys.Decode(encodedKey)
-	if err == nil {
-		value, err = c.decodeValue(nil, encodedValue)
-	}
+	key, value, err := c.codec.DecodeEntry(encodedKey, encodedValue)
 	if err != nil {
 		c.report(err)
 	}

@@ -1,9 +1,6 @@
 package offcache
 
-import (
-	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/codec"
-)
+import "github.com/memyard/memyard"
 
 // These methods of Typed concern the whole cache, and no single key.
 
@@ -16,8 +13,8 @@ func (c *Typed[K, V]) Restore(path string) error { return c.bytes().restore(path
 
 func (c *Typed[K, V]) format() fileFormat {
 	return fileFormat{
-		description: codec.Entries(c.keys.Describe(), c.values.Describe()), checkKey: c.keys.Check,
-		isPortable: c.values.IsPortable(), toFile: c.values.ToFile, fromFile: c.values.FromFile,
+		description: c.codec.Describe(), checkKey: c.codec.Keys.Check,
+		isPortable: c.codec.Values.IsPortable(), toFile: c.codec.Values.ToFile, fromFile: c.codec.Values.FromFile,
 	}
 }
 

@@ -1,12 +1,18 @@
 package offcache
 
 import (
+	"fmt"
 	"sync"
 	"time"
 
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/gid"
 )
+
+var errDeadlock = fmt.Errorf("offcache: %w: a call needs a key whose Update waits for that call, as when its function writes its own key; "+
+	"write after Update has returned", memyard.ErrInvalidArgument)
 
 // Update changes the entry of key atomically: no other write of that key comes between
 // its reading and its writing. It calls change once, with a copy of the value or with
@@ -68,16 +74,16 @@ func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
 	return e != nil, nil
 }
 
-// An update holds the intent on a key from the reading of its entry until end.
+// An update holds the lock of a key from the reading of its entry until end.
 type update struct {
-	intent    intent
+	lock      keylock.Lock
 	shard     *shard
 	hash      uint64
 	value     []byte // a copy of the old one
 	found     bool
 	expiry    time.Duration // if found
 	isRenewal bool
-	isOver    bool // the intent is known to be released
+	isOver    bool // the lock is known to be released
 	job       errand
 }
 
@@ -93,12 +99,12 @@ func (c *Cache) beginUpdate(key []byte) (*update, error) {
 	return s.startUpdate(hash, key), nil
 }
 
-// startUpdate puts an intent on key and copies its entry. It unlocks s.
+// startUpdate locks key and copies its entry. It unlocks s.
 func (s *shard) startUpdate(hash uint64, key []byte) *update {
 	u, _ := spareUpdates.Get().(*update)
 	u.shard, u.hash = s, hash
-	u.intent.holder = gid.Current()
-	s.hold(&u.intent, key)
+	s.forgetLoad(key)
+	s.keys.Acquire(&u.lock, key, gid.Current())
 	if _, e := s.find(hash, key); e != nil && !s.isExpired(e) {
 		u.value, u.found, u.expiry = s.appendValue(u.value, e), true, e.expiry()
 	}
@@ -109,7 +115,7 @@ func (s *shard) startUpdate(hash uint64, key []byte) *update {
 // commit stores a value or deletes the entry, unless Clear has come since.
 func (u *update) commit(value []byte, keep bool) (err error) {
 	s := u.shard
-	w := write{hash: u.hash, key: u.intent.key, value: value, expiry: u.expiry, intent: &u.intent, isRenewal: u.isRenewal}
+	w := write{hash: u.hash, key: u.lock.Key(), value: value, expiry: u.expiry, lock: &u.lock, isRenewal: u.isRenewal}
 	if keep {
 		if !u.found {
 			w.expiry = s.cache.expiryAfter(0)
@@ -123,24 +129,40 @@ func (u *update) commit(value []byte, keep bool) (err error) {
 	if ref, e := s.find(u.hash, w.key); e != nil && result == stored {
 		s.remove(ref, Deleted)
 	}
-	s.revoke(&u.intent)
+	s.keys.Release(&u.lock)
 	if u.isOver = true; result == closed {
 		return errClosed
 	}
 	return nil
 }
 
-// end releases the intent and then tells OnEvict, which may write the key.
+// end unlocks the key and then tells OnEvict, which may write the key.
 func (u *update) end() {
 	s, notices := u.shard, u.job.notices
 	if !u.isOver {
 		s.mu.Lock()
-		s.revoke(&u.intent)
+		s.keys.Release(&u.lock)
 		s.mu.Unlock()
 	}
-	if cap(u.value)+cap(u.intent.key) <= mostPooledBytes {
-		*u = update{intent: intent{key: u.intent.key[:0]}, value: u.value[:0]}
+	if cap(u.value)+cap(u.lock.Key()) <= mostPooledBytes {
+		*u = update{lock: u.lock, value: u.value[:0]}
 		spareUpdates.Put(u)
 	}
 	s.cache.deliver(&notices)
+}
+
+// lockForWrite locks s at a moment when no Update holds key.
+func (s *shard) lockForWrite(key []byte) {
+	if s.mu.Lock(); !s.keys.IsEmpty() {
+		s.awaitUpdate(key, nil)
+	}
+}
+
+// awaitUpdate is for a caller that has locked s. It returns once no Update holds key, or
+// cancelled is closed. Where it would wait for ever, it unlocks s and panics.
+func (s *shard) awaitUpdate(key []byte, cancelled <-chan struct{}) {
+	if s.keys.Await(&s.mu, key, cancelled) != nil {
+		s.mu.Unlock()
+		panic(errDeadlock)
+	}
 }

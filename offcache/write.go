@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/engine/pages"
 )
 
@@ -15,7 +16,8 @@ type write struct {
 	key, value []byte
 	expiry     time.Duration
 
-	intent     *intent // the Update or load that this is the result of, or nil
+	lock       *keylock.Lock // of the Update that this is the result of, or nil
+	load       *load         // that this is the result of, or nil
 	ifAbsent   bool
 	isRenewal  bool  // the value is the old one, so OnEvict is not told
 	queue      flags // inMain or 0
@@ -31,7 +33,7 @@ type outcome uint8
 
 const (
 	stored   outcome = iota
-	skipped          // the key is present, or the write's intent was taken away
+	skipped          // the key is present, or has changed since the Update or load began
 	updating         // an Update of the key is running
 	short            // of memory
 	closed
@@ -114,11 +116,11 @@ func (s *shard) permit(w *write) outcome {
 	switch {
 	case s.isClosed:
 		return closed
-	case w.intent != nil && !w.intent.isHeld:
+	case w.lock != nil && !w.lock.IsHeld(), w.load != nil && s.loads[string(w.key)] != w.load:
 		return skipped
-	case w.isRestored && s.intentOf(w.key) != nil: // a newer value is on its way
+	case w.isRestored && (s.keys.IsLocked(w.key) || s.loads[string(w.key)] != nil): // a newer value is on its way
 		return skipped
-	case w.intent == nil && s.intentCount > 0 && s.intentOf(w.key).isUpdate():
+	case w.lock == nil && s.keys.IsLocked(w.key):
 		return updating
 	}
 	return stored
@@ -127,7 +129,8 @@ func (s *shard) permit(w *write) outcome {
 // set stores w under the shard's lock, with a bounded amount of making room. The old
 // entry stays until the new one has all its memory.
 func (s *shard) set(w *write, job *errand) outcome {
-	if s.isClosed || s.intentCount > 0 || w.intent != nil {
+	isPlain := w.lock == nil && w.load == nil && s.keys.IsEmpty() && len(s.loads) == 0
+	if !isPlain || s.isClosed {
 		if result := s.permit(w); result != stored {
 			return result
 		}
@@ -155,8 +158,11 @@ func (s *shard) set(w *write, job *errand) outcome {
 		}
 		s.insert(w, ref)
 	}
-	if s.intentCount > 0 {
-		s.revoke(s.intentOf(w.key))
+	if !isPlain {
+		s.forgetLoad(w.key)
+		if w.lock != nil {
+			s.keys.Release(w.lock)
+		}
 	}
 	return stored
 }

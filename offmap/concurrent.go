@@ -10,6 +10,7 @@ import (
 	"github.com/memyard/memyard/arena"
 	"github.com/memyard/memyard/internal/engine/bump"
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/pages"
 )
 
@@ -27,25 +28,16 @@ type Concurrent[K comparable, V any] struct {
 	set     *shardSet
 	cleanup runtime.Cleanup
 
-	keys   *codec.Keys[K]
-	values *codec.Values[V]
-	drafts *sync.Pool // of *draft[V]; apart, because the runtime refers to a pool in use
+	codec   entrycodec.Codec[K, V]
+	updates *sync.Pool // of *typedUpdate[V]; apart, because the runtime refers to a pool in use
 }
 
-// A draft has what one call would otherwise allocate on the Go heap.
-type draft[V any] struct {
-	claim   claim
-	value   V // zero while the draft is idle
+// A typedUpdate has what one Update would otherwise allocate on the Go heap.
+type typedUpdate[V any] struct {
+	update
+	value   V // zero while it is in the pool
 	encoded []byte
 }
-
-const (
-	// keyRoom is the stack space for an encoded key. Strings and integers need none.
-	keyRoom = 128
-
-	// mostKeptInDraft keeps one huge value from holding Go memory for good.
-	mostKeptInDraft = 4 << 20
-)
 
 // NewConcurrent returns an empty map, which maps nothing until it is used. It panics with
 // [memyard.ErrInvalidArgument], and the path of the field, if K or V holds something that
@@ -58,15 +50,11 @@ func NewConcurrent[K comparable, V any](o Options) *Concurrent[K, V] {
 // derives one from V. The codec runs with no lock held. If it cannot decode what it
 // encoded, Update returns its error, and Get and All panic with it.
 func NewConcurrentWithCodec[K comparable, V any](o Options, c memyard.Codec[V]) *Concurrent[K, V] {
-	keys, err := codec.NewKeys[K]()
+	entries, err := entrycodec.New[K]("offmap", c)
 	if err != nil {
-		panic(fmt.Errorf("offmap: %w", err))
+		panic(err)
 	}
-	values, err := codec.NewValues(c)
-	if err != nil {
-		panic(fmt.Errorf("offmap: %w", err))
-	}
-	m := &Concurrent[K, V]{set: newShardSet(o), keys: keys, values: values, drafts: &sync.Pool{New: func() any { return new(draft[V]) }}}
+	m := &Concurrent[K, V]{set: newShardSet(o), codec: entries, updates: &sync.Pool{New: func() any { return new(typedUpdate[V]) }}}
 	// Closing waits for locks and for the OS, which must not hold up other cleanups.
 	m.cleanup = runtime.AddCleanup(m, func(set *shardSet) { go set.close() }, m.set)
 	return m
@@ -91,37 +79,37 @@ func (m *Concurrent[K, V]) get(into codec.Memory, key *K) (value V, found bool) 
 	if !m.wasMade() {
 		return value, false
 	}
-	var room [keyRoom]byte
-	k, err := m.keys.Encode(room[:0], key)
+	var room entrycodec.KeyBuffer
+	k, err := m.codec.Keys.Encode(room[:0], key)
 	if err != nil {
 		return value, false
 	}
 	s, hash := m.set.locate(k)
-	if m.values.IsRaw() {
+	if m.codec.Values.IsRaw() {
 		_, found = s.appendValue(bytesOf(&value)[:0], hash, k)
 		runtime.KeepAlive(m)
 		return value, found
 	}
-	if into == nil && !m.values.IsCustom() {
+	if into == nil && !m.codec.Values.IsCustom() {
 		// This decoding is brief, calls nobody and cannot panic, so it needs no copy.
 		ticket := s.lock.RLock()
 		link, stored := s.store.find(hash, k)
 		isSmall := len(stored) <= pages.MaxCellSize
 		if link != nil && isSmall {
-			value, err = m.values.Decode(stored)
+			value, err = m.codec.Values.Decode(stored)
 		}
 		s.lock.RUnlock(ticket)
 		if runtime.KeepAlive(m); isSmall {
-			mustDecode(err)
+			m.mustDecode(err)
 			return value, link != nil
 		}
 	}
-	d := m.newDraft()
-	if d.encoded, found = s.appendValue(d.encoded, hash, k); found {
-		value, err = m.values.DecodeIn(into, d.encoded)
+	b := entrycodec.TakeBuffer()
+	if b.Bytes, found = s.appendValue(b.Bytes[:0], hash, k); found {
+		value, err = m.codec.Values.DecodeIn(into, b.Bytes)
 	}
-	m.recycle(d)
-	mustDecode(err)
+	b.Release()
+	m.mustDecode(err)
 	return value, found
 }
 
@@ -133,23 +121,24 @@ func (m *Concurrent[K, V]) Set(key K, value V) error {
 	if !m.wasMade() {
 		return errClosed
 	}
-	var room [keyRoom]byte
-	k, err := m.keys.Encode(room[:0], &key)
+	var room entrycodec.KeyBuffer
+	k, err := m.codec.Keys.Encode(room[:0], &key)
 	if err != nil {
-		return cannotEncode(err)
+		return m.codec.KeyError(err)
 	}
 	s, hash := m.set.locate(k)
-	if m.values.IsRaw() {
+	if m.codec.Values.IsRaw() {
 		err = s.set(hash, k, bytesOf(&value))
 		runtime.KeepAlive(m)
 		return err
 	}
-	d := m.newDraft()
-	defer m.recycle(d)
-	if d.encoded, err = m.values.Append(d.encoded, &value); err != nil {
-		return cannotEncode(err)
+	defer runtime.KeepAlive(m)
+	b := entrycodec.TakeBuffer()
+	defer b.Release()
+	if b.Bytes, err = m.codec.AppendValue(b.Bytes[:0], &value); err != nil {
+		return err
 	}
-	return s.set(hash, k, d.encoded)
+	return s.set(hash, k, b.Bytes)
 }
 
 // Update calls change once, with a copy of the value of key or else the zero value. If
@@ -164,49 +153,51 @@ func (m *Concurrent[K, V]) Update(key K, change func(value *V, found bool) (keep
 	if !m.wasMade() {
 		return errClosed
 	}
-	var room [keyRoom]byte
-	k, err := m.keys.Encode(room[:0], &key)
+	var room entrycodec.KeyBuffer
+	k, err := m.codec.Keys.Encode(room[:0], &key)
 	if err != nil {
-		return cannotEncode(err)
+		return m.codec.KeyError(err)
 	}
 	s, hash := m.set.locate(k)
-	d := m.newDraft()
-	defer m.endUpdate(s, d)
+	u := m.updates.Get().(*typedUpdate[V])
+	defer m.endUpdate(s, u)
 
-	if m.values.IsRaw() {
-		raw := bytesOf(&d.value)
-		_, found, err := s.claim(&d.claim, raw[:0], hash, k)
+	if m.codec.Values.IsRaw() {
+		raw := bytesOf(&u.value)
+		_, found, err := s.beginUpdate(&u.update, raw[:0], hash, k)
 		if err != nil {
 			return err
 		}
-		return s.commit(&d.claim, k, raw, change(&d.value, found))
+		return s.commit(&u.update, raw, change(&u.value, found))
 	}
 	var found bool
-	if d.encoded, found, err = s.claim(&d.claim, d.encoded, hash, k); err != nil {
+	if u.encoded, found, err = s.beginUpdate(&u.update, u.encoded[:0], hash, k); err != nil {
 		return err
 	}
 	if found {
-		if d.value, err = m.values.Decode(d.encoded); err != nil {
-			return cannotDecode(err)
+		if u.value, err = m.codec.Values.Decode(u.encoded); err != nil {
+			return m.codec.DecodeError(err)
 		}
 	}
-	keep := change(&d.value, found)
+	keep := change(&u.value, found)
 	if keep {
-		if d.encoded, err = m.values.Append(d.encoded[:0], &d.value); err != nil {
-			return cannotEncode(err)
+		if u.encoded, err = m.codec.AppendValue(u.encoded[:0], &u.value); err != nil {
+			return err
 		}
 	}
-	return s.commit(&d.claim, k, d.encoded, keep)
+	return s.commit(&u.update, u.encoded, keep)
 }
 
 // endUpdate runs however an Update ends, also by a panic or runtime.Goexit.
-func (m *Concurrent[K, V]) endUpdate(s *shard, d *draft[V]) {
-	if d.claim.isHeld {
-		s.abandon(&d.claim)
+func (m *Concurrent[K, V]) endUpdate(s *shard, u *typedUpdate[V]) {
+	if u.isOpen {
+		s.abandon(&u.update)
 	}
 	var zero V
-	d.value = zero
-	m.recycle(d)
+	if u.value = zero; cap(u.encoded)+cap(u.lock.Key()) <= entrycodec.MostPooledBytes {
+		m.updates.Put(u)
+	}
+	runtime.KeepAlive(m)
 }
 
 // Delete removes key and reports whether it was there.
@@ -215,8 +206,8 @@ func (m *Concurrent[K, V]) Delete(key K) bool {
 		return false
 	}
 	defer runtime.KeepAlive(m)
-	var room [keyRoom]byte
-	k, err := m.keys.Encode(room[:0], &key)
+	var room entrycodec.KeyBuffer
+	k, err := m.codec.Keys.Encode(room[:0], &key)
 	if err != nil {
 		return false
 	}
@@ -245,10 +236,10 @@ func (m *Concurrent[K, V]) All() iter.Seq2[K, V] {
 		}
 		defer runtime.KeepAlive(m)
 		_ = m.set.walk(func(k, v []byte) bool { // a closed map is empty
-			key, err := m.keys.Decode(k)
-			mustDecode(err)
-			value, err := m.values.Decode(v)
-			mustDecode(err)
+			key, value, err := m.codec.DecodeEntry(k, v)
+			if err != nil {
+				panic(err)
+			}
 			return yield(key, value)
 		})
 	}
@@ -291,23 +282,8 @@ func (m *Concurrent[K, V]) Close() error {
 	return nil
 }
 
-func (m *Concurrent[K, V]) newDraft() *draft[V] { return m.drafts.Get().(*draft[V]) }
-
-// recycle also keeps m alive until it is called.
-func (m *Concurrent[K, V]) recycle(d *draft[V]) {
-	if d.encoded = d.encoded[:0]; cap(d.encoded) <= mostKeptInDraft {
-		m.drafts.Put(d)
-	}
-	runtime.KeepAlive(m)
-}
-
-func cannotEncode(err error) error { return fmt.Errorf("offmap: cannot encode an entry: %w", err) }
-func cannotDecode(err error) error {
-	return fmt.Errorf("offmap: the codec cannot decode what it encoded: %w", err)
-}
-
-func mustDecode(err error) {
+func (m *Concurrent[K, V]) mustDecode(err error) {
 	if err != nil {
-		panic(cannotDecode(err))
+		panic(m.codec.DecodeError(err))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
@@ -50,56 +51,29 @@ func pauseUpdate(m *Concurrent[int, int], key int) (finish func() error) {
 	}
 }
 
-// startWaiter returns once write has parked behind the one claim of m.
-func startWaiter(t *testing.T, m *Concurrent[int, int], write func() error) <-chan error {
+// startWaiter returns once write has parked. It runs in a synctest bubble.
+func startWaiter(write func() error) <-chan error {
 	result := make(chan error, 1)
 	go func() { result <- write() }()
-	testkit.Eventually(t, "the writer waits", func() bool {
-		s := &m.set.shards[0]
-		s.lock.Lock()
-		defer s.lock.Unlock()
-		return s.claims.released != nil
-	})
+	synctest.Wait()
 	return result
 }
 
 func TestASlowUpdateDelaysOnlyWritersOfItsKey(t *testing.T) {
-	m := newOneShard(t)
-	must(t, m.Set(1, 1))
-	finish := pauseUpdate(m, 1)
-	m.Trim()
-	if value, _ := m.Get(1); value != 1 || m.Set(2, 2) != nil {
-		t.Errorf("a reader sees %d", value)
-	}
-	waiter := startWaiter(t, m, func() error { return m.Update(1, func(value *int, _ bool) bool { *value *= 2; return true }) })
-	must(t, errors.Join(finish(), <-waiter))
-	if value, _ := m.Get(1); value != 22 {
-		t.Errorf("the two updates gave %d", value)
-	}
-}
-
-func TestWritersOfOneKeyWaitInOneLine(t *testing.T) {
-	const count = 100
-	m, results := newOneShard(t), make(chan error)
-	finish, s := pauseUpdate(m, 1), &m.set.shards[0]
-	for range count {
-		go func() {
-			results <- m.Update(1, func(value *int, _ bool) bool { runtime.Gosched(); *value++; return true })
-		}()
-	}
-	testkit.Eventually(t, "all are in the line", func() bool {
-		s.lock.Lock()
-		defer s.lock.Unlock()
-		l := s.lines[s.claims.hash]
-		return l != nil && l.length == count
+	synctest.Test(t, func(t *testing.T) {
+		m := newOneShard(t)
+		must(t, m.Set(1, 1))
+		finish := pauseUpdate(m, 1)
+		m.Trim()
+		if value, _ := m.Get(1); value != 1 || m.Set(2, 2) != nil {
+			t.Errorf("a reader sees %d", value)
+		}
+		waiter := startWaiter(func() error { return m.Update(1, func(value *int, _ bool) bool { *value *= 2; return true }) })
+		must(t, errors.Join(finish(), <-waiter))
+		if value, _ := m.Get(1); value != 22 {
+			t.Errorf("the two updates gave %d", value)
+		}
 	})
-	must(t, finish())
-	for range count {
-		must(t, <-results)
-	}
-	if value, _ := m.Get(1); value != 10+count || len(s.lines) != 0 {
-		t.Errorf("the value is %d, and %d lines are left", value, len(s.lines))
-	}
 }
 
 func TestAnUpdateFollowsAnEntryThatMoves(t *testing.T) {
@@ -125,21 +99,23 @@ func TestAnUpdateFollowsAnEntryThatMoves(t *testing.T) {
 }
 
 func TestClearAndCloseDoNotWaitForAnUpdate(t *testing.T) {
-	m := newOneShard(t)
-	must(t, m.Set(1, 1))
-	finish := pauseUpdate(m, 1)
-	m.Clear()
-	if must(t, finish()); m.Len() != 0 {
-		t.Error("an update brought back a value from before Clear")
-	}
-	finish = pauseUpdate(m, 1)
-	waiter := startWaiter(t, m, func() error { return m.Set(1, 2) })
-	must(t, m.Close())
-	for _, err := range []error{<-waiter, finish()} {
-		if !errors.Is(err, memyard.ErrClosed) {
-			t.Errorf("a write across Close gave %v", err)
+	synctest.Test(t, func(t *testing.T) {
+		m := newOneShard(t)
+		must(t, m.Set(1, 1))
+		finish := pauseUpdate(m, 1)
+		m.Clear()
+		if must(t, finish()); m.Len() != 0 {
+			t.Error("an update brought back a value from before Clear")
 		}
-	}
+		finish = pauseUpdate(m, 1)
+		waiter := startWaiter(func() error { return m.Set(1, 2) })
+		must(t, m.Close())
+		for _, err := range []error{<-waiter, finish()} {
+			if !errors.Is(err, memyard.ErrClosed) {
+				t.Errorf("a write across Close gave %v", err)
+			}
+		}
+	})
 }
 
 func TestAnUpdateThatEndsBadlyReleasesItsKey(t *testing.T) {
@@ -299,7 +275,7 @@ func TestACodecOfTheCallersMayFailAndPanic(t *testing.T) {
 
 func TestConcurrentAllocatesOnlyWhatItReturns(t *testing.T) {
 	if xunsafe.RaceEnabled || invariant.Enabled {
-		t.Skip("these builds allocate, and drop pooled drafts")
+		t.Skip("these builds allocate, and drop what is pooled")
 	}
 	type key struct {
 		Tenant string

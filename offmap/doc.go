@@ -37,9 +37,9 @@
 // Off-heap memory is touched only under a shard's lock, and Close empties every shard under
 // its lock before it unmaps, so no call can fault.
 //
-// No code of the caller's runs under a lock. Update copies the value out and leaves a claim
-// on the key, which holds off that key's other writers while the function runs, and then
-// locks the shard again to store the result.
+// No code of the caller's runs under a lock. Update copies the value out and locks just the
+// key, which holds off that key's other writers while the function runs. It then locks the
+// shard again to store the result.
 //
 // A read writes one cache line, for its lock, and never waits for another read. In a shard
 // that is being written, that line is the shard's own. Once readers meet in a shard, or read

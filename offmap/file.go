@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"runtime"
 
-	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
@@ -37,8 +36,8 @@ func (m *Concurrent[K, V]) writeBlocks(w *savefile.Writer) error {
 	var block, portable []byte
 	var writeErr error
 	walkErr := m.set.walk(func(key, value []byte) bool {
-		if !m.values.IsPortable() {
-			portable = m.values.ToFile(portable[:0], value)
+		if !m.codec.Values.IsPortable() {
+			portable = m.codec.Values.ToFile(portable[:0], value)
 			value = portable
 		}
 		if block = appendEntry(block, key, value); len(block) >= fileBlockSize {
@@ -85,8 +84,8 @@ func (m *Concurrent[K, V]) restore(path string) error {
 	}
 	scratch := make([]byte, 0, reflect.TypeFor[V]().Size())
 	return eachEntry(r, func(key, value []byte) (err error) {
-		if !m.values.IsPortable() {
-			if value, err = m.values.FromFile(scratch, value); err != nil {
+		if !m.codec.Values.IsPortable() {
+			if value, err = m.codec.Values.FromFile(scratch, value); err != nil {
 				return r.Damaged(err)
 			}
 		}
@@ -99,8 +98,8 @@ func (m *Concurrent[K, V]) restore(path string) error {
 func (m *Concurrent[K, V]) checkEntries(r *savefile.Reader) (size int64, err error) {
 	scratch := make([]byte, 0, reflect.TypeFor[V]().Size())
 	err = eachEntry(r, func(key, value []byte) error {
-		stored, err := m.values.FromFile(scratch, value)
-		if err = errors.Join(err, m.keys.Check(key)); err != nil {
+		stored, err := m.codec.Values.FromFile(scratch, value)
+		if err = errors.Join(err, m.codec.Keys.Check(key)); err != nil {
 			return r.Damaged(err)
 		}
 		size += int64(leastEntryOverhead + len(key) + len(stored))
@@ -110,7 +109,7 @@ func (m *Concurrent[K, V]) checkEntries(r *savefile.Reader) (size int64, err err
 }
 
 func (m *Concurrent[K, V]) fileHeader() savefile.Header {
-	return savefile.Header{Kind: savefile.MapFile, Version: fileVersion, Type: codec.Entries(m.keys.Describe(), m.values.Describe())}
+	return savefile.Header{Kind: savefile.MapFile, Version: fileVersion, Type: m.codec.Describe()}
 }
 
 func eachEntry(r *savefile.Reader, visit func(key, value []byte) error) error {

@@ -100,7 +100,7 @@ func TestARefusedFileChangesNothing(t *testing.T) {
 		refuse("a flipped bit", memyard.ErrBadFile)
 	}
 
-	value, err := source.values.Append(nil, &[]string{"a"})
+	value, err := source.codec.Values.Append(nil, &[]string{"a"})
 	must(t, err)
 	good := appendEntry(nil, keyOf(1), value)
 	for what, block := range map[string][]byte{

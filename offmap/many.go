@@ -3,17 +3,15 @@ package offmap
 import (
 	"runtime"
 
+	"github.com/memyard/memyard/internal/engine/entrycodec"
+	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/owner/registry"
-	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// GetMany takes its keys a batch at a time. It first asks for the index group of each key
-// of the batch, then for each entry, and only then reads them, so the waits for memory
-// overlap. The first passes are mere hints: the last looks each key up afresh, so it does
-// not matter what found or another goroutine does to the map meanwhile.
+// GetMany prefetches a batch of keys, and then looks each up afresh. So it does not matter what
+// found or another goroutine does to the map meanwhile.
 
-// batchSize is about as many cache misses as a processor can have under way.
-const batchSize = 32
+const batchSize = hashtable.BatchSize
 
 // GetMany calls found for each of keys that has a value, in their order, with the index of
 // the key. On a map that is too large for the processor's caches, it is several times as
@@ -23,19 +21,19 @@ func (m *Bytes) GetMany(keys [][]byte, found func(i int, value []byte)) {
 	m.state().checkRead()
 	isChecked := registry.ChecksAllByDefault()
 	var hashes [batchSize]uint64
-	var ahead [batchSize]extent
+	var hints [batchSize]hashtable.Hint
 	for first := 0; first < len(keys); first += batchSize {
 		batch := keys[first:min(first+batchSize, len(keys))]
 		m.current.checkRead()
 		for i, key := range batch {
 			hashes[i] = m.hasher.Bytes(key)
-			ahead[i] = extentOf(m.store.table.Home(hashes[i]))
+			hints[i] = m.store.table.Home(hashes[i])
 		}
-		prefetch(ahead[:len(batch)])
+		hashtable.Prefetch(hints[:len(batch)])
 		for i, key := range batch {
-			ahead[i] = m.store.likelyEntry(hashes[i], len(key))
+			hints[i] = m.store.likelyEntry(hashes[i], len(key))
 		}
-		prefetch(ahead[:len(batch)])
+		hashtable.Prefetch(hints[:len(batch)])
 		for i, key := range batch {
 			m.current.checkRead()
 			if link, value := m.store.find(hashes[i], key); link == nil {
@@ -64,15 +62,15 @@ func (v *Values[V]) GetMany(keys [][]byte, found func(i int, value V)) {
 func (m *Map[K, V]) GetMany(keys []K, found func(i int, value V)) {
 	m.state().checkRead()
 	var hashes [batchSize]uint64
-	var ahead [batchSize]extent
+	var hints [batchSize]hashtable.Hint
 	for first := 0; first < len(keys); first += batchSize {
 		batch := keys[first:min(first+batchSize, len(keys))]
 		m.current.checkRead()
 		for i, key := range batch {
 			hashes[i] = m.hash(key)
-			ahead[i] = extentOf(m.table.Home(hashes[i]))
+			hints[i] = m.table.Home(hashes[i])
 		}
-		prefetch(ahead[:len(batch)])
+		hashtable.Prefetch(hints[:len(batch)])
 		for i, key := range batch {
 			m.current.checkRead()
 			p, possible := m.table.Guess(hashes[i])
@@ -94,13 +92,13 @@ func (m *Concurrent[K, V]) GetMany(keys []K, found func(i int, value V)) {
 	if !m.wasMade() {
 		return
 	}
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	var hashes [batchSize]uint64
 	var lengths [batchSize]int
 	for first := 0; first < len(keys); first += batchSize {
 		batch := keys[first:min(first+batchSize, len(keys))]
 		for i := range batch {
-			k, _ := m.keys.Encode(room[:0], &batch[i]) // get passes over a key that has no encoding
+			k, _ := m.codec.Keys.Encode(room[:0], &batch[i]) // get passes over a key that has no encoding
 			hashes[i], lengths[i] = m.set.hasher.Bytes(k), len(k)
 		}
 		m.set.prefetch(hashes[:len(batch)], lengths[:len(batch)])
@@ -115,53 +113,23 @@ func (m *Concurrent[K, V]) GetMany(keys []K, found func(i int, value V)) {
 
 // prefetch needs the locks only to find the addresses.
 func (set *shardSet) prefetch(hashes []uint64, keyLengths []int) {
-	var ahead [batchSize]extent
+	var hints [batchSize]hashtable.Hint
 	for i, hash := range hashes {
 		s := set.shardOf(hash)
 		ticket := s.lock.RLock()
-		ahead[i] = extentOf(s.store.table.Home(hash))
+		hints[i] = s.store.table.Home(hash)
 		s.lock.RUnlock(ticket)
 	}
-	prefetch(ahead[:len(hashes)])
+	hashtable.Prefetch(hints[:len(hashes)])
 	for i, hash := range hashes {
 		s := set.shardOf(hash)
 		ticket := s.lock.RLock()
-		ahead[i] = s.store.likelyEntry(hash, keyLengths[i])
+		hints[i] = s.store.likelyEntry(hash, keyLengths[i])
 		s.lock.RUnlock(ticket)
 	}
-	prefetch(ahead[:len(hashes)])
+	hashtable.Prefetch(hints[:len(hashes)])
 }
 
-// likelyEntry returns the cell that a hash most likely leads to, if any.
-func (s *store) likelyEntry(hash uint64, keyLen int) extent {
-	if link, _ := s.table.Guess(hash); link != nil {
-		return extentOf(uintptr(s.memory.pool.At(link.Ref())), uintptr(headerSize+keyLen+int(s.usualLen)))
-	}
-	return extent{}
-}
-
-// An extent is memory to prefetch, which need not be mapped any more. The zero extent is none.
-type extent struct{ start, size uintptr }
-
-// extentOf keeps the start of a long range. The processor fetches the rest by itself if it is read.
-func extentOf(start, size uintptr) extent { return extent{start, min(size, 2*cacheLine)} }
-
-// prefetch asks for the first cache line of every extent before any other, and does nothing
-// else meanwhile, so that the processor looks up as many pages at once as it can.
-func prefetch(extents []extent) {
-	for _, e := range extents {
-		if e.size > 0 {
-			xunsafe.Prefetch(e.start)
-		}
-	}
-	for _, e := range extents {
-		if e.size > cacheLine {
-			xunsafe.Prefetch(e.start + cacheLine)
-		}
-		// Only a group of links is known to end in its first line. For the rest, finding out
-		// would be a branch that the processor cannot predict.
-		if e.size > 0 && (e.size != cacheLine || e.start%cacheLine != 0) {
-			xunsafe.Prefetch(e.start + e.size - 1)
-		}
-	}
+func (s *store) likelyEntry(hash uint64, keyLen int) hashtable.Hint {
+	return hashtable.LikelyEntry(&s.table, hash, headerSize+keyLen+int(s.usualLen))
 }

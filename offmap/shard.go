@@ -1,9 +1,9 @@
 package offmap
 
 import (
-	"slices"
-
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/keylock"
+	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/readlock"
 )
@@ -14,13 +14,12 @@ type shard struct {
 	// Every write changes these. They have a cache line to themselves, so that the
 	// fields of the store that are only read stay in every processor's cache.
 	lock     readlock.Lock[invariant.MapShard]
-	claims   *claim
+	keys     keylock.Table
 	version  uint64 // changes whenever a cell may have moved or been freed
 	isClosed bool
 	_        [cacheLine]byte
 
 	store store
-	lines map[uint64]*line // by hash
 	_     [cacheLine]byte
 }
 
@@ -34,14 +33,14 @@ func (s *shard) appendValue(dst []byte, hash uint64, key []byte) ([]byte, bool) 
 }
 
 func (s *shard) set(hash uint64, key, value []byte) error {
-	s.lockUnclaimed(hash)
+	s.lockForWrite(key)
 	err := s.put(hash, key, value)
 	s.lock.Unlock()
 	return err
 }
 
 func (s *shard) delete(hash uint64, key []byte) bool {
-	s.lockUnclaimed(hash)
+	s.lockForWrite(key)
 	found := s.remove(hash, key)
 	s.lock.Unlock()
 	return found
@@ -76,27 +75,18 @@ func (s *shard) remove(hash uint64, key []byte) bool {
 	return true
 }
 
-// listHashes appends the distinct hashes of one step of a round. Unlike slots, they still
-// lead to the entries after the lock is released.
-func (s *shard) listHashes(hashes []uint64, round *hashtable.Round) (_ []uint64, more bool) {
-	ticket := s.lock.RLock()
-	more = s.store.table.Step(round, func(l *hashtable.Link) { hashes = append(hashes, s.store.hashAt(l.Ref())) })
-	s.lock.RUnlock(ticket)
-	slices.Sort(hashes)
-	return slices.Compact(hashes), more
+func (s *shard) listHashes(buffer []uint64, round *hashtable.Round) (hashes []uint64, more bool) {
+	defer s.lock.RUnlock(s.lock.RLock())
+	return hashtable.StepHashes(&s.store.table, round, buffer)
 }
 
-// appendEntries appends the entries with this hash, of which there is seldom more than one.
+// appendEntries appends the entries with this hash.
 func (s *shard) appendEntries(dst []byte, hash uint64) []byte {
-	ticket := s.lock.RLock()
-	s.store.table.Find(hash, func(l *hashtable.Link) bool {
-		if l.MayBe(hash) && s.store.hashAt(l.Ref()) == hash {
-			key, value := s.store.entry(*l)
-			dst = appendEntry(dst, key, value)
-		}
-		return false
+	defer s.lock.RUnlock(s.lock.RLock())
+	hashtable.EachWithHash(&s.store.table, hash, func(cell pages.Ref) {
+		key, value := s.store.header(cell).entry()
+		dst = appendEntry(dst, key, value)
 	})
-	s.lock.RUnlock(ticket)
 	return dst
 }
 
@@ -111,4 +101,5 @@ func (s *shard) shrink() {
 	defer s.lock.Unlock()
 	s.version++
 	s.store.shrink()
+	s.keys.Trim()
 }

@@ -62,7 +62,7 @@ func (set *shardSet) walk(visit func(key, value []byte) bool) error {
 	for i := range set.shards {
 		s, round := &set.shards[(first+i)%len(set.shards)], hashtable.NewRound(rand.Uint64())
 		for more := true; more; {
-			hashes, more = s.listHashes(hashes[:0], &round)
+			hashes, more = s.listHashes(hashes, &round)
 			for _, hash := range hashes {
 				entries = s.appendEntries(entries[:0], hash)
 				for rest := entries; len(rest) > 0; {
@@ -144,10 +144,7 @@ func (set *shardSet) empty(closing bool) detached {
 		s.version++
 		s.store.reset()
 		s.isClosed = closing
-		for c := s.claims; c != nil; c = c.next {
-			c.isCleared = true
-			c.wakeWaiter() // after Close, it has nothing to wait for
-		}
+		s.keys.ReleaseAll()
 	}
 	return set.memory.detach()
 }

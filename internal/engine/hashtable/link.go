@@ -1,6 +1,10 @@
 package hashtable
 
-import "github.com/memyard/memyard/internal/engine/pages"
+import (
+	"slices"
+
+	"github.com/memyard/memyard/internal/engine/pages"
+)
 
 // LinkHashBits is how many top bits of its hash a Link holds. With them, a table of
 // up to about 100,000,000 links splits its buckets without reading any key.
@@ -41,4 +45,23 @@ func LinkHash(hashAt func(pages.Ref) uint64) HashFunc[Link] {
 // Relink updates the link to an entry with this hash that has moved.
 func Relink(t *Table[Link], hash uint64, from, to pages.Ref) {
 	*t.Find(hash, NewLink(hash, from).Is) = NewLink(hash, to)
+}
+
+// StepHashes takes a step of a round, and returns its distinct hashes in buffer's room. Unlike
+// a Link, a hash still leads to its entry after the table has changed.
+func StepHashes(t *Table[Link], r *Round, buffer []uint64) (hashes []uint64, more bool) {
+	hashes = buffer[:0]
+	more = t.Step(r, func(l *Link) { hashes = append(hashes, t.hashOf(l, 64)) })
+	slices.Sort(hashes)
+	return slices.Compact(hashes), more
+}
+
+// EachWithHash visits the entries that have this hash, of which there is seldom more than one.
+func EachWithHash(t *Table[Link], hash uint64, visit func(pages.Ref)) {
+	t.Find(hash, func(l *Link) bool {
+		if l.MayBe(hash) && t.hashOf(l, 64) == hash {
+			visit(l.Ref())
+		}
+		return false
+	})
 }

@@ -13,9 +13,6 @@ const (
 	// MaxSlotSize is the size of the largest slot.
 	MaxSlotSize = 16 << 10
 
-	// MaxBucketSlots is the most slots that a bucket has.
-	MaxBucketSlots = groupSlots << groupBits
-
 	groupBits = 7
 
 	roomyBucket = 64 << 10 // bytes; larger buckets get fewer groups
@@ -122,17 +119,14 @@ func (t *Table[S]) homeOffset(hash uint64) uintptr {
 	return at * size
 }
 
-// Home returns the address and the size of the group that a search for this hash reads
-// first, or zeros. They are only for prefetching, which may come after the table has changed.
-func (t *Table[S]) Home(hash uint64) (address, size uintptr) {
-	address = xunsafe.Inline(func() uintptr {
+// Home returns the group that a search for this hash reads first.
+func (t *Table[S]) Home(hash uint64) Hint {
+	return xunsafe.Inline(func() Hint {
 		if len(t.directory) == 0 {
-			return 0
+			return Hint{}
 		}
-		size = unsafe.Sizeof(group[S]{})
-		return uintptr(t.pool.At(t.pageFor(hash))) + t.homeOffset(hash)
+		return Hint{uintptr(t.pool.At(t.pageFor(hash))) + t.homeOffset(hash), min(unsafe.Sizeof(group[S]{}), MostHinted)}
 	})
-	return address, size
 }
 
 // Guess is the fast path of Find. It returns the first slot with the right tag in

@@ -1,0 +1,69 @@
+package keylock
+
+import (
+	"sync/atomic"
+
+	"github.com/memyard/memyard/internal/sys/gid"
+	"github.com/memyard/memyard/internal/sys/invariant"
+)
+
+// A Holder names the goroutine that others wait for. The zero Holder names none.
+type Holder struct{ id atomic.Uintptr }
+
+// Set names a goroutine, which must not be waiting at that moment, or else gid.Unknown.
+func (h *Holder) Set(id gid.ID) { h.id.Store(uintptr(id)) }
+
+// waits has an edge for each goroutine that waits. Holders change without its lock, but only
+// to a goroutine that is not waiting, and none starts or stops waiting while the lock is held.
+// So a cycle that a search finds was whole when the search began.
+var waits struct {
+	invariant.Mutex[invariant.Leaf]
+	of map[gid.ID]edge
+}
+
+type edge struct {
+	holder    *Holder
+	cancelled <-chan struct{}
+}
+
+// A Wait is the calling goroutine's edge in the graph.
+type Wait struct{ waiter gid.ID }
+
+// BeginWait records that the caller waits for holder, until End or until cancelled is closed.
+// It reports false, and records nothing, if that would close a cycle.
+func BeginWait(holder *Holder, cancelled <-chan struct{}) (_ Wait, ok bool) {
+	self, own := gid.Current(), edge{holder, cancelled}
+	if self == gid.Unknown {
+		return Wait{}, true
+	}
+	waits.Lock()
+	defer waits.Unlock()
+	for e := own; e.holder != nil && !isClosed(e.cancelled); {
+		next := gid.ID(e.holder.id.Load())
+		if next == self {
+			return Wait{}, false
+		}
+		e = waits.of[next]
+	}
+	if waits.of == nil {
+		waits.of = map[gid.ID]edge{}
+	}
+	waits.of[self] = own
+	return Wait{self}, true
+}
+
+// End removes the edge.
+func (w Wait) End() {
+	waits.Lock()
+	defer waits.Unlock()
+	delete(waits.of, w.waiter)
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
