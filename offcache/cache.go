@@ -13,6 +13,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
@@ -176,7 +177,7 @@ func (c *Cache) detach(closing bool) pages.Detached {
 		s := &c.shards[i]
 		s.isClosed = closing
 		s.reset()
-		s.keys.ReleaseAll()
+		s.keys.Revoke(keylock.AnyKey)
 		s.loads = nil
 	}
 	return c.pool.Detach()

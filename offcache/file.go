@@ -3,9 +3,9 @@ package offcache
 import (
 	"encoding/binary"
 	"errors"
-	"reflect"
 
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
@@ -23,29 +23,22 @@ const (
 
 var errBadEntry = errors.New("an entry of the cache is malformed")
 
-// A fileFormat says what the keys and values of a cache are, for its files.
-type fileFormat struct {
-	description codec.Description
-	checkKey    func(key []byte) error
-
-	// toFile and fromFile are those of codec.Values. If isPortable, they change nothing.
-	isPortable bool
-	toFile     func(dst, stored []byte) []byte
-	fromFile   func(scratch, saved []byte) (stored []byte, err error)
+// A fileFormat is an entrycodec.Codec of any types.
+type fileFormat interface {
+	Describe() codec.Description
+	ToFile(b *entrycodec.Buffer, stored []byte) []byte
+	FromFile(b *entrycodec.Buffer, saved []byte) (stored []byte, err error)
+	Check(b *entrycodec.Buffer, key, saved []byte) (stored []byte, err error)
 }
 
 // bytesFormat is that of a Cache, whose files are those of a Typed[string, string].
 func bytesFormat() fileFormat {
-	text := codec.Describe(reflect.TypeFor[string]())
-	return fileFormat{
-		description: codec.Entries(text, text), isPortable: true,
-		checkKey: func([]byte) error { return nil },
-		fromFile: func(_, saved []byte) ([]byte, error) { return saved, nil },
-	}
+	c, _ := entrycodec.New[string, string]("offcache", nil) // strings are never refused
+	return &c
 }
 
-func (f *fileFormat) header() savefile.Header {
-	return savefile.Header{Kind: savefile.CacheFile, Version: fileVersion, Type: f.description}
+func fileHeader(f fileFormat) savefile.Header {
+	return savefile.Header{Kind: savefile.CacheFile, Version: fileVersion, Type: f.Describe()}
 }
 
 // A savedEntry is an entry as a file has it.

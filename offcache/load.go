@@ -110,7 +110,7 @@ func (c *Cache) load(ctx context.Context, key []byte, f fetch) ([]byte, error) {
 		}
 		switch l := s.loads[string(key)]; {
 		case s.keys.IsLocked(key):
-			s.awaitUpdate(key, cancelled)
+			s.keys.Await(&s.mu, key, cancelled)
 			s.mu.Unlock()
 		case l != nil && l.callers > 0:
 			l.callers++

@@ -1,8 +1,6 @@
 package offcache
 
 import (
-	"sync"
-
 	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/owner/registry"
@@ -81,41 +79,32 @@ func (c *Cache) prefetch(hashes []uint64) {
 	hashtable.Prefetch(hints[:len(hashes)])
 }
 
-// A keyBatch holds the encodings of a Typed's keys.
-type keyBatch struct {
-	bytes   []byte
-	encoded [batchKeys][]byte
-	indexes [batchKeys]int // among the caller's keys
-}
-
-var spareKeyBatches = sync.Pool{New: func() any { return new(keyBatch) }}
-
 // GetMany is [Cache.GetMany]. Each value is the caller's own.
 func (c *Typed[K, V]) GetMany(keys []K, found func(i int, value V)) {
 	cache := c.bytes()
 	if found == nil {
 		panic(errNilFunc)
 	}
-	b, _ := spareKeyBatches.Get().(*keyBatch)
+	var encoded [batchKeys][]byte
+	var indexes [batchKeys]int // among the caller's keys
+	b := entrycodec.TakeBuffer()
+	defer b.Release()
 	for next := 0; next < len(keys); {
 		count := 0
-		for b.bytes = b.bytes[:0]; count < batchKeys && next < len(keys); next++ {
+		for b.Bytes = b.Bytes[:0]; count < batchKeys && next < len(keys); next++ {
 			var room entrycodec.KeyBuffer
 			if key, err := c.codec.Keys.Encode(room[:0], &keys[next]); err == nil {
-				b.bytes = append(b.bytes, key...)
-				b.encoded[count], b.indexes[count] = b.bytes[len(b.bytes)-len(key):], next
+				b.Bytes = append(b.Bytes, key...)
+				encoded[count], indexes[count] = b.Bytes[len(b.Bytes)-len(key):], next
 				count++
 			}
 		}
-		cache.getMany(b.encoded[:count], func(i int, encoded []byte) {
-			if value, err := c.codec.Values.DecodeIn(nil, encoded); err != nil {
-				c.dropUndecodable(b.encoded[i], err)
+		cache.getMany(encoded[:count], func(i int, stored []byte) {
+			if value, err := c.codec.Values.Decode(stored); err != nil {
+				c.dropUndecodable(encoded[i], err)
 			} else {
-				found(b.indexes[i], value)
+				found(indexes[i], value)
 			}
 		})
-	}
-	if cap(b.bytes) <= mostPooledBytes {
-		spareKeyBatches.Put(b)
 	}
 }

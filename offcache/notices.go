@@ -15,7 +15,7 @@ type notice struct {
 	why              Reason
 }
 
-// mostPooledBytes is the largest buffer of notices, keys or an Update that is kept for reuse.
+// mostPooledBytes is the largest buffer, of notices or of an Update, that is kept for reuse.
 const mostPooledBytes = 1 << 20
 
 var spareNotices = sync.Pool{New: func() any { return new(notices) }}

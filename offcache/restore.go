@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
@@ -25,7 +26,7 @@ func (c *Cache) restore(path string, format fileFormat) error {
 	if c.lifetime.Err() != nil {
 		return errClosed
 	}
-	file, err := savefile.OpenFile(path, format.header())
+	file, err := savefile.OpenFile(path, fileHeader(format))
 	if err == nil {
 		defer file.Close()
 		err = (&restorer{cache: c, format: format, file: file}).run()
@@ -37,10 +38,11 @@ func (c *Cache) restore(path string, format fileFormat) error {
 }
 
 type restorer struct {
-	cache       *Cache
-	format      fileFormat
-	file        *savefile.Reader
-	data, value []byte // buffers
+	cache  *Cache
+	format fileFormat
+	file   *savefile.Reader
+	data   []byte // the block that was last read
+	value  entrycodec.Buffer
 }
 
 func (r *restorer) run() error {
@@ -77,26 +79,15 @@ func (r *restorer) read(block savefile.Block) (err error) {
 }
 
 func (r *restorer) check(e *savedEntry) error {
-	if err := r.format.checkKey(e.key); err != nil {
-		return err
-	}
-	_, err := r.storedValue(e)
+	_, err := r.format.Check(&r.value, e.key, e.value)
 	return err
-}
-
-func (r *restorer) storedValue(e *savedEntry) ([]byte, error) {
-	stored, err := r.format.fromFile(r.value[:0], e.value)
-	if !r.format.isPortable {
-		r.value = stored
-	}
-	return stored, err
 }
 
 // add stores an entry behind all those that came before it, which were at least as hot.
 func (r *restorer) add(e *savedEntry, heat uint8, wall time.Time) (err error) {
 	c := r.cache
 	w := write{
-		hash: c.hasher.Bytes(e.key), key: e.key, value: e.value, expiry: never,
+		hash: c.hasher.Bytes(e.key), key: e.key, expiry: never,
 		ifAbsent: true, isRestored: true, uses: e.state & stateUses, savedAge: (heats - 1 - heat) / 2,
 	}
 	if e.state&stateInMain != 0 {
@@ -109,10 +100,8 @@ func (r *restorer) add(e *savedEntry, heat uint8, wall time.Time) (err error) {
 		}
 		w.expiry = now + min(left, never-now)
 	}
-	if !r.format.isPortable {
-		if w.value, err = r.storedValue(e); err != nil {
-			return r.file.Damaged(err)
-		}
+	if w.value, err = r.format.FromFile(&r.value, e.value); err != nil {
+		return r.file.Damaged(err)
 	}
 	var job errand
 	_, err = c.store(&w, &job)

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/engine/savefile"
@@ -27,7 +28,7 @@ func (c *Cache) Save(path string) error { return c.save(path, bytesFormat()) }
 
 func (c *Cache) save(path string, format fileFormat) error {
 	c.mustBeMade()
-	err := savefile.WriteFile(path, format.header(), func(file *savefile.Writer) error {
+	err := savefile.WriteFile(path, fileHeader(format), func(file *savefile.Writer) error {
 		v := &saver{format: format, file: file}
 		for i := range c.shards {
 			if err := v.saveShard(&c.shards[i]); err != nil {
@@ -54,7 +55,7 @@ type saver struct {
 	file   *savefile.Writer
 	blocks [heats][]byte
 	large  []byte // the block of an entry that fills one by itself
-	value  []byte // in the file's form
+	value  entrycodec.Buffer
 
 	refs    []pages.Ref
 	chained []uint64 // the hashes of large entries, each of which gets its own hold of the lock
@@ -69,8 +70,8 @@ type savedCopy struct {
 }
 
 func (v *saver) saveShard(s *shard) error {
-	for cursor, more := hashtable.Cursor(0), true; more; more = cursor != 0 {
-		err := v.saveLocked(s, func() { cursor = v.copyBucket(s, cursor) })
+	for round, more := new(hashtable.Round), true; more; {
+		err := v.saveLocked(s, func() { more = v.copyStep(s, round) })
 		slices.Sort(v.chained)
 		for _, hash := range slices.Compact(v.chained) {
 			if err == nil {
@@ -113,10 +114,10 @@ func (v *saver) saveLocked(s *shard, copyOut func()) error {
 	return nil
 }
 
-func (v *saver) copyBucket(s *shard, from hashtable.Cursor) hashtable.Cursor {
+func (v *saver) copyStep(s *shard, round *hashtable.Round) (more bool) {
 	const ahead = 8 // entries that are fetched from memory while one is copied
 	v.refs, v.chained = v.refs[:0], v.chained[:0]
-	next := s.table.Scan(from, func(l *hashtable.Link) { v.refs = append(v.refs, l.Ref()) })
+	more = s.table.Step(round, func(l *hashtable.Link) { v.refs = append(v.refs, l.Ref()) })
 	for i, ref := range v.refs {
 		if i+ahead < len(v.refs) {
 			cell := unsafe.Pointer(s.at(v.refs[i+ahead]))
@@ -129,7 +130,7 @@ func (v *saver) copyBucket(s *shard, from hashtable.Cursor) hashtable.Cursor {
 			v.copyEntry(s, e)
 		}
 	}
-	return next
+	return more
 }
 
 func (v *saver) copyEntry(s *shard, e *entry) {
@@ -151,10 +152,7 @@ func (s *shard) heatOf(e *entry) uint8 {
 }
 
 func (v *saver) add(heat uint8, e *savedEntry) error {
-	if !v.format.isPortable {
-		v.value = v.format.toFile(v.value[:0], e.value)
-		e.value = v.value
-	}
+	e.value = v.format.ToFile(&v.value, e.value)
 	block := &v.blocks[heat]
 	if len(e.key)+len(e.value) >= blockBytes {
 		block = &v.large

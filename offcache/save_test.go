@@ -124,7 +124,7 @@ func TestBadFileChangesNothing(t *testing.T) {
 	}
 	format := bytesFormat()
 	for _, block := range []string{"", "\x40", "\x00\x10\x00\x00", "\x00\x08\x01", "\x00\x00\x01", "\x00\x00\x01\x01k", "\x00\x00\x01\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01k"} {
-		must(t, savefile.WriteFile(path, format.header(), func(w *savefile.Writer) error {
+		must(t, savefile.WriteFile(path, fileHeader(format), func(w *savefile.Writer) error {
 			return errors.Join(w.Block([]byte("\x3f\x00\x01\x01kv")), w.Block([]byte(block)))
 		}))
 		expect(memyard.ErrBadFile, c.Restore(path))

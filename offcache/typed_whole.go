@@ -5,18 +5,11 @@ import "github.com/memyard/memyard"
 // These methods of Typed concern the whole cache, and no single key.
 
 // Save is [Cache.Save]. The file describes K and V.
-func (c *Typed[K, V]) Save(path string) error { return c.bytes().save(path, c.format()) }
+func (c *Typed[K, V]) Save(path string) error { return c.bytes().save(path, &c.codec) }
 
 // Restore is [Cache.Restore], which adds the file's entries. It returns
 // [memyard.ErrTypeChanged] if they were saved with other fields than K and V have.
-func (c *Typed[K, V]) Restore(path string) error { return c.bytes().restore(path, c.format()) }
-
-func (c *Typed[K, V]) format() fileFormat {
-	return fileFormat{
-		description: c.codec.Describe(), checkKey: c.codec.Keys.Check,
-		isPortable: c.codec.Values.IsPortable(), toFile: c.codec.Values.ToFile, fromFile: c.codec.Values.FromFile,
-	}
-}
+func (c *Typed[K, V]) Restore(path string) error { return c.bytes().restore(path, &c.codec) }
 
 // Len is [Cache.Len].
 func (c *Typed[K, V]) Len() int { return c.bytes().Len() }

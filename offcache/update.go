@@ -1,18 +1,13 @@
 package offcache
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
-	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/gid"
 )
-
-var errDeadlock = fmt.Errorf("offcache: %w: a call needs a key whose Update waits for that call, as when its function writes its own key; "+
-	"write after Update has returned", memyard.ErrInvalidArgument)
 
 // Update changes the entry of key atomically: no other write of that key comes between
 // its reading and its writing. It calls change once, with a copy of the value or with
@@ -154,15 +149,6 @@ func (u *update) end() {
 // lockForWrite locks s at a moment when no Update holds key.
 func (s *shard) lockForWrite(key []byte) {
 	if s.mu.Lock(); !s.keys.IsEmpty() {
-		s.awaitUpdate(key, nil)
-	}
-}
-
-// awaitUpdate is for a caller that has locked s. It returns once no Update holds key, or
-// cancelled is closed. Where it would wait for ever, it unlocks s and panics.
-func (s *shard) awaitUpdate(key []byte, cancelled <-chan struct{}) {
-	if s.keys.Await(&s.mu, key, cancelled) != nil {
-		s.mu.Unlock()
-		panic(errDeadlock)
+		s.keys.Await(&s.mu, key, nil)
 	}
 }

@@ -9,11 +9,11 @@ import (
 // entry at a time. What is written meanwhile may be missed, which only frees less.
 func (s *shard) vacate(v *pages.Vacancy) {
 	var hashes []uint64
-	for cursor, more := hashtable.Cursor(0), true; more; more = cursor != 0 {
+	for round, more := new(hashtable.Round), true; more; {
 		s.mu.Lock()
-		s.table.MoveBucket(cursor, v)
+		s.table.MoveBucket(round, v)
 		hashes = hashes[:0]
-		cursor = s.table.Scan(cursor, func(l *hashtable.Link) {
+		more = s.table.Step(round, func(l *hashtable.Link) {
 			if v.Covers(l.Ref()) || s.chains > 0 && s.at(l.Ref()).flags&chained != 0 {
 				hashes = append(hashes, s.hashOf(s.at(l.Ref())))
 			}

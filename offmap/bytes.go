@@ -239,7 +239,7 @@ func (m *Bytes) Trim() {
 // Stats returns the map's figures. Live is the bytes of its keys and values, and
 // Allocs and Frees count the entries that came and went.
 func (m *Bytes) Stats() memyard.Stats {
-	if m == nil {
+	if m == nil || m.memory.large == nil {
 		return memyard.Stats{}
 	}
 	return m.memory.stats(m.store.tally)

@@ -3,7 +3,6 @@ package offmap
 import (
 	"fmt"
 	"iter"
-	"runtime"
 	"sync"
 
 	"github.com/memyard/memyard"
@@ -23,11 +22,7 @@ import (
 // and a map that is dropped without Close is freed by the collector. A closed map is empty,
 // and its calls that return an error return [memyard.ErrClosed].
 type Concurrent[K comparable, V any] struct {
-	// Each method keeps the Concurrent alive until it is done with set, which the cleanup
-	// would otherwise close under it.
 	set     *shardSet
-	cleanup runtime.Cleanup
-
 	codec   entrycodec.Codec[K, V]
 	updates *sync.Pool // of *typedUpdate[V]; apart, because the runtime refers to a pool in use
 }
@@ -54,10 +49,7 @@ func NewConcurrentWithCodec[K comparable, V any](o Options, c memyard.Codec[V]) 
 	if err != nil {
 		panic(err)
 	}
-	m := &Concurrent[K, V]{set: newShardSet(o), codec: entries, updates: &sync.Pool{New: func() any { return new(typedUpdate[V]) }}}
-	// Closing waits for locks and for the OS, which must not hold up other cleanups.
-	m.cleanup = runtime.AddCleanup(m, func(set *shardSet) { go set.close() }, m.set)
-	return m
+	return &Concurrent[K, V]{set: newShardSet(o), codec: entries, updates: &sync.Pool{New: func() any { return new(typedUpdate[V]) }}}
 }
 
 func (m *Concurrent[K, V]) wasMade() bool { return m != nil && m.set != nil }
@@ -87,7 +79,6 @@ func (m *Concurrent[K, V]) get(into codec.Memory, key *K) (value V, found bool) 
 	s, hash := m.set.locate(k)
 	if m.codec.Values.IsRaw() {
 		_, found = s.appendValue(bytesOf(&value)[:0], hash, k)
-		runtime.KeepAlive(m)
 		return value, found
 	}
 	if into == nil && !m.codec.Values.IsCustom() {
@@ -99,7 +90,7 @@ func (m *Concurrent[K, V]) get(into codec.Memory, key *K) (value V, found bool) 
 			value, err = m.codec.Values.Decode(stored)
 		}
 		s.lock.RUnlock(ticket)
-		if runtime.KeepAlive(m); isSmall {
+		if isSmall {
 			m.mustDecode(err)
 			return value, link != nil
 		}
@@ -128,11 +119,8 @@ func (m *Concurrent[K, V]) Set(key K, value V) error {
 	}
 	s, hash := m.set.locate(k)
 	if m.codec.Values.IsRaw() {
-		err = s.set(hash, k, bytesOf(&value))
-		runtime.KeepAlive(m)
-		return err
+		return s.set(hash, k, bytesOf(&value))
 	}
-	defer runtime.KeepAlive(m)
 	b := entrycodec.TakeBuffer()
 	defer b.Release()
 	if b.Bytes, err = m.codec.AppendValue(b.Bytes[:0], &value); err != nil {
@@ -197,7 +185,6 @@ func (m *Concurrent[K, V]) endUpdate(s *shard, u *typedUpdate[V]) {
 	if u.value = zero; cap(u.encoded)+cap(u.lock.Key()) <= entrycodec.MostPooledBytes {
 		m.updates.Put(u)
 	}
-	runtime.KeepAlive(m)
 }
 
 // Delete removes key and reports whether it was there.
@@ -205,7 +192,6 @@ func (m *Concurrent[K, V]) Delete(key K) bool {
 	if !m.wasMade() {
 		return false
 	}
-	defer runtime.KeepAlive(m)
 	var room entrycodec.KeyBuffer
 	k, err := m.codec.Keys.Encode(room[:0], &key)
 	if err != nil {
@@ -220,7 +206,6 @@ func (m *Concurrent[K, V]) Len() int {
 	if !m.wasMade() {
 		return 0
 	}
-	defer runtime.KeepAlive(m)
 	entries, _ := m.set.count()
 	return entries
 }
@@ -234,7 +219,6 @@ func (m *Concurrent[K, V]) All() iter.Seq2[K, V] {
 		if !m.wasMade() {
 			return
 		}
-		defer runtime.KeepAlive(m)
 		_ = m.set.walk(func(k, v []byte) bool { // a closed map is empty
 			key, value, err := m.codec.DecodeEntry(k, v)
 			if err != nil {
@@ -248,8 +232,7 @@ func (m *Concurrent[K, V]) All() iter.Seq2[K, V] {
 // Clear removes every entry and gives all memory back to the OS.
 func (m *Concurrent[K, V]) Clear() {
 	if m.wasMade() {
-		m.set.clear()
-		runtime.KeepAlive(m)
+		m.set.reset(false)
 	}
 }
 
@@ -258,7 +241,6 @@ func (m *Concurrent[K, V]) Clear() {
 func (m *Concurrent[K, V]) Trim() {
 	if m.wasMade() {
 		m.set.trim()
-		runtime.KeepAlive(m)
 	}
 }
 
@@ -268,16 +250,13 @@ func (m *Concurrent[K, V]) Stats() memyard.Stats {
 	if !m.wasMade() {
 		return memyard.Stats{}
 	}
-	defer runtime.KeepAlive(m)
 	return m.set.stats()
 }
 
 // Close gives all memory back to the OS. It may be repeated, and may race with any call.
 func (m *Concurrent[K, V]) Close() error {
 	if m.wasMade() {
-		m.cleanup.Stop()
-		m.set.close()
-		runtime.KeepAlive(m)
+		m.set.reset(true)
 	}
 	return nil
 }

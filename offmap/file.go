@@ -4,9 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"reflect"
-	"runtime"
 
+	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
@@ -25,7 +24,6 @@ func (m *Concurrent[K, V]) Save(path string) error {
 	if !m.wasMade() || m.set.isClosed() {
 		return errClosed
 	}
-	defer runtime.KeepAlive(m)
 	if err := savefile.WriteFile(path, m.fileHeader(), m.writeBlocks); err != nil {
 		return fmt.Errorf("offmap: cannot save: %w", err)
 	}
@@ -33,14 +31,11 @@ func (m *Concurrent[K, V]) Save(path string) error {
 }
 
 func (m *Concurrent[K, V]) writeBlocks(w *savefile.Writer) error {
-	var block, portable []byte
+	var block []byte
+	var b entrycodec.Buffer
 	var writeErr error
 	walkErr := m.set.walk(func(key, value []byte) bool {
-		if !m.codec.Values.IsPortable() {
-			portable = m.codec.Values.ToFile(portable[:0], value)
-			value = portable
-		}
-		if block = appendEntry(block, key, value); len(block) >= fileBlockSize {
+		if block = appendEntry(block, key, m.codec.ToFile(&b, value)); len(block) >= fileBlockSize {
 			writeErr, block = w.Block(block), block[:0]
 		}
 		return writeErr == nil
@@ -59,7 +54,6 @@ func (m *Concurrent[K, V]) Restore(path string) error {
 	if !m.wasMade() || m.set.isClosed() {
 		return errClosed
 	}
-	defer runtime.KeepAlive(m)
 	if err := m.restore(path); err != nil {
 		return fmt.Errorf("offmap: cannot restore: %w", err)
 	}
@@ -82,12 +76,10 @@ func (m *Concurrent[K, V]) restore(path string) error {
 			return err
 		}
 	}
-	scratch := make([]byte, 0, reflect.TypeFor[V]().Size())
+	var b entrycodec.Buffer
 	return eachEntry(r, func(key, value []byte) (err error) {
-		if !m.codec.Values.IsPortable() {
-			if value, err = m.codec.Values.FromFile(scratch, value); err != nil {
-				return r.Damaged(err)
-			}
+		if value, err = m.codec.FromFile(&b, value); err != nil {
+			return r.Damaged(err)
 		}
 		s, hash := m.set.locate(key)
 		return s.set(hash, key, value)
@@ -96,10 +88,10 @@ func (m *Concurrent[K, V]) restore(path string) error {
 
 // checkEntries returns a lower bound on the memory that the file's entries take.
 func (m *Concurrent[K, V]) checkEntries(r *savefile.Reader) (size int64, err error) {
-	scratch := make([]byte, 0, reflect.TypeFor[V]().Size())
+	var b entrycodec.Buffer
 	err = eachEntry(r, func(key, value []byte) error {
-		stored, err := m.codec.Values.FromFile(scratch, value)
-		if err = errors.Join(err, m.codec.Keys.Check(key)); err != nil {
+		stored, err := m.codec.Check(&b, key, value)
+		if err != nil {
 			return r.Damaged(err)
 		}
 		size += int64(leastEntryOverhead + len(key) + len(stored))

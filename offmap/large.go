@@ -25,7 +25,7 @@ func (l *largeBlocks) alloc(size int) ([]byte, error) {
 		// Taking back the caches of processors would make Clear and Trim stop the world.
 		h := malloc.NewHeap(malloc.Options{Name: l.options.Name, Budget: l.options.Budget, HugePages: l.options.HugePages, NoCaches: true})
 		if !l.heap.CompareAndSwap(nil, h) {
-			_ = h.Close() // only the default heap refuses
+			closeHeap(h)
 		}
 	}
 	return l.heap.Load().TryAllocUninit(size)
@@ -43,5 +43,11 @@ func (l *largeBlocks) stats() memyard.Stats {
 func (l *largeBlocks) trim() {
 	if h := l.heap.Load(); h != nil {
 		h.Trim()
+	}
+}
+
+func closeHeap(h *malloc.Heap) {
+	if h != nil {
+		_ = h.Close() // only the default heap refuses
 	}
 }

@@ -1,8 +1,6 @@
 package offmap
 
 import (
-	"runtime"
-
 	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/owner/registry"
@@ -108,7 +106,6 @@ func (m *Concurrent[K, V]) GetMany(keys []K, found func(i int, value V)) {
 			}
 		}
 	}
-	runtime.KeepAlive(m)
 }
 
 // prefetch needs the locks only to find the addresses.

@@ -219,7 +219,7 @@ func (m *Map[K, V]) Trim() {
 // Stats returns the map's figures. Live is the bytes of its keys and values, and
 // Allocs and Frees count the entries that came and went.
 func (m *Map[K, V]) Stats() memyard.Stats {
-	if m == nil {
+	if m == nil || m.memory.large == nil {
 		return memyard.Stats{}
 	}
 	return m.memory.stats(m.tally)

@@ -31,28 +31,33 @@ type Options struct {
 // memory is all the off-heap memory of one map. Any goroutine may take from it.
 type memory struct {
 	pool  pages.Pool
-	large largeBlocks
+	large *largeBlocks // apart, so that it outlives a map that is collected
 
-	// observe gives the figures for diagnostics, from any goroutine. It is nil in a map
-	// that belongs to one goroutine, which is reported by what it has committed.
+	// observe gives the figures for diagnostics, from any goroutine. Only a Concurrent has it.
+	// Other maps belong to one goroutine, and are reported by what they have committed. They
+	// also lend their memory, so the collector must not free it.
 	observe func() memyard.Stats
 }
 
 func (m *memory) open(kind string, o Options, pageSize int) {
-	var stats func(*memory) memyard.Stats
-	if m.observe != nil {
-		stats = func(m *memory) memyard.Stats { return m.observe() }
-	}
-	account.Open(m, account.Options[memory]{
-		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
-		Stats: stats, NotesIdle: true,
+	large, mappings := &largeBlocks{options: o}, new(pages.Mappings)
+	options := account.Options[memory]{
+		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, NotesIdle: true,
 		Trim: func(m *memory) { m.pool.Trim() },
 		Idle: func(m *memory) int64 { return m.pool.IdleSoon() },
 		Finish: func(a *account.Account) {
-			m.large.options, m.large.account = o, a
-			m.pool.Init(a, pages.Options{PageSize: pageSize, HugePages: o.HugePages, HugeWhenLarge: true})
+			m.large, large.account = large, a
+			m.pool.Init(a, pages.Options{PageSize: pageSize, HugePages: o.HugePages, HugeWhenLarge: true, Mappings: mappings})
 		},
-	})
+	}
+	if m.observe != nil {
+		options.Stats = func(m *memory) memyard.Stats { return m.observe() }
+		options.Abandoned = func(a *account.Account) {
+			closeHeap(large.heap.Load())
+			mappings.Free(a)
+		}
+	}
+	account.Open(m, options)
 }
 
 func (m *memory) stats(t tally) memyard.Stats {
@@ -83,9 +88,7 @@ func (m *memory) detach() detached { return detached{m.pool.Detach(), m.large.he
 // release is the slow half, beside which the memory may be used again.
 func (m *memory) release(d detached) {
 	m.pool.Unmap(d.pages)
-	if d.heap != nil {
-		_ = d.heap.Close() // only the default heap refuses
-	}
+	closeHeap(d.heap)
 }
 
 // A tally counts entries, and the bytes of their keys and values.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
@@ -19,8 +20,8 @@ const (
 	leastShardBytes = 2 << 20
 )
 
-// A shardSet is the part of a Concurrent that knows only bytes. Nothing in it refers to
-// the Concurrent, so that a cleanup can close it when that is dropped.
+// A shardSet is the part of a Concurrent that knows only bytes. Its memory is freed
+// when it is collected; see pages.Mappings.
 type shardSet struct {
 	hasher hashtable.Hasher
 	shards []shard // a power of two
@@ -116,9 +117,6 @@ func (set *shardSet) trim() {
 	set.memory.trim()
 }
 
-func (set *shardSet) clear() { set.reset(false) }
-func (set *shardSet) close() { set.reset(true) }
-
 // reset unmaps after it has released the shards, since that takes time in proportion to
 // the map. No call can fault: they have all left, and the shards no longer lead there.
 func (set *shardSet) reset(closing bool) {
@@ -144,7 +142,7 @@ func (set *shardSet) empty(closing bool) detached {
 		s.version++
 		s.store.reset()
 		s.isClosed = closing
-		s.keys.ReleaseAll()
+		s.keys.Revoke(keylock.AnyKey)
 	}
 	return set.memory.detach()
 }

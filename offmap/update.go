@@ -1,16 +1,10 @@
 package offmap
 
 import (
-	"fmt"
-
-	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/sys/gid"
 )
-
-var errDeadlock = fmt.Errorf("offmap: %w: a write needs a key whose Update waits for that write, as when its function writes its own key; "+
-	"write after Update has returned", memyard.ErrInvalidArgument)
 
 // An update is one call of Concurrent.Update, from the reading of its entry to the writing.
 type update struct {
@@ -83,9 +77,7 @@ func (s *shard) abandon(u *update) {
 
 // lockForWrite locks s at a moment when no Update holds key.
 func (s *shard) lockForWrite(key []byte) {
-	s.lock.Lock()
-	if s.keys.IsLocked(key) && s.keys.Await(&s.lock, key, nil) != nil {
-		s.lock.Unlock()
-		panic(errDeadlock)
+	if s.lock.Lock(); !s.keys.IsEmpty() {
+		s.keys.Await(&s.lock, key, nil)
 	}
 }

@@ -3,6 +3,7 @@
 package entrycodec
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
@@ -68,6 +69,32 @@ func (c *Codec[K, V]) DecodeEntry(encodedKey, encodedValue []byte) (key K, value
 // Describe returns the description for a file of these entries.
 func (c *Codec[K, V]) Describe() codec.Description {
 	return codec.Entries(c.Keys.Describe(), c.Values.Describe())
+}
+
+// ToFile returns the form that a stored value has in a file. That is stored itself, or is in b.
+func (c *Codec[K, V]) ToFile(b *Buffer, stored []byte) []byte {
+	if c.Values.IsPortable() {
+		return stored
+	}
+	b.Bytes = c.Values.ToFile(b.Bytes[:0], stored)
+	return b.Bytes
+}
+
+// FromFile undoes ToFile. It runs no code of the user's, and so leaves most damage to Check.
+func (c *Codec[K, V]) FromFile(b *Buffer, saved []byte) (stored []byte, err error) {
+	if c.Values.IsPortable() {
+		return saved, nil
+	}
+	b.Bytes, err = c.Values.FromFile(b.Bytes[:0], saved)
+	return b.Bytes, err
+}
+
+// Check is FromFile that also makes sure that the key and the value decode.
+func (c *Codec[K, V]) Check(b *Buffer, key, saved []byte) (stored []byte, err error) {
+	if stored, err = c.FromFile(b, saved); c.Values.IsPortable() {
+		_, err = c.Values.FromFile(nil, saved)
+	}
+	return stored, errors.Join(err, c.Keys.Check(key))
 }
 
 // A Buffer holds an encoded value, so that coding happens with no lock held.

@@ -17,7 +17,7 @@ func newTable[S any](t testing.TB, hashOf HashFunc[S]) *Table[S] {
 	pool := new(pages.Pool)
 	pool.Init(account.Open(pool, account.Options[pages.Pool]{Kind: "test", Sampler: sampler.New(memyard.Debug{})}), pages.Options{PageSize: PageSize[S]()})
 	t.Cleanup(func() {
-		pool.Reset()
+		pool.Unmap(pool.Detach())
 		pool.Account().Close()
 	})
 	table := new(Table[S])

@@ -43,32 +43,17 @@ func (t *Table[S]) Walk(visit func(*S) bool) (undisturbed bool) {
 
 func (t *Table[S]) walkStart() uint64 { return t.removals * golden }
 
-// A Cursor is a place in the order of hashes, so it keeps its meaning however the
-// table changes. The zero Cursor is both the start and the end.
-type Cursor uint64
-
-// Scan visits the slots from a cursor to the end of its bucket and returns the
-// next cursor. A slot that stays in the table for a whole round is visited
-// exactly once. visit must not change the table.
-func (t *Table[S]) Scan(from Cursor, visit func(*S)) Cursor {
-	if t.count == 0 {
-		return 0
-	}
-	end := t.after(uint64(from))
-	t.scanRange(uint64(from), end, visit)
-	return Cursor(end)
-}
-
-// A Round visits a table in steps, between which the table may change. Like the
-// cursors of Scan, it visits a slot that stays throughout exactly once. It starts
-// anywhere, for the reason that Walk does, and its first steps are short, so that a
-// caller who wants only a few slots pays for only a few.
+// A Round visits a table in steps, between which the table may change. It goes in the order
+// of hashes, so it visits a slot that stays throughout exactly once. Its first steps are
+// short, so that a caller who wants only a few slots pays for only a few. The zero Round
+// starts at the first hash.
 type Round struct {
 	at, end uint64 // positions
 	steps   int
 }
 
-// NewRound returns a round whose start is chosen by a random number.
+// NewRound returns a round whose start is chosen by a random number, for the reason that
+// Walk moves its start.
 func NewRound(random uint64) Round {
 	// With no more bits than a Link has of its position, no step needs to read a key.
 	start := random &^ (^uint64(0) >> (LinkHashBits - groupBits))

@@ -12,16 +12,16 @@
 package keylock
 
 import (
-	"errors"
-	"iter"
+	"fmt"
 	"sync"
 
+	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/sys/gid"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// ErrCycle means that the key's holder waits for the caller, directly or through others.
-var ErrCycle = errors.New("the wait would never end")
+var errCycle = fmt.Errorf("memyard: %w: a call needs a key whose Update waits for that call, as when its function writes its own key; "+
+	"write after Update has returned", memyard.ErrInvalidArgument)
 
 // A Table holds the locked keys of one shard. The shard's lock guards it and its Locks.
 type Table struct {
@@ -106,26 +106,20 @@ func (t *Table) Release(l *Lock) {
 	}
 }
 
-// All returns the Locks that are held. The loop may release them.
-func (t *Table) All() iter.Seq[*Lock] {
-	return func(yield func(*Lock) bool) {
-		if t.first != nil && !yield(t.first) {
-			return
-		}
-		for _, l := range t.others {
-			if !yield(l) {
-				return
-			}
+// Revoke takes the keys that match from their holders.
+func (t *Table) Revoke(matches func(key []byte) bool) {
+	if t.first != nil && matches(t.first.key) {
+		t.Release(t.first)
+	}
+	for _, l := range t.others {
+		if matches(l.key) {
+			t.Release(l)
 		}
 	}
 }
 
-// ReleaseAll takes every key from its holder.
-func (t *Table) ReleaseAll() {
-	for l := range t.All() {
-		t.Release(l)
-	}
-}
+// AnyKey is the argument of Revoke for a container that is cleared.
+func AnyKey([]byte) bool { return true }
 
 // Trim drops the maps that a burst of holders or waiters has left empty.
 func (t *Table) Trim() {
@@ -134,29 +128,37 @@ func (t *Table) Trim() {
 	}
 }
 
-// Await returns once key is not locked or cancelled is closed, or else with ErrCycle. The
-// caller holds shard, which Await unlocks while it sleeps and always locks again.
-func (t *Table) Await(shard sync.Locker, key []byte, cancelled <-chan struct{}) error {
+// Await returns once key is not locked, or cancelled is closed. The caller holds shard, which
+// Await unlocks while it sleeps. Where it would wait for ever, it unlocks shard and panics.
+func (t *Table) Await(shard sync.Locker, key []byte, cancelled <-chan struct{}) {
 	// Most keys are held for less time than it takes to park a goroutine and wake it.
 	const spins = 16
-	for tries := 0; t.IsLocked(key); tries++ {
-		if tries == spins || t.queues[string(key)] != nil {
-			return t.awaitInQueue(shard, key, cancelled)
-		}
+	for tries := 0; tries < spins && t.IsLocked(key) && t.queues[string(key)] == nil; tries++ {
 		shard.Unlock()
 		shard.Lock()
 	}
-	return nil
+	if t.IsLocked(key) && !t.awaitInQueue(shard, key, cancelled) {
+		shard.Unlock()
+		panic(errCycle)
+	}
 }
 
-func (t *Table) awaitInQueue(shard sync.Locker, key []byte, cancelled <-chan struct{}) error {
-	q := t.join(key)
-	defer t.leave(key, q)
-	w, ok := BeginWait(&q.holder, cancelled)
-	if !ok {
-		return ErrCycle
+func (t *Table) awaitInQueue(shard sync.Locker, key []byte, cancelled <-chan struct{}) (ok bool) {
+	q := t.queues[string(key)]
+	if q == nil {
+		q = &queue{front: make(chan struct{}, 1), released: make(chan struct{}, 1)}
+		q.holder.Set(t.find(key).holder)
 	}
-	defer w.End()
+	wait, ok := BeginWait(&q.holder, cancelled)
+	if !ok {
+		return false
+	}
+	defer wait.End()
+	if t.queues == nil {
+		t.queues = map[string]*queue{}
+	}
+	t.queues[string(key)] = q
+	q.length++
 
 	shard.Unlock()
 	select {
@@ -171,25 +173,8 @@ func (t *Table) awaitInQueue(shard sync.Locker, key []byte, cancelled <-chan str
 		case <-cancelled:
 		}
 	}
-	return nil
-}
-
-func (t *Table) join(key []byte) *queue {
-	q := t.queues[string(key)]
-	if q == nil {
-		if t.queues == nil {
-			t.queues = map[string]*queue{}
-		}
-		q = &queue{front: make(chan struct{}, 1), released: make(chan struct{}, 1)}
-		q.holder.Set(t.find(key).holder)
-		t.queues[string(key)] = q
-	}
-	q.length++
-	return q
-}
-
-func (t *Table) leave(key []byte, q *queue) {
 	if q.length--; q.length == 0 {
 		delete(t.queues, string(key))
 	}
+	return true
 }

@@ -22,14 +22,16 @@ type shard struct {
 	Table
 }
 
-// with runs body while it holds key.
-func (s *shard) with(key string, body func() error) error {
+// with runs body while it holds key. It returns a panic as an error.
+func (s *shard) with(key string, body func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = value.(error)
+		}
+	}()
 	var l Lock
 	s.Lock()
-	if err := s.Await(s, []byte(key), nil); err != nil {
-		s.Unlock()
-		return err
-	}
+	s.Await(s, []byte(key), nil)
 	s.Acquire(&l, []byte(key), gid.Current())
 	s.Unlock()
 	defer func() {
@@ -78,7 +80,7 @@ func TestACycleThroughAKeyThatChangedHandsIsFound(t *testing.T) {
 			go func() { errs <- call() }()
 			synctest.Wait()
 		}
-		if err := errors.Join(<-errs, <-errs, <-errs); err == nil || err.Error() != ErrCycle.Error() {
+		if err := errors.Join(<-errs, <-errs, <-errs); err == nil || err.Error() != errCycle.Error() {
 			t.Errorf("the calls gave %v, and one should have met the cycle", err)
 		}
 	})
@@ -95,8 +97,8 @@ func TestACancelledWaiterLetsTheNextOneOn(t *testing.T) {
 				defer cancel()
 				s.Lock()
 				defer s.Unlock()
-				if err := s.Await(&s, []byte("key"), ctx.Done()); err != nil || !s.IsLocked([]byte("key")) {
-					t.Errorf("a waiter outlasted its context, with %v", err)
+				if s.Await(&s, []byte("key"), ctx.Done()); !s.IsLocked([]byte("key")) {
+					t.Error("a waiter outlasted its context")
 				}
 			}()
 			synctest.Wait()

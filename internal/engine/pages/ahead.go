@@ -28,10 +28,10 @@ func (p *Pool) wantsHugePage() bool {
 }
 
 func (p *Pool) addHugePage() {
-	if !p.ahead.TryLock() {
+	if !p.fetching.TryLock() {
 		return
 	}
-	defer p.ahead.Unlock()
+	defer p.fetching.Unlock()
 	if start := p.commitMapping(); start != 0 {
 		p.fetch(start)
 	}
@@ -40,13 +40,13 @@ func (p *Pool) addHugePage() {
 // growInBackground is GrowAhead for a caller that must not wait for the OS. The memory is
 // committed here, so that figures and profiles change only during the owner's calls.
 func (p *Pool) growInBackground() {
-	if !p.low.Load() || !p.background.TryLock() {
+	if !p.low.Load() || !p.fetching.TryLock() {
 		return
 	}
 	p.isFetching.Store(true)
 	end := func() {
 		p.isFetching.Store(false)
-		p.background.Unlock()
+		p.fetching.Unlock()
 	}
 	start := p.commitMapping()
 	if start == 0 {
@@ -63,8 +63,8 @@ func (p *Pool) growInBackground() {
 // awaitBackground returns once the huge page that is being fetched, if any, is idle.
 func (p *Pool) awaitBackground() {
 	if p.isFetching.Load() {
-		p.background.Lock()
-		p.background.Unlock() //nolint:staticcheck // having held the lock is the point
+		p.fetching.Lock()
+		p.fetching.Unlock() //nolint:staticcheck // having held the lock is the point
 	}
 }
 

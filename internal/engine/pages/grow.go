@@ -94,7 +94,7 @@ func (p *Pool) reserve(index int) error {
 	if old := *p.addresses.Load(); index == len(old) {
 		grown := make([]uintptr, 2*len(old))
 		copy(grown, old)
-		p.addresses.Store(&grown)
+		p.setAddresses(grown)
 	}
 	(*p.addresses.Load())[index] = xunsafe.Address(reserved)
 	p.account.Reserved.Add(mappingSize)

@@ -57,9 +57,11 @@ type Options struct {
 	// almost every write. Take and ChargeGoHeap then call no other owner, and are safe
 	// under an inner lock. The owner calls Reclaim when Take returns ErrMustReclaim.
 	ForCache bool
+
+	Mappings *Mappings // if set, the pool keeps it up to date
 }
 
-// A Pool owns its pages until Reset. Any goroutine may call it.
+// A Pool owns its pages until Detach. Any goroutine may call it.
 type Pool struct {
 	// addresses has the start of each mapping, or 0. It grows by being replaced, so At
 	// needs no lock: an older copy has every mapping that its reader can know of.
@@ -89,12 +91,12 @@ type Pool struct {
 	stocked   []int32 // mappings that may have idle pages
 	untrimmed []int32 // mappings that have gained idle pages since they were trimmed
 
-	ahead         invariant.Mutex[invariant.PagesAhead] // held while a huge page is committed but not yet idle
-	aheadPause    int                                   // pages to take before GrowAhead tries again
-	firstUnmapped int                                   // every mapping before this one is reserved
-
-	background sync.Mutex // like ahead, but unlocked by the goroutine that fetches the page
-	isFetching atomic.Bool
+	// fetching is held while a huge page is committed but not yet idle, and is taken before
+	// mu. It has no rank, because another goroutine may unlock it.
+	fetching      sync.Mutex
+	isFetching    atomic.Bool // in the background
+	aheadPause    int         // pages to take before GrowAhead tries again
+	firstUnmapped int         // every mapping before this one is reserved
 }
 
 type mapping struct {
@@ -146,7 +148,7 @@ func (p *Pool) Init(a *account.Account, o Options) {
 		p.granuleSize = min(p.granuleSize, mappingSize)
 	}
 	p.options.HugeWhenLarge = o.HugeWhenLarge && p.tailSize() <= mappingSize/32
-	p.addresses.Store(new(make([]uintptr, 2)))
+	p.setAddresses(make([]uintptr, 2))
 }
 
 // Account returns the account that the pool charges.

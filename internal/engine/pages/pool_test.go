@@ -20,10 +20,10 @@ func open(t testing.TB, budget *memyard.Budget, o Options) *Pool {
 	p := new(Pool)
 	account.Open(p, account.Options[Pool]{
 		Kind: "test", Sampler: sampler.New(memyard.Debug{}), Budget: budget,
-		Trim: (*Pool).Trim, Idle: (*Pool).IdleSoon, NotesIdle: true, Finish: func(a *account.Account) { p.Init(a, o) },
+		Trim: func(p *Pool) { p.Trim() }, Idle: (*Pool).IdleSoon, NotesIdle: true, Finish: func(a *account.Account) { p.Init(a, o) },
 	})
 	t.Cleanup(func() {
-		p.Reset()
+		p.Unmap(p.Detach())
 		p.Account().Close()
 	})
 	return p
@@ -88,7 +88,7 @@ func TestHugePagesInTheBackgroundAreCountedAndGoBack(t *testing.T) {
 	const size = 15 << 10 // its granules leave a tail in each mapping
 	budget := memyard.NewBudget(2 * leastForHugePages)
 	p, reserved := open(t, budget, Options{PageSize: size, HugeWhenLarge: true}), vmem.Reserved()
-	for _, giveBack := range []func(*List){func(l *List) { p.Release(l) }, func(*List) { p.Reset() }} {
+	for _, giveBack := range []func(*List){func(l *List) { p.Release(l) }, func(*List) { p.Unmap(p.Detach()) }} {
 		var taken List
 		for fetches := 0; fetches < 3; { // the last may well be under way when the pages go back
 			p.awaitBackground()

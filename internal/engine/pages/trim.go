@@ -10,18 +10,16 @@ import (
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
+// Release is GiveAll and then Trim.
+func (p *Pool) Release(l *List) (freed int64) {
+	p.GiveAll(l)
+	return p.Trim()
+}
+
 // Trim decommits every granule whose pages are all idle. It holds the lock for one
 // batch or one mapping at a time, and looks only where pages were given back since
 // the last Trim.
-func (p *Pool) Trim() { p.trim() }
-
-// Release is GiveAll and then Trim. It returns the bytes that it decommitted.
-func (p *Pool) Release(l *List) (freed int64) {
-	p.GiveAll(l)
-	return p.trim()
-}
-
-func (p *Pool) trim() (freed int64) {
+func (p *Pool) Trim() (freed int64) {
 	p.awaitBackground()
 	// The count keeps a busy owner from holding Trim here for ever.
 	for batches := p.Idle()/(batch*Align) + 1; batches > 0 && p.sortRecent(); {
@@ -125,7 +123,7 @@ func (p *Pool) decommit(start Ref, granules int) {
 
 func (p *Pool) releaseIfUnused(index int) {
 	if address := p.address(index); address != 0 && p.mappings[index].committed == (granuleSet{}) {
-		p.release(address)
+		release(p.account, address)
 		if tail := int64(p.mappings[index].tail); tail > 0 {
 			p.account.Refund(account.Mapped, tail)
 			p.committed.Add(-tail)
@@ -136,8 +134,8 @@ func (p *Pool) releaseIfUnused(index int) {
 	}
 }
 
-func (p *Pool) release(address uintptr) {
-	sampler.Of(p.account).Forget(address, mappingSize)
-	p.account.Reserved.Add(-mappingSize)
+func release(a *account.Account, address uintptr) {
+	sampler.Of(a).Forget(address, mappingSize)
+	a.Reserved.Add(-mappingSize)
 	vmem.Release(xunsafe.BytesAt(address, mappingSize))
 }

@@ -37,8 +37,7 @@ type (
 	Heap         struct{ after[HeapShard] }        // a heap's segments and pages
 	CacheShed    struct{ after[Heap] }             // a cache that evicts in order to shrink
 	CacheShard   struct{ severalAfter[CacheShed] } // one shard of a cache
-	PagesAhead   struct{ after[CacheShard] }       // a page pool that commits a huge page ahead of need
-	Pages        struct{ after[PagesAhead] }       // a page pool
+	Pages        struct{ after[CacheShard] }       // a page pool
 	Sampler      struct{ after[Pages] }            // an owner's records of single blocks
 	Guard        struct{ after[Sampler] }          // the guard pages of the process
 	Leaf         struct{ after[Guard] }            // any lock under which no other is taken
