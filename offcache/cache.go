@@ -37,31 +37,31 @@ const (
 // memory back. After Close, reads and Delete find nothing, calls that return an error
 // return [memyard.ErrClosed], and Clear and All panic with it.
 type Cache struct {
-	hasher     hashtable.Hasher
-	shards     []shard // a power of two
-	tallies    []tally // a power of two
-	onEvict    atomic.Pointer[func(key, value []byte, why Reason)]
-	made       time.Time
-	defaultTTL time.Duration
-	maxBytes   atomic.Int64
-	maxEntry   atomic.Int64
-	bulkyFrom  atomic.Int64 // entries above this size are written one at a time
-	pool       pages.Pool
-	_          [cacheLine]byte
+	hasher       hashtable.Hasher
+	shards       []shard       // a power of two
+	readCounters []readCounter // a power of two
+	onEvict      atomic.Pointer[func(key, value []byte, why Reason)]
+	made         time.Time
+	defaultTTL   time.Duration
+	maxBytes     atomic.Int64
+	maxEntry     atomic.Int64
+	serialFrom   atomic.Int64 // entries above this size are written one at a time
+	pool         pages.Pool
+	_            [cacheLine]byte
 
-	soonest atomic.Int64 // no entry expires before this time
-	era     era
-	clocks  [2]clock
-	turn    atomic.Uint32 // the shard to ask for room next
+	soonest   atomic.Int64 // no entry expires before this time
+	era       era
+	clocks    [2]queueClock
+	nextShard atomic.Uint32 // the shard to ask for room next
 
-	isShedWaiting atomic.Bool // drafts have kept memory that shed was asked for
+	isShrinkWaiting atomic.Bool // slow writes have kept memory that shrink was asked for
 
 	lifetime    context.Context // ends at Close, and the loads' contexts with it
 	endLifetime context.CancelFunc
 
-	drafting invariant.Mutex[invariant.CacheDraft] // taken before those of the shards
-	shedding invariant.Mutex[invariant.CacheShed]  // held while shed has pages that Clear must not unmap
-	isClosed bool                                  // written under every lock, so any of them guards it
+	slowWrites invariant.Mutex[invariant.CacheSlowWrite] // taken before those of the shards
+	shrinking  invariant.Mutex[invariant.CacheShrink]    // held while shrink has pages that Clear must not unmap
+	isClosed   bool                                      // written under every lock, so any of them guards it
 }
 
 // New returns an empty cache, which maps nothing until it is used.
@@ -75,7 +75,7 @@ func newCache(kind string, o Options) (*Cache, error) {
 	wanted := min(usable/leastShardBytes, int64(shardsPerProcessor*runtime.GOMAXPROCS(0)), mostShards)
 	c := &Cache{
 		hasher: hashtable.NewHasher(), shards: make([]shard, 1<<bits.Len64(uint64(wanted)>>1)),
-		tallies: newTallies(usable), made: time.Now(), defaultTTL: cmp.Or(o.DefaultTTL, Forever),
+		readCounters: newReadCounters(usable), made: time.Now(), defaultTTL: cmp.Or(o.DefaultTTL, Forever),
 	}
 	if o.OnEvict != nil {
 		c.onEvict.Store(&o.OnEvict)
@@ -105,7 +105,7 @@ func newCache(kind string, o Options) (*Cache, error) {
 
 // fixedBytes is what an empty cache takes on the Go heap.
 func (c *Cache) fixedBytes() int64 {
-	return int64(unsafe.Sizeof(*c)) + int64(len(c.shards))*int64(unsafe.Sizeof(shard{})) + int64(len(c.tallies))*int64(unsafe.Sizeof(tally{}))
+	return int64(unsafe.Sizeof(*c)) + int64(len(c.shards))*int64(unsafe.Sizeof(shard{})) + int64(len(c.readCounters))*int64(unsafe.Sizeof(readCounter{}))
 }
 
 func (c *Cache) isMade() bool { return c != nil && len(c.shards) > 0 }
@@ -156,8 +156,8 @@ func (c *Cache) Close() error {
 }
 
 func (c *Cache) reset(closing bool) (wasOpen bool) {
-	c.lockDrafts()
-	defer c.unlockDrafts()
+	c.lockSlowWrites()
+	defer c.unlockSlowWrites()
 	if c.isClosed {
 		return false
 	}
@@ -166,8 +166,8 @@ func (c *Cache) reset(closing bool) (wasOpen bool) {
 }
 
 func (c *Cache) detach(closing bool) pages.Detached {
-	c.shedding.Lock()
-	defer c.shedding.Unlock()
+	c.shrinking.Lock()
+	defer c.shrinking.Unlock()
 	for i := range c.shards {
 		c.shards[i].mu.Lock()
 		defer c.shards[i].mu.Unlock()

@@ -9,7 +9,7 @@ import (
 
 // chainedFlags gives every chained entry room for an expiry time, so that Renew never
 // has to copy a large value.
-const chainedFlags = chained | mortal
+const chainedFlags = chained | hasExpiry
 
 // splitBody says how a chained body of n bytes is stored. The entry's own cell takes
 // the bytes that would not fill a piece, so that little is wasted at any size.

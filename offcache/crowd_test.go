@@ -126,7 +126,7 @@ func TestCrowdWithPanicsBudgetsAndClose(t *testing.T) {
 	c := &crowd{T: t, budget: memyard.NewBudget(8 << 20), path: filepath.Join(t.TempDir(), "cache")}
 	c.cache = openTyped[int64, record](t, Options{MaxBytes: 8 << 20, Budget: c.budget})
 	// An entry that is evicted during its own Update comes back with its count, so the
-	// tally could count it twice. It can never count too few.
+	// sum could count it twice. It can never count too few.
 	c.cache.OnEvict(func(key int64, r record, why Reason) {
 		if key < 0 && why == Evicted {
 			c.evicted.Add(r.Number)

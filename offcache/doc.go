@@ -39,7 +39,7 @@
 //
 // A small write locks its shard and takes a cell. If there is none, it evicts from that
 // shard, for a bounded number of steps and only while the shard's oldest entry is about as
-// old as any. Otherwise, and for every entry of a page or more, the write becomes a draft:
+// old as any. Otherwise, and for every entry of a page or more, the write takes the slow path:
 // it unlocks, collects pages from the pool, the budget and one shard at a time, fills them,
 // and locks its shard again only to link them. So no shard is held for long, or while
 // another owner is called. Nothing is evicted until the pool holds enough memory for the

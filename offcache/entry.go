@@ -7,8 +7,8 @@ import (
 	"github.com/memyard/memyard/internal/engine/pages"
 )
 
-// An entry is the header of a cell. After it come the expiry time if it is
-// mortal, a chain if it is chained, and then the body: the key and the value.
+// An entry is the header of a cell. After it come the expiry time if it has
+// one, a chain if it is chained, and then the body: the key and the value.
 //
 // The further cells of a chained entry have this header too, marked as pieces.
 // A piece's links lead along its chain, and an entry's along its queue.
@@ -33,7 +33,7 @@ const (
 	inMain flags = 1 << iota // and not on probation
 	chained
 	piece
-	mortal // it has an expiry time, which may be never; the flag's value is that field's size
+	hasExpiry // it has an expiry time, which may be never; the flag's value is that field's size
 )
 
 // A chain describes a body that does not fit the entry's cell. The body begins in that
@@ -54,7 +54,7 @@ const (
 
 // bodyOffset returns where in the cell the body begins.
 func (f flags) bodyOffset() int {
-	offset := headerSize + int(f&mortal)
+	offset := headerSize + int(f&hasExpiry)
 	if f&chained != 0 {
 		offset += chainSize
 	}
@@ -92,20 +92,20 @@ func (e *entry) stamp() uint32 { return e.packed >> stampShift }
 //go:norace // it races with readers on purpose
 func (e *entry) setStamp(epoch uint32) { e.packed = e.packed&(1<<stampShift-1) | epoch<<stampShift }
 
-// expiryField is there only in a mortal entry.
+// expiryField is there only in an entry with hasExpiry.
 func (e *entry) expiryField() *time.Duration {
 	return (*time.Duration)(unsafe.Add(unsafe.Pointer(e), headerSize))
 }
 
 func (e *entry) expiry() time.Duration {
-	if e.flags&mortal == 0 {
+	if e.flags&hasExpiry == 0 {
 		return never
 	}
 	return *e.expiryField()
 }
 
 func (e *entry) chain() *chain {
-	return (*chain)(unsafe.Add(unsafe.Pointer(e), headerSize+int(e.flags&mortal)))
+	return (*chain)(unsafe.Add(unsafe.Pointer(e), headerSize+int(e.flags&hasExpiry)))
 }
 
 // bytes returns n bytes of the cell. Slicing, unlike adding to a pointer, never
@@ -114,7 +114,7 @@ func (e *entry) bytes(offset, n int) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(e)), offset+n)[offset:]
 }
 
-// plainValue returns the value of an entry that is neither mortal nor chained. It takes
+// plainValue returns the value of an entry with no expiry time and no chain. It takes
 // the key's length from the caller, so that the processor knows the value's address
 // before the header has arrived from memory.
 func (e *entry) plainValue(keyLen int) []byte { return e.bytes(headerSize+keyLen, e.valueLen()) }

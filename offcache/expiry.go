@@ -37,14 +37,14 @@ func (c *Cache) expiryAfter(ttl time.Duration) time.Duration {
 	return now + min(ttl, never-now)
 }
 
-func (s *shard) isExpired(e *entry) bool { return e.flags&mortal != 0 && s.isPast(e) }
+func (s *shard) isExpired(e *entry) bool { return e.flags&hasExpiry != 0 && s.isPast(e) }
 
 // isPast is apart from isExpired, and stays so, to keep that small enough to inline.
 //
 //go:noinline
 func (s *shard) isPast(e *entry) bool { return *e.expiryField() <= s.cache.now() }
 
-// setExpiry is for a mortal entry.
+// setExpiry is for an entry with hasExpiry.
 func (s *shard) setExpiry(ref pages.Ref, e *entry, at time.Duration) {
 	*e.expiryField() = at
 	if at == never {
@@ -64,27 +64,27 @@ func (c *Cache) lowerSoonest(at int64) {
 }
 
 // mayHaveExpired reports whether any shard may hold an entry that had expired when the
-// errand first asked. Keeping to that one time lets the errand end while others expire.
-func (c *Cache) mayHaveExpired(job *errand) bool {
-	return c.soonest.Load() != int64(never) && c.isSoonestPast(job)
+// call first asked. Keeping to that one time lets its search end while others expire.
+func (c *Cache) mayHaveExpired(ev *evictionState) bool {
+	return c.soonest.Load() != int64(never) && c.isSoonestPast(ev)
 }
 
-func (c *Cache) isSoonestPast(job *errand) bool {
-	if job.now == 0 {
-		job.now = c.now()
+func (c *Cache) isSoonestPast(ev *evictionState) bool {
+	if ev.now == 0 {
+		ev.now = c.now()
 	}
-	return c.soonest.Load() <= int64(job.now)
+	return c.soonest.Load() <= int64(ev.now)
 }
 
-// sweepSomewhere has a shard that may hold expired entries give room, and reports
+// sweepSomewhere frees room in a shard that may hold expired entries, and reports
 // whether there was one. The caller holds no shard's lock.
-func (c *Cache) sweepSomewhere(job *errand) bool {
-	if !c.mayHaveExpired(job) {
+func (c *Cache) sweepSomewhere(ev *evictionState) bool {
+	if !c.mayHaveExpired(ev) {
 		return false
 	}
-	for s := range c.shardsInTurn() {
-		if s.soonest.Load() <= int64(job.now) {
-			s.givePage(job, 0)
+	for s := range c.shardsRoundRobin() {
+		if s.soonest.Load() <= int64(ev.now) {
+			s.freePage(ev, 0)
 			return true
 		}
 	}
@@ -97,7 +97,7 @@ func (c *Cache) sweepSomewhere(job *errand) bool {
 }
 
 // sweepForWrite keeps expired entries from piling up in a cache that has room. After a
-// sweep that found little it sits out some writes, so that the next finds more.
+// sweep that found little it skips some writes, so that the next finds more.
 func (s *shard) sweepForWrite() {
 	if s.sweepPause > 0 {
 		s.sweepPause--

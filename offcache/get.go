@@ -7,7 +7,7 @@ func (c *Cache) Get(dst, key []byte) ([]byte, bool) {
 	c.mustBeMade()
 	hash := c.hasher.Bytes(key)
 	dst, found := c.shardOf(hash).read(dst, hash, key)
-	if t := c.tally(); found {
+	if t := c.readCounter(); found {
 		t.hits.Add(1)
 	} else {
 		t.misses.Add(1)
@@ -23,7 +23,7 @@ func (s *shard) read(dst []byte, hash uint64, key []byte) ([]byte, bool) {
 	case e == nil:
 		s.mu.RUnlock(ticket)
 		return dst, false
-	case e.flags&(mortal|chained) == 0:
+	case e.flags&(hasExpiry|chained) == 0:
 		dst = append(dst, e.plainValue(len(key))...)
 	case s.isExpired(e):
 		s.mu.RUnlock(ticket)

@@ -13,10 +13,11 @@ const (
 	// the lists of pages on the Go heap. They take a few bytes for each page.
 	goHeapShare = 256
 
-	// shedBytes is how much SetMaxBytes frees before it tells OnEvict.
-	shedBytes = 1 << 20
+	// shrinkStepBytes is how much SetMaxBytes frees before it tells OnEvict.
+	shrinkStepBytes = 1 << 20
 
-	vacateShare = 32
+	// evacuationShare is the least part of the cache, one in so many, that an evacuation frees.
+	evacuationShare = 32
 )
 
 func usableBytes(maxBytes int64, budget *memyard.Budget) int64 {
@@ -30,7 +31,7 @@ func (c *Cache) setBounds(maxBytes int64, budget *memyard.Budget) {
 	usable := usableBytes(maxBytes, budget)
 	c.maxBytes.Store(maxBytes)
 	c.maxEntry.Store(min(usable/2, math.MaxInt/2))
-	c.bulkyFrom.Store(max(usable/int64(8*len(c.shards)), int64(pageRoom)))
+	c.serialFrom.Store(max(usable/int64(8*len(c.shards)), int64(pageRoom)))
 }
 
 // pageLimit is the part of MaxBytes that is left for pages.
@@ -66,13 +67,13 @@ func (c *Cache) SetMaxBytes(maxBytes int64) error {
 	if least := 4 * int64(c.pool.GranuleSize()); maxBytes < least {
 		return fmt.Errorf("offcache: %w: a cache of huge pages needs a MaxBytes of at least %d", memyard.ErrInvalidArgument, least)
 	}
-	c.shedding.Lock()
+	c.shrinking.Lock()
 	isOpen := !c.isClosed
 	if isOpen {
 		c.setBounds(maxBytes, c.pool.Account().Budget())
 		c.pool.SetLimit(c.pageLimit())
 	}
-	c.shedding.Unlock()
+	c.shrinking.Unlock()
 	if !isOpen {
 		return errClosed
 	}
@@ -81,44 +82,45 @@ func (c *Cache) SetMaxBytes(maxBytes int64) error {
 		if excess <= 0 {
 			return nil
 		}
-		var job errand
-		if c.shed(min(excess, shedBytes), &job) == 0 {
-			c.lockDrafts() // the rest is in drafts, so wait for them to end
-			c.unlockDrafts()
+		var ev evictionState
+		if c.shrink(min(excess, shrinkStepBytes), &ev) == 0 {
+			c.lockSlowWrites() // slow writes hold the rest, so wait for them to end
+			c.unlockSlowWrites()
 		}
-		c.deliver(&job.notices)
+		c.deliver(&ev.notices)
 	}
 }
 
 // evictForOther is the account's Evict hook. The owner that asks may hold any lock of
 // the user's, so OnEvict runs on another goroutine.
 func (c *Cache) evictForOther(n int64) (freed int64, busy bool) {
-	var job errand
-	freed = c.shed(n, &job)
+	var ev evictionState
+	freed = c.shrink(n, &ev)
 	c.pool.AskAgain() // the budget counts a cache as busy only while it keeps asking
-	if job.notices.first != nil {
-		go c.deliver(new(job.notices))
+	if ev.notices.first != nil {
+		go c.deliver(new(ev.notices))
 	}
 	return freed, freed < n && c.pool.Committed() > 0
 }
 
-// shed evicts until it has given n bytes back to the OS, or nothing is left to evict. It
+// shrink evicts until it has given n bytes back to the OS, or nothing is left to evict. It
 // collects the pages first, so that writes cannot take them again. It stops short of what
-// drafts have kept.
-func (c *Cache) shed(n int64, job *errand) (freed int64) {
-	c.shedding.Lock()
-	defer c.shedding.Unlock()
+// slow writes have kept.
+func (c *Cache) shrink(n int64, ev *evictionState) (freed int64) {
+	c.shrinking.Lock()
+	defer c.shrinking.Unlock()
 	for misses, more := 0, !c.isClosed; freed < n && more; {
 		trimmable := c.pool.Trimmable()
 		if trimmable == 0 {
-			c.isShedWaiting.Store(c.pool.Committed() > 0)
+			c.isShrinkWaiting.Store(c.pool.Committed() > 0)
 			break
 		}
 		var list pages.List
-		// Writes can spoil a vacancy. Asking for more after each miss makes sure of an end.
-		count := c.pagesToShed(min(n-freed, trimmable)) * (1 + misses/2)
+		// Writes can refill a granule that is being evacuated. Asking for more after each
+		// such miss makes sure that the loop ends.
+		count := c.pagesPerStep(min(n-freed, trimmable)) * (1 + misses/2)
 		for c.pool.TakeIdle(&list, count); list.Len() < count && more; c.pool.TakeIdle(&list, count) {
-			more = c.makeRoom(job)
+			more = c.makeRoom(ev)
 		}
 		got := c.release(&list)
 		if freed, misses = freed+got, misses+1; got > 0 {
@@ -133,19 +135,19 @@ func (c *Cache) release(list *pages.List) (freed int64) {
 	if c.pool.GranuleSize() == pages.CellPageSize {
 		return c.pool.Release(list)
 	}
-	v := c.pool.PlanVacancy(list)
+	v := c.pool.PlanEvacuation(list)
 	for i := range c.shards {
-		c.shards[i].vacate(v)
+		c.shards[i].evacuate(v)
 	}
 	return v.Release()
 }
 
-// pagesToShed returns the size of shed's next step. Where the OS takes back several pages
+// pagesPerStep returns the size of shrink's next step. Where the OS takes back several pages
 // at once, each step reads the whole index, and so frees a share of the cache.
-func (c *Cache) pagesToShed(missing int64) int {
-	step, granule := min(missing, shedBytes), int64(c.pool.GranuleSize())
+func (c *Cache) pagesPerStep(missing int64) int {
+	step, granule := min(missing, shrinkStepBytes), int64(c.pool.GranuleSize())
 	if granule > pages.CellPageSize {
-		step = max(step, c.pool.Committed()/vacateShare)
+		step = max(step, c.pool.Committed()/evacuationShare)
 	}
 	return int((step + granule - 1) / granule * granule / pages.CellPageSize)
 }

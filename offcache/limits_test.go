@@ -154,11 +154,11 @@ func TestLargeSetHoldsNoShardForLong(t *testing.T) {
 	for _, policy := range []Policy{ScanResistant, LRU} {
 		c := open(t, Options{MaxBytes: 8 << 20, Policy: policy, OnEvict: func(_, _ []byte, _ Reason) {}})
 		setRange(t, c, 0, 70_000, 90)
-		w, job := write{hash: c.hasher.Bytes(nil), value: make([]byte, 4<<20), expiry: never}, errand{}
-		_, err := c.store(&w, &job)
+		w, ev := write{hash: c.hasher.Bytes(nil), value: make([]byte, 4<<20), expiry: never}, evictionState{}
+		_, err := c.store(&w, &ev)
 		must(t, err)
 		evicted := 0
-		for n := job.notices.first; n != nil; n = n.next {
+		for n := ev.notices.first; n != nil; n = n.next {
 			if evicted += len(n.list); len(n.list) > mostSteps {
 				t.Fatalf("%d entries were evicted in one hold", len(n.list))
 			}

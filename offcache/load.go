@@ -150,9 +150,9 @@ func (l *load) start(ctx context.Context, f fetch) {
 func (l *load) run(ctx context.Context, f fetch) {
 	c := l.shard.cache
 	w := write{hash: l.hash, key: []byte(l.key), load: l}
-	var job errand
+	var ev evictionState
 	defer func() {
-		defer l.finish(&job.notices)
+		defer l.finish(&ev.notices)
 		l.notePanic(recover())
 	}()
 	l.err = errLoadExited // unless f returns
@@ -162,7 +162,7 @@ func (l *load) run(ctx context.Context, f fetch) {
 	}
 	if l.err = err; err == nil {
 		l.value, w.value, w.expiry = value, value, c.expiryAfter(ttl)
-		_, _ = c.store(&w, &job) // the callers want the value even if it cannot be kept
+		_, _ = c.store(&w, &ev) // the callers want the value even if it cannot be kept
 	}
 }
 

@@ -36,7 +36,7 @@ func (c *Cache) getMany(keys [][]byte, found func(i int, value []byte)) {
 	var hits, misses uint64
 	b := entrycodec.TakeBuffer()
 	defer func() {
-		t := c.tally()
+		t := c.readCounter()
 		t.hits.Add(hits)
 		t.misses.Add(misses)
 		b.Release()

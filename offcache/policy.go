@@ -10,10 +10,10 @@ const (
 	mostUses = 3
 )
 
-// mostReprieves bounds, for each queue, how many used entries in a row one call passes
+// mostRequeues bounds, for each queue, how many used entries in a row one call passes
 // over before it evicts one anyway. The bound is far higher on probation, where the run
 // may be the whole hot set of a cache that has just filled, and is passed only once.
-var mostReprieves = [2]int{probationQueue: 1 << 18, mainQueue: 1 << 10}
+var mostRequeues = [2]int{probationQueue: 1 << 18, mainQueue: 1 << 10}
 
 // touch records a use of e by a writer.
 func (s *shard) touch(ref pages.Ref, e *entry) {
@@ -48,13 +48,13 @@ func (c *Cache) queueToEvict(incoming int64) int {
 	return mainQueue
 }
 
-// judge evicts the oldest entry of a queue, or moves it to the new end of the main queue
-// if it has been used.
-func (s *shard) judge(ref pages.Ref, e *entry, job *errand) {
+// evictOrRequeue evicts the oldest entry of a queue, or moves it to the new end of the main
+// queue if it has been used.
+func (s *shard) evictOrRequeue(ref pages.Ref, e *entry, ev *evictionState) {
 	which := e.queue()
 	switch {
-	case s.isLRU || e.uses == 0 || job.reprieves[which] >= mostReprieves[which]:
-		job.reprieves = [2]int{}
+	case s.isLRU || e.uses == 0 || ev.requeues[which] >= mostRequeues[which]:
+		ev.requeues = [2]int{}
 		hash := s.hashOf(e)
 		if which == probationQueue {
 			s.ghosts.fit(&s.cache.pool, s.table.Len())
@@ -71,5 +71,5 @@ func (s *shard) judge(ref pages.Ref, e *entry, job *errand) {
 		e.flags, e.uses = e.flags|inMain, 0
 		s.enqueue(ref, e, e.weight())
 	}
-	job.reprieves[which]++
+	ev.requeues[which]++
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-// The two queues, numbered as the flag inMain has it. LRU uses only the main one.
+// The two queues, numbered by the flag inMain. LRU uses only the main one.
 const (
 	probationQueue = 0
 	mainQueue      = int(inMain)
@@ -33,16 +33,16 @@ type queue struct {
 	arrived        int64 // bytes that have joined since the last report
 }
 
-// A clock makes the shards' parts of a queue act as one. It counts time in epochs, and
+// A queueClock makes the shards' parts of a queue act as one. It counts time in epochs, and
 // each entry is stamped with the epoch in which it joined. The entries of the oldest
 // epoch are evicted before those of the next, whichever shards they are in.
 //
 // Its fields change without a common lock. A lost update, or a stamp that has wrapped
 // around, only leads to a worse choice of what to evict.
-type clock struct {
-	epoch atomic.Uint32
-	floor atomic.Uint32 // the oldest epoch that the last search found
-	_     [cacheLine]byte
+type queueClock struct {
+	epoch  atomic.Uint32
+	oldest atomic.Uint32 // the oldest epoch that the last search found
+	_      [cacheLine]byte
 
 	bytes   atomic.Int64
 	arrived atomic.Int64 // bytes, in this epoch
@@ -50,12 +50,12 @@ type clock struct {
 }
 
 // ageOf returns how many epochs ago e joined the queue.
-func (k *clock) ageOf(e *entry) uint32 { return (k.epoch.Load() - e.stamp()) & stampMask }
+func (k *queueClock) ageOf(e *entry) uint32 { return (k.epoch.Load() - e.stamp()) & stampMask }
 
-// isDue reports whether e joined at most slack epochs after the floor.
-func (k *clock) isDue(e *entry, slack uint32) bool {
+// isDue reports whether e joined at most slack epochs after the oldest.
+func (k *queueClock) isDue(e *entry, slack uint32) bool {
 	epoch := k.epoch.Load()
-	return int32(epoch-k.floor.Load()) <= int32((epoch-e.stamp())&stampMask+slack)
+	return int32(epoch-k.oldest.Load()) <= int32((epoch-e.stamp())&stampMask+slack)
 }
 
 func (e *entry) queue() int { return int(e.flags & inMain) }
@@ -120,7 +120,7 @@ func (s *shard) requeue(ref pages.Ref, e *entry) {
 		e.setNext(0)
 		q.newest = ref
 	}
-	// An entry arrives once in an epoch, so reading a few over and over takes no time.
+	// An entry arrives once in an epoch, so rereading a few does not advance the clock.
 	if epoch := s.cache.clocks[mainQueue].epoch.Load(); epoch&stampMask != e.stamp() {
 		e.setStamp(epoch)
 		if q.arrived += e.weight(); q.arrived >= reportBytes {

@@ -103,9 +103,9 @@ func (r *restorer) add(e *savedEntry, heat uint8, wall time.Time) (err error) {
 	if w.value, err = r.format.FromFile(&r.value, e.value); err != nil {
 		return r.file.Damaged(err)
 	}
-	var job errand
-	_, err = c.store(&w, &job)
-	c.deliver(&job.notices)
+	var ev evictionState
+	_, err = c.store(&w, &ev)
+	c.deliver(&ev.notices)
 	switch {
 	case err == nil || errors.Is(err, memyard.ErrClosed):
 		return err

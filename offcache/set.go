@@ -33,13 +33,13 @@ func (c *Cache) set(key, value []byte, ttl time.Duration, ifAbsent bool) (bool, 
 		return false, checkTTL(ttl)
 	}
 	var w write
-	var job errand
+	var ev evictionState
 	w.hash, w.key, w.value, w.expiry, w.ifAbsent = c.hasher.Bytes(key), key, value, never, ifAbsent
 	if ttl != 0 || c.defaultTTL != Forever {
 		w.expiry = c.expiryAfter(ttl)
 	}
-	isStored, err := c.store(&w, &job)
-	c.deliver(&job.notices)
+	isStored, err := c.store(&w, &ev)
+	c.deliver(&ev.notices)
 	return isStored, err
 }
 

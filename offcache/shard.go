@@ -31,10 +31,10 @@ type shard struct {
 
 	keys       keylock.Table    // of running Updates
 	loads      map[string]*load // whose results may still be stored; a write of the key removes its load
-	drafting   invariant.Mutex[invariant.CacheDraft]
+	slowWrites invariant.Mutex[invariant.CacheSlowWrite]
 	ghosts     ghosts
 	soonest    atomic.Int64 // no entry expires before this time; others read it without the lock
-	sweepPause int          // writes to sit out before the next sweep
+	sweepPause int          // writes to skip before the next sweep
 	cells      pages.CellStore
 }
 
@@ -91,7 +91,7 @@ func (s *shard) find(hash uint64, key []byte) (pages.Ref, *entry) {
 	if link != nil && link.MayBe(hash) {
 		e := s.at(link.Ref())
 		pages.PrefetchCell(unsafe.Pointer(e))
-		if e.flags&chained == 0 && e.keyLen() == len(key) && hashtable.SameKey(e.bytes(headerSize+int(e.flags&mortal), len(key)), key) {
+		if e.flags&chained == 0 && e.keyLen() == len(key) && hashtable.SameKey(e.bytes(headerSize+int(e.flags&hasExpiry), len(key)), key) {
 			return link.Ref(), e
 		}
 	}

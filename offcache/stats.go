@@ -16,24 +16,24 @@ type Counts struct {
 	Expirations  uint64 // entries removed after their lifetime
 }
 
-// A tally counts the reads of one processor, so that readers write no line in common.
-type tally struct {
+// A readCounter counts the reads of one processor, so that readers write no cache line in common.
+type readCounter struct {
 	hits, misses atomic.Uint64
 	_            [2*cacheLine - 16]byte // CPUs fetch cache lines in pairs
 }
 
-// newTallies returns one for each processor, unless the cache is too small for that.
-func newTallies(usable int64) []tally {
-	const bytesPerTally = 32 << 10
-	wanted := max(min(int64(runtime.GOMAXPROCS(0)), usable/bytesPerTally), 1)
-	return make([]tally, 1<<bits.Len64(uint64(wanted-1)))
+// newReadCounters returns one for each processor, unless the cache is too small for that.
+func newReadCounters(usable int64) []readCounter {
+	const bytesPerCounter = 32 << 10
+	wanted := max(min(int64(runtime.GOMAXPROCS(0)), usable/bytesPerCounter), 1)
+	return make([]readCounter, 1<<bits.Len64(uint64(wanted-1)))
 }
 
-// tally returns the caller's. The goroutine may move to another processor, which costs only time.
-func (c *Cache) tally() *tally {
+// readCounter returns the caller's. The goroutine may move to another processor, which costs only time.
+func (c *Cache) readCounter() *readCounter {
 	pin := xunsafe.Pin()
 	xunsafe.Unpin(pin)
-	return &c.tallies[pin&(len(c.tallies)-1)]
+	return &c.readCounters[pin&(len(c.readCounters)-1)]
 }
 
 // Counts returns the cache's counts. Like Len and Stats, it adds up the shards one
@@ -43,9 +43,9 @@ func (c *Cache) Counts() (sum Counts) {
 		sum.Evictions += s.evictions
 		sum.Expirations += s.expirations
 	})
-	for i := range c.tallies {
-		sum.Hits += c.tallies[i].hits.Load()
-		sum.Misses += c.tallies[i].misses.Load()
+	for i := range c.readCounters {
+		sum.Hits += c.readCounters[i].hits.Load()
+		sum.Misses += c.readCounters[i].misses.Load()
 	}
 	return sum
 }

@@ -53,7 +53,7 @@ func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
 	}
 	expiry := c.expiryAfter(ttl)
 	ref, e := s.findLive(hash, key)
-	if e != nil && e.flags&mortal == 0 && expiry != never {
+	if e != nil && e.flags&hasExpiry == 0 && expiry != never {
 		u := s.startUpdate(hash, key)
 		defer u.end()
 		u.expiry, u.isRenewal = expiry, true
@@ -61,7 +61,7 @@ func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
 		return err == nil, err
 	}
 	if e != nil {
-		if s.touch(ref, e); e.flags&mortal != 0 {
+		if s.touch(ref, e); e.flags&hasExpiry != 0 {
 			s.setExpiry(ref, e, expiry)
 		}
 	}
@@ -79,7 +79,7 @@ type update struct {
 	expiry    time.Duration // if found
 	isRenewal bool
 	isOver    bool // the lock is known to be released
-	job       errand
+	ev        evictionState
 }
 
 var spareUpdates = sync.Pool{New: func() any { return new(update) }}
@@ -115,11 +115,11 @@ func (u *update) commit(value []byte, keep bool) (err error) {
 		if !u.found {
 			w.expiry = s.cache.expiryAfter(0)
 		}
-		u.isOver, err = s.cache.store(&w, &u.job)
+		u.isOver, err = s.cache.store(&w, &u.ev)
 		return err
 	}
 	s.mu.Lock()
-	defer s.unlockInto(&u.job.notices)
+	defer s.unlockInto(&u.ev.notices)
 	result := s.permit(&w)
 	if ref, e := s.find(u.hash, w.key); e != nil && result == stored {
 		s.remove(ref, Deleted)
@@ -133,7 +133,7 @@ func (u *update) commit(value []byte, keep bool) (err error) {
 
 // end unlocks the key and then tells OnEvict, which may write the key.
 func (u *update) end() {
-	s, notices := u.shard, u.job.notices
+	s, notices := u.shard, u.ev.notices
 	if !u.isOver {
 		s.mu.Lock()
 		s.keys.Release(&u.lock)

@@ -35,7 +35,7 @@ const (
 	stored   outcome = iota
 	skipped          // the key is present, or has changed since the Update or load began
 	updating         // an Update of the key is running
-	short            // of memory
+	noRoom           // so the write must take the slow path
 	closed
 )
 
@@ -44,7 +44,7 @@ func (w *write) bodyLen() int { return len(w.key) + len(w.value) }
 // layout returns the flags that shape w's entry.
 func (w *write) layout() (f flags) {
 	if w.expiry != never {
-		f = mortal
+		f = hasExpiry
 	}
 	if f.bodyOffset()+w.bodyLen() > pages.MaxCellSize {
 		return chainedFlags
@@ -73,25 +73,25 @@ func (w *write) copyBody(dst []byte, offset int) int {
 }
 
 // store carries out a write, and reports whether it was stored and not skipped. The
-// caller then delivers job.notices.
-func (c *Cache) store(w *write, job *errand) (bool, error) {
+// caller then delivers ev.notices.
+func (c *Cache) store(w *write, ev *evictionState) (bool, error) {
 	if int64(len(w.key))+int64(len(w.value)) > c.maxEntry.Load() {
 		return false, c.tooLarge(w)
 	}
-	job.incoming, job.keepsLive = int64(w.bodyLen()), w.isRestored
+	ev.incoming, ev.keepsLive = int64(w.bodyLen()), w.isRestored
 	c.pool.GrowAhead()
 	s := c.shardOf(w.hash)
 	for {
 		s.mu.Lock()
-		result := s.set(w, job)
+		result := s.set(w, ev)
 		if result == stored && s.notices == nil {
 			s.mu.Unlock()
 			return true, nil
 		}
-		s.unlockInto(&job.notices)
-		if result == short {
+		s.unlockInto(&ev.notices)
+		if result == noRoom {
 			var err error
-			if result, err = s.writeDraft(w, job); err != nil {
+			if result, err = s.writeSlowly(w, ev); err != nil {
 				return false, err
 			}
 		}
@@ -128,7 +128,7 @@ func (s *shard) permit(w *write) outcome {
 
 // set stores w under the shard's lock, with a bounded amount of making room. The old
 // entry stays until the new one has all its memory.
-func (s *shard) set(w *write, job *errand) outcome {
+func (s *shard) set(w *write, ev *evictionState) outcome {
 	isPlain := w.lock == nil && w.load == nil && s.keys.IsEmpty() && len(s.loads) == 0
 	if !isPlain || s.isClosed {
 		if result := s.permit(w); result != stored {
@@ -147,9 +147,9 @@ func (s *shard) set(w *write, job *errand) outcome {
 		return skipped
 	}
 	if old == nil || !s.overwrite(oldRef, old, w, layout) {
-		ref := s.writeCells(w, layout, job)
+		ref := s.writeCells(w, layout, ev)
 		if ref == 0 {
-			return short
+			return noRoom
 		}
 		if old != nil { // making room may have moved or evicted it
 			if oldRef, old = s.find(w.hash, w.key); old != nil {
@@ -170,7 +170,7 @@ func (s *shard) set(w *write, job *errand) outcome {
 // overwrite puts w's value into the cell of the old one, if it needs just such a cell.
 func (s *shard) overwrite(ref pages.Ref, e *entry, w *write, layout flags) bool {
 	offset := layout.bodyOffset() + len(w.key)
-	if layout&chained != 0 || e.flags&(mortal|chained) != layout || !pages.SameClass(offset+e.valueLen(), offset+len(w.value)) {
+	if layout&chained != 0 || e.flags&(hasExpiry|chained) != layout || !pages.SameClass(offset+e.valueLen(), offset+len(w.value)) {
 		return false
 	}
 	s.record(e, Replaced)
@@ -180,14 +180,14 @@ func (s *shard) overwrite(ref pages.Ref, e *entry, w *write, layout flags) bool 
 		e.setLengths(len(w.key), len(w.value))
 	}
 	copy(e.bytes(offset, len(w.value)), w.value)
-	if layout&mortal != 0 {
+	if layout&hasExpiry != 0 {
 		s.setExpiry(ref, e, w.expiry)
 	}
 	s.touch(ref, e)
 	return true
 }
 
-// replace removes the old entry of w's key, whose standing with the policy w inherits.
+// replace removes the old entry of w's key, whose queue and uses w inherits.
 func (s *shard) replace(w *write, ref pages.Ref, old *entry) {
 	w.queue, w.uses = old.flags&inMain, min(old.uses+1, mostUses)
 	if !w.isRenewal {
@@ -197,13 +197,13 @@ func (s *shard) replace(w *write, ref pages.Ref, old *entry) {
 }
 
 // writeCells returns a filled entry that is in neither the index nor a queue, and for
-// which the index has room. It returns 0 if w must become a draft.
-func (s *shard) writeCells(w *write, layout flags, job *errand) pages.Ref {
+// which the index has room. It returns 0 if w must take the slow path.
+func (s *shard) writeCells(w *write, layout flags, ev *evictionState) pages.Ref {
 	if w.bodyLen() >= pageRoom && w.pages.Len() == 0 {
 		return 0
 	}
 	if layout&chained == 0 && !s.cells.HasRoom(layout.bodyOffset()+w.bodyLen()) && s.cache.pool.Refusal() != nil {
-		s.giveRoom(job, ownSlack) // the usual write to a full cache then succeeds at its first try
+		s.evictStep(ev, ownSlack) // the usual write to a full cache then succeeds at its first try
 	}
 	for steps := 0; ; steps++ {
 		ref, err := s.tryWriteCells(w, layout)
@@ -211,7 +211,7 @@ func (s *shard) writeCells(w *write, layout flags, job *errand) pages.Ref {
 			return ref
 		}
 		mayEvict := steps < mostSteps && !errors.Is(err, pages.ErrMustReclaim) && s.cache.pool.Committed() >= w.leastBytes()
-		if !mayEvict || !s.giveRoom(job, ownSlack) {
+		if !mayEvict || !s.evictStep(ev, ownSlack) {
 			return 0
 		}
 	}
@@ -255,7 +255,7 @@ func (s *shard) insert(w *write, ref pages.Ref) {
 	if s.isLRU || s.ghosts.places > 0 && s.ghosts.take(s.cache, w.hash, e.flags) {
 		e.flags |= inMain
 	}
-	if e.flags&mortal != 0 {
+	if e.flags&hasExpiry != 0 {
 		s.setExpiry(ref, e, w.expiry)
 	}
 	*s.table.Insert(w.hash) = hashtable.NewLink(w.hash, ref)

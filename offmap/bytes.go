@@ -242,7 +242,7 @@ func (m *Bytes) Stats() memyard.Stats {
 	if m == nil || m.memory.large == nil {
 		return memyard.Stats{}
 	}
-	return m.memory.stats(m.store.tally)
+	return m.memory.stats(m.store.counts)
 }
 
 // Close gives all memory back to the OS. It may be repeated.

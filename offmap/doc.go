@@ -42,7 +42,7 @@
 // shard again to store the result.
 //
 // A read writes one cache line, for its lock, and never waits for another read. In a shard
-// that is being written, that line is the shard's own. Once readers meet in a shard, or read
-// it 32 times with no write, it is a line of the reader's processor, so readers of a hot key
-// do not slow each other.
+// that is being written, that cache line is the shard's own. Once readers overlap in a shard,
+// or read it 32 times with no write, it belongs to the reader's processor, so readers of a
+// hot key do not slow each other.
 package offmap

@@ -26,7 +26,7 @@ type Map[K comparable, V any] struct {
 	integerKey bool
 	hasher     hashtable.Hasher
 	table      hashtable.Table[pair[K, V]]
-	tally      tally
+	counts     entryCounter
 	memory     memory
 	lent       V // what the function of Update changes; a local would escape to the Go heap
 }
@@ -145,8 +145,8 @@ func (m *Map[K, V]) add(hash uint64, key K, value *V) error {
 	}
 	p := m.table.Insert(hash)
 	p.key, p.value = key, *value
-	m.tally.added(int(unsafe.Sizeof(*p)))
-	m.table.Sweep()
+	m.counts.added(int(unsafe.Sizeof(*p)))
+	m.table.MergeNext()
 	return nil
 }
 
@@ -161,7 +161,7 @@ func (m *Map[K, V]) Delete(key K) bool {
 func (m *Map[K, V]) remove(hash uint64, key K) bool {
 	p := m.table.Remove(hash, func(p *pair[K, V]) bool { return p.key == key })
 	if p != nil {
-		m.tally.removed(int(unsafe.Sizeof(*p)))
+		m.counts.removed(int(unsafe.Sizeof(*p)))
 	}
 	return p != nil
 }
@@ -202,7 +202,7 @@ func (m *Map[K, V]) Clear() {
 	m.state().mustBegin()
 	defer m.current.end(writing)
 	m.table.Reset()
-	m.tally.removedAll()
+	m.counts.removedAll()
 	m.memory.reset()
 }
 
@@ -222,7 +222,7 @@ func (m *Map[K, V]) Stats() memyard.Stats {
 	if m == nil || m.memory.large == nil {
 		return memyard.Stats{}
 	}
-	return m.memory.stats(m.tally)
+	return m.memory.stats(m.counts)
 }
 
 // Close gives all memory back to the OS. It may be repeated.

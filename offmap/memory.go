@@ -60,7 +60,7 @@ func (m *memory) open(kind string, o Options, pageSize int) {
 	account.Open(m, options)
 }
 
-func (m *memory) stats(t tally) memyard.Stats {
+func (m *memory) stats(t entryCounter) memyard.Stats {
 	s, large := m.pool.Stats(), m.large.stats()
 	return memyard.Stats{
 		Live: t.live, Committed: s.Committed + large.Committed, Reserved: s.Reserved + large.Reserved,
@@ -91,24 +91,24 @@ func (m *memory) release(d detached) {
 	closeHeap(d.heap)
 }
 
-// A tally counts entries, and the bytes of their keys and values.
-type tally struct {
+// An entryCounter counts entries, and the bytes of their keys and values.
+type entryCounter struct {
 	live          int64
 	allocs, frees uint64
 }
 
-func (t *tally) added(size int) {
+func (t *entryCounter) added(size int) {
 	t.live += int64(size)
 	t.allocs++
 }
 
-func (t *tally) removed(size int) {
+func (t *entryCounter) removed(size int) {
 	t.live -= int64(size)
 	t.frees++
 	invariant.NotNegative(t.live, "the live bytes of a map")
 }
 
-func (t *tally) removedAll() { t.live, t.frees = 0, t.allocs }
+func (t *entryCounter) removedAll() { t.live, t.frees = 0, t.allocs }
 
 // grow is the Grow method of a map with this table and memory.
 func grow[S any](table *hashtable.Table[S], m *memory, n int) error {

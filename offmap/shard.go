@@ -90,10 +90,10 @@ func (s *shard) appendEntries(dst []byte, hash uint64) []byte {
 	return dst
 }
 
-func (s *shard) count() (entries int, t tally) {
+func (s *shard) count() (entries int, t entryCounter) {
 	ticket := s.lock.RLock()
 	defer s.lock.RUnlock(ticket)
-	return s.store.table.Len(), s.store.tally
+	return s.store.table.Len(), s.store.counts
 }
 
 func (s *shard) shrink() {

@@ -88,10 +88,10 @@ func (set *shardSet) isClosed() bool {
 	return s.isClosed
 }
 
-func (set *shardSet) count() (entries int, sum tally) {
+func (set *shardSet) count() (entries int, sum entryCounter) {
 	for i := range set.shards {
 		n, t := set.shards[i].count()
-		entries, sum = entries+n, tally{sum.live + t.live, sum.allocs + t.allocs, sum.frees + t.frees}
+		entries, sum = entries+n, entryCounter{sum.live + t.live, sum.allocs + t.allocs, sum.frees + t.frees}
 	}
 	return entries, sum
 }

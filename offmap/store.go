@@ -22,7 +22,7 @@ type store struct {
 	hasher   *hashtable.Hasher
 	usualLen uint16 // of the value that was last stored; see find
 	table    hashtable.Table[hashtable.Link]
-	tally    tally
+	counts   entryCounter
 	cells    pages.CellStore
 }
 
@@ -36,7 +36,7 @@ func (s *store) init(m *memory, hasher *hashtable.Hasher) {
 func (s *store) reset() {
 	s.table.Reset()
 	s.cells.Init(&s.memory.pool, s.relink)
-	s.tally.removedAll()
+	s.counts.removedAll()
 }
 
 func (s *store) header(cell pages.Ref) *header { return (*header)(s.memory.pool.At(cell)) }
@@ -110,7 +110,7 @@ func (s *store) overwrite(l hashtable.Link, old, value []byte) bool {
 	h.valueLen = uint16(len(value))
 	_, stored := h.split(keyLen, len(value))
 	copy(stored, value)
-	s.tally.live += int64(len(value) - len(old))
+	s.counts.live += int64(len(value) - len(old))
 	return true
 }
 
@@ -185,14 +185,14 @@ func (s *store) reserve(hash uint64, link *hashtable.Link, cellSize int) (pages.
 
 // publish makes a filled cell the key's entry, in place of link's unless that is nil.
 func (s *store) publish(hash uint64, link *hashtable.Link, cell pages.Ref, size int) {
-	s.tally.added(size)
+	s.counts.added(size)
 	if link != nil {
 		s.free(*link)
 		*link = hashtable.NewLink(hash, cell)
 		return
 	}
 	*s.table.Insert(hash) = hashtable.NewLink(hash, cell)
-	s.table.Sweep()
+	s.table.MergeNext()
 }
 
 // remove removes key and reports whether it was there. It moves nothing.
@@ -207,7 +207,7 @@ func (s *store) remove(hash uint64, key []byte) bool {
 func (s *store) free(l hashtable.Link) {
 	h := s.header(l.Ref())
 	key, value := h.entry()
-	s.tally.removed(len(key) + len(value))
+	s.counts.removed(len(key) + len(value))
 	if h.keyLen == largeMark {
 		s.memory.large.free(h.large().block())
 	}
@@ -227,7 +227,7 @@ func (s *store) shrink() {
 	s.table.Shrink()
 	if invariant.Enabled {
 		s.cells.Check()
-		invariant.Check(s.tally.allocs-s.tally.frees == uint64(s.table.Len()), "a store has a link for each entry")
+		invariant.Check(s.counts.allocs-s.counts.frees == uint64(s.table.Len()), "a store has a link for each entry")
 	}
 }
 

@@ -7,7 +7,7 @@
 // begin with certain bits; its depth is the number of those bits. The directory,
 // an array on the Go heap with no pointers in it, leads from those bits to the
 // bucket. A full bucket splits in two by the next bit, so no insert moves more than
-// one bucket's slots. Two buckets that differ in their last bit alone are twins,
+// one bucket's slots. Two buckets that differ in their last bit alone are buddies,
 // and can merge again.
 //
 // Inside a bucket, slots come in groups of seven. Each group has a control word

@@ -13,7 +13,7 @@ import (
 // A Hasher holds the random seeds of one table.
 type Hasher struct {
 	seed  maphash.Seed
-	words [3]uint64
+	salts [3]uint64
 
 	// Drop is cleared from every hash. Tests set it to force collisions.
 	Drop uint64
@@ -21,7 +21,7 @@ type Hasher struct {
 
 // NewHasher returns a hasher with new seeds.
 func NewHasher() Hasher {
-	return Hasher{seed: maphash.MakeSeed(), words: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}}
+	return Hasher{seed: maphash.MakeSeed(), salts: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}}
 }
 
 // Bytes hashes b. It reads a short key by words, because callers have often just
@@ -44,7 +44,7 @@ func (h *Hasher) Bytes(b []byte) uint64 {
 	return h.mix(x, y, uint64(len(b)))
 }
 
-// IsTwoWords reports whether a key of this length is told by its first and last word.
+// IsTwoWords reports whether a key of this length is covered by its first and last word.
 func IsTwoWords(length int) bool { return uint(length-8) <= 8 }
 
 // TwoWords returns the first and the last word of a key for which IsTwoWords holds.
@@ -79,8 +79,8 @@ func (h *Hasher) Word(x uint64) uint64 { return h.mix(x, bits.RotateLeft64(x, 32
 // mix multiplies twice, and each time XORs the halves of the product. Both factors
 // of the first product hold a seed, so no key can be chosen to make one zero.
 func (h *Hasher) mix(x, y, length uint64) uint64 {
-	high, low := bits.Mul64(x^h.words[0], y^h.words[1])
-	high, low = bits.Mul64(high^low^h.words[2]^length, golden)
+	high, low := bits.Mul64(x^h.salts[0], y^h.salts[1])
+	high, low = bits.Mul64(high^low^h.salts[2]^length, golden)
 	return (high ^ low) &^ h.Drop
 }
 

@@ -16,29 +16,29 @@ func (t *Table[S]) halveDirectory() {
 	t.pool.RefundGoHeap(int64(len(halved)) * directoryEntrySize)
 }
 
-// Merge joins the bucket of this hash with its twin, again and again, while the
+// Merge joins the bucket of this hash with its buddy, again and again, while the
 // result is at most three quarters of the way to a split. It needs no memory.
 func (t *Table[S]) Merge(hash uint64) { t.merge(position(hash), t.mergeLoad()) }
 
-// Sweep is for a caller that cannot call Merge after each Remove, because a Walk may
-// be under way. It calls Sweep after each Insert, which ends any Walk. Once removals
-// have thinned a bucket, each Sweep tries to merge one more bucket, until all have had
-// their turn. So the pages are free long before inserts have filled other buckets.
-func (t *Table[S]) Sweep() {
-	if t.sweepLeft > 0 {
-		t.sweepOne()
+// MergeNext is for a caller that cannot call Merge after each Remove, because a Walk may
+// be under way. It calls MergeNext after each Insert, which ends any Walk. Once removals
+// have thinned a bucket, each MergeNext tries to merge one more bucket, until it has
+// tried all. So the pages are free long before inserts have filled other buckets.
+func (t *Table[S]) MergeNext() {
+	if t.mergesLeft > 0 {
+		t.mergeNext()
 	}
 }
 
-func (t *Table[S]) sweepOne() {
-	t.merge(t.sweepAt, t.mergeLoad())
-	t.sweepAt = t.after(t.sweepAt)
-	t.sweepLeft = min(t.sweepLeft-1, len(t.directory))
+func (t *Table[S]) mergeNext() {
+	t.merge(t.mergeAt, t.mergeLoad())
+	t.mergeAt = t.after(t.mergeAt)
+	t.mergesLeft = min(t.mergesLeft-1, len(t.directory))
 }
 
-// IsThinned reports whether removals have thinned a bucket that Sweep or Shrink has
+// IsThinned reports whether removals have thinned a bucket that MergeNext or Shrink has
 // yet to see.
-func (t *Table[S]) IsThinned() bool { return t.sweepLeft > 0 }
+func (t *Table[S]) IsThinned() bool { return t.mergesLeft > 0 }
 
 // mergeLoad leaves a merged bucket a quarter short of a split, so that a table of
 // steady size does not merge and split the same buckets by turns.
@@ -69,7 +69,7 @@ func (t *Table[S]) merge(position uint64, most int) {
 // Shrink merges all the buckets that fit together, and gives up the last one of
 // an empty table.
 func (t *Table[S]) Shrink() {
-	t.leastDepth, t.sweepLeft = 0, 0
+	t.leastDepth, t.mergesLeft = 0, 0
 	t.mergeAll()
 }
 

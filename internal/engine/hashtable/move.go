@@ -2,8 +2,8 @@ package hashtable
 
 import "github.com/memyard/memyard/internal/engine/pages"
 
-// MoveBucket moves the bucket of a round's next step out of a vacancy, if it lies in it.
-func (t *Table[S]) MoveBucket(r *Round, v *pages.Vacancy) {
+// MoveBucket moves the bucket of a round's next step if v covers it.
+func (t *Table[S]) MoveBucket(r *Round, v *pages.Evacuation) {
 	if len(t.directory) == 0 {
 		return
 	}

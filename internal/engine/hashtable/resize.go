@@ -41,12 +41,12 @@ func (t *Table[S]) start() error {
 }
 
 // splitUntilRoom splits the full bucket of a hash, and then the half that the hash leads to
-// for as long as that is full. It gives up on hashes that no split would part.
+// for as long as that is full. It gives up on hashes that no split would separate.
 //
 // One split is enough for hashes in random order. But keys that are added in the order of an
 // earlier iteration have neighbouring hashes, and need the depth that the table had then.
 func (t *Table[S]) splitUntilRoom(hash uint64) error {
-	for !t.HasRoom(hash) && t.canPart(*t.bucketOf(hash)) {
+	for !t.HasRoom(hash) && t.canSeparate(*t.bucketOf(hash)) {
 		if err := t.split(position(hash)); err != nil {
 			return err
 		}
@@ -54,8 +54,8 @@ func (t *Table[S]) splitUntilRoom(hash uint64) error {
 	return nil
 }
 
-// canPart reports whether the positions of a bucket's slots differ within mostDepth bits.
-func (t *Table[S]) canPart(b bucket) bool {
+// canSeparate reports whether the positions of a bucket's slots differ within mostDepth bits.
+func (t *Table[S]) canSeparate(b bucket) bool {
 	var first uint64
 	seen := false
 	return !visitSlots(t.groupsOf(b), func(slot *S) (isAlike bool) {
@@ -154,6 +154,6 @@ func (t *Table[S]) after(position uint64) uint64 {
 func (t *Table[S]) Reset() {
 	t.pool.RefundGoHeap(int64(len(t.directory)) * directoryEntrySize)
 	t.directory, t.stash = nil, nil
-	t.depth, t.leastDepth, t.count, t.deepest, t.sweepLeft = 0, 0, 0, 0, 0
+	t.depth, t.leastDepth, t.count, t.deepest, t.mergesLeft = 0, 0, 0, 0, 0
 	t.version++
 }

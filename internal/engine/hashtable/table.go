@@ -19,7 +19,7 @@ const (
 )
 
 // A Table is used as a Go map is: many readers or one writer. A pointer to a slot
-// is good until the next Reserve, Grow, Merge, Sweep, Shrink or Reset.
+// is good until the next Reserve, Grow, Merge, MergeNext, Shrink or Reset.
 type Table[S any] struct {
 	pool      *pages.Pool
 	directory []bucket // a bucket of depth d fills 1<<(depth-d) adjacent entries
@@ -32,8 +32,8 @@ type Table[S any] struct {
 	hashOf    HashFunc[S]
 
 	leastDepth uint8  // no bucket merges to less; see Grow
-	sweepAt    uint64 // the position of the bucket that Sweep tries next
-	sweepLeft  int    // how many more it is to try
+	mergeAt    uint64 // the position of the bucket that MergeNext tries next
+	mergesLeft int    // how many more it is to try
 
 	// stash holds the overflow of a full bucket that cannot split, because all its
 	// hashes lead to one position. Only a broken hash function gets there, so the
@@ -145,7 +145,7 @@ func (t *Table[S]) Guess(hash uint64) (slot *S, possible bool) {
 			possible = true
 			return &g.slots[set.first()]
 		}
-		possible = g.control.passed() != 0 || len(t.stash) > 0
+		possible = g.control.overflow() != 0 || len(t.stash) > 0
 		return nil
 	})
 	return slot, possible
@@ -174,7 +174,7 @@ func (t *Table[S]) locate(hash uint64, matches func(*S) bool) (g *group[S], i, s
 		if i = g.search(tag, matches); i >= 0 {
 			return g, i, steps
 		}
-		if g.control.passed() == 0 {
+		if g.control.overflow() == 0 {
 			break
 		}
 		steps++
@@ -241,10 +241,10 @@ func (t *Table[S]) Remove(hash uint64, matches func(*S) bool) *S {
 		b := t.bucketOf(hash)
 		invariant.Check(b.count > 0, "a bucket that loses a slot had one")
 		if b.count--; b.count == 0 || int(b.count) == t.mergeLoad()/2 {
-			t.sweepLeft = len(t.directory)
+			t.mergesLeft = len(t.directory)
 		}
 		if steps > 0 {
-			unpass(t.groupsOf(*b), hash, steps)
+			lowerOverflow(t.groupsOf(*b), hash, steps)
 		}
 	}
 	return &g.slots[i]

@@ -12,7 +12,7 @@ const (
 
 	pageHeaderSize = 32
 	pageRoom       = CellPageSize - pageHeaderSize
-	maxClasses     = 64 // the bits of CellStore.loose
+	maxClasses     = 64 // the bits of CellStore.compactable
 )
 
 type sizeClass struct{ size, perPage uint16 }

@@ -15,11 +15,11 @@ import (
 //
 // It belongs to one goroutine at a time.
 type CellStore struct {
-	pool      *Pool
-	moved     func(from, to Ref)
-	loose     uint64 // a bit for each class with a page's worth of free cells
-	deadlines []deadline
-	lists     [maxClasses]pageList
+	pool        *Pool
+	moved       func(from, to Ref)
+	compactable uint64 // a bit for each class with a page's worth of free cells
+	deadlines   []deadline
+	lists       [maxClasses]pageList
 }
 
 // A pageList holds the pages of one class that have a free cell.
@@ -51,18 +51,18 @@ func (s *CellStore) link(page Ref, offset uint16) *uint16 {
 }
 
 // PrefetchCell starts to load a cell's second and third cache lines. Otherwise the
-// processor would ask for them only once the first line had told it the cell's length.
+// processor would ask for them only once the first had told it the cell's length.
 func PrefetchCell(cell unsafe.Pointer) {
-	const line = 64
-	xunsafe.Prefetch(uintptr(cell) + line)
-	xunsafe.Prefetch(uintptr(cell) + 2*line)
+	const cacheLine = 64
+	xunsafe.Prefetch(uintptr(cell) + cacheLine)
+	xunsafe.Prefetch(uintptr(cell) + 2*cacheLine)
 }
 
 // HasRoom reports whether Alloc(size) needs no new page.
 func (s *CellStore) HasRoom(size int) bool { return s.lists[classOf(size)].first != 0 }
 
 // CanCompact reports whether some class has a page's worth of free cells.
-func (s *CellStore) CanCompact() bool { return s.loose != 0 }
+func (s *CellStore) CanCompact() bool { return s.compactable != 0 }
 
 // Alloc returns a cell of at least size bytes, with any contents. It moves no
 // other cell, and fails only as Pool.Take does.
@@ -124,10 +124,10 @@ func (s *CellStore) givePage(page Ref, h *pageHeader) {
 
 // Compact moves the cells out of one page and gives that to the pool, if it can.
 func (s *CellStore) Compact() {
-	if s.loose == 0 {
+	if s.compactable == 0 {
 		return
 	}
-	class := uint8(bits.TrailingZeros64(s.loose))
+	class := uint8(bits.TrailingZeros64(s.compactable))
 	page := s.sparsePage(class)
 	h := s.header(page)
 	s.unlist(h)
@@ -176,9 +176,9 @@ func (s *CellStore) countFree(class uint8, change int) {
 	class %= maxClasses
 	s.lists[class].free += change
 	invariant.NotNegative(s.lists[class].free, "the free cells of a class")
-	s.loose &^= 1 << class
+	s.compactable &^= 1 << class
 	if s.lists[class].free >= int(classes[class].perPage) {
-		s.loose |= 1 << class
+		s.compactable |= 1 << class
 	}
 }
 

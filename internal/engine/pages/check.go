@@ -18,11 +18,11 @@ func (p *Pool) check() {
 	count(p.recent)
 	for index, m := range p.mappings {
 		count(m.idle)
-		invariant.Check(m.idle == 0 || m.isStocked, "Take can find every idle page")
+		invariant.Check(m.idle == 0 || m.isListed, "Take can find every idle page")
 		invariant.Check((m.committed == granuleSet{}) == (p.address(index) == 0), "a pool keeps just the mappings that it uses")
 		committed += p.committedIn(&m)
 	}
-	invariant.Check(idle == p.Idle() && committed+p.leaving == p.Committed(), "a pool counts its idle and committed bytes")
+	invariant.Check(idle == p.Idle() && committed+p.detached == p.Committed(), "a pool counts its idle and committed bytes")
 }
 
 // Check compares the lists of pages with the store's counters, under the invariants
@@ -39,8 +39,8 @@ func (s *CellStore) Check() {
 			invariant.Check(h.used > 0 && h.used < perPage, "a listed page is neither empty nor full")
 			free += int(perPage - h.used)
 		}
-		isLoose := s.loose&(1<<class) != 0
-		invariant.Check(free == list.free && isLoose == (free > 0 && free >= int(perPage)), "a class counts its free cells")
+		isCompactable := s.compactable&(1<<class) != 0
+		invariant.Check(free == list.free && isCompactable == (free > 0 && free >= int(perPage)), "a class counts its free cells")
 	}
 	for place, d := range s.deadlines {
 		invariant.Check(int(s.header(d.page).heapPlace) == place+1 && s.deadlines[(place-1)/2].at <= d.at, "the deadlines form a heap")

@@ -23,9 +23,9 @@ func (s *CellStore) NoteDeadline(cell Ref, at time.Duration) {
 	page := cell &^ (CellPageSize - 1)
 	if place := int(s.header(page).heapPlace); place == 0 {
 		s.deadlines = append(s.deadlines, deadline{})
-		s.settle(len(s.deadlines)-1, deadline{at, page})
+		s.sift(len(s.deadlines)-1, deadline{at, page})
 	} else if at < s.deadlines[place-1].at {
-		s.settle(place-1, deadline{at, page})
+		s.sift(place-1, deadline{at, page})
 	}
 }
 
@@ -47,7 +47,7 @@ func (s *CellStore) ReviewSoonest(deadlineOf func(cell Ref) time.Duration) {
 	if next.at == Never {
 		s.dropDeadline(s.header(next.page))
 	} else {
-		s.settle(0, next)
+		s.sift(0, next)
 	}
 }
 
@@ -56,15 +56,15 @@ func (s *CellStore) dropDeadline(h *pageHeader) {
 	moved := s.deadlines[last]
 	s.deadlines, h.heapPlace = s.deadlines[:last], 0
 	if place < last {
-		s.settle(place, moved)
+		s.sift(place, moved)
 	}
 	if cap(s.deadlines) > 64 && len(s.deadlines) < cap(s.deadlines)/4 {
 		s.deadlines = slices.Clone(s.deadlines)
 	}
 }
 
-// settle puts d into the heap, starting from a place whose old contents are dropped.
-func (s *CellStore) settle(place int, d deadline) {
+// sift puts d into the heap, starting from a place whose old contents are dropped.
+func (s *CellStore) sift(place int, d deadline) {
 	heap := s.deadlines
 	for place > 0 && d.at < heap[(place-1)/2].at {
 		s.put(place, heap[(place-1)/2])

@@ -11,7 +11,7 @@
 // commits and decommits memory in granules. A granule is the smallest run of whole OS
 // pages that holds whole pool pages with little waste. Pages that are given back stay
 // committed on an idle stack, until Trim decommits the granules that are wholly idle.
-// Where a granule holds several pages, a [Vacancy] moves pages so that some are.
+// Where a granule holds several pages, an [Evacuation] moves pages so that some granules are.
 //
 // The pool's lock is held for bounded work, and never while another owner is called.
 //

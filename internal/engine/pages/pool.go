@@ -65,17 +65,17 @@ type Options struct {
 type Pool struct {
 	// addresses has the start of each mapping, or 0. It grows by being replaced, so At
 	// needs no lock: an older copy has every mapping that its reader can know of.
-	addresses atomic.Pointer[[]uintptr]
-	full      atomic.Bool // set while Take can only return ErrFull, so that it skips the lock
-	low       atomic.Bool // set when GrowAhead has work, so that it usually skips the lock
-	_         [64]byte    // keeps the fields that every reader needs off the cache lines that are written
+	addresses    atomic.Pointer[[]uintptr]
+	full         atomic.Bool // set while Take can only return ErrFull, so that it skips the lock
+	isLowOnPages atomic.Bool // set when GrowAhead has work, so that it usually skips the lock
+	_            [64]byte    // keeps the fields that every reader needs off the cache lines that are written
 
 	mu          invariant.Mutex[invariant.Pages] // guards what is not atomic below, and changes to committed and idleBytes
 	options     Options
 	account     *account.Account
 	granuleSize int
 	committed   atomic.Int64
-	leaving     int64 // the part of committed that Detach has handed over
+	detached    int64 // the part of committed that Detach has handed over
 	kept        int64 // what Trim must leave committed; see Keep
 	mappings    []mapping
 	firstGap    int // no mapping before this one has an uncommitted granule
@@ -88,7 +88,7 @@ type Pool struct {
 	// its mapping's stack, where it stays if its granule is not wholly idle.
 	recent    Ref
 	idleBytes atomic.Int64
-	stocked   []int32 // mappings that may have idle pages
+	withIdle  []int32 // mappings that may have idle pages
 	untrimmed []int32 // mappings that have gained idle pages since they were trimmed
 
 	// fetching is held while a huge page is committed but not yet idle, and is taken before
@@ -100,10 +100,10 @@ type Pool struct {
 }
 
 type mapping struct {
-	committed              granuleSet
-	idle                   Ref   // a stack of pages, linked by their first word
-	tail                   int32 // the bytes after the last granule, if a huge page has made them resident
-	isStocked, isUntrimmed bool
+	committed             granuleSet
+	idle                  Ref   // a stack of pages, linked by their first word
+	tail                  int32 // the bytes after the last granule, if a huge page has made them resident
+	isListed, isUntrimmed bool
 }
 
 // A granuleSet has a bit for each granule of one mapping.
@@ -201,9 +201,9 @@ func (p *Pool) noteIdle(pages int64) {
 func (p *Pool) pop() Ref {
 	stack := &p.recent
 	for *stack == 0 {
-		m := &p.mappings[p.stocked[len(p.stocked)-1]]
+		m := &p.mappings[p.withIdle[len(p.withIdle)-1]]
 		if stack = &m.idle; m.idle == 0 {
-			p.stocked, m.isStocked = p.stocked[:len(p.stocked)-1], false
+			p.withIdle, m.isListed = p.withIdle[:len(p.withIdle)-1], false
 		}
 	}
 	page := *stack

@@ -7,10 +7,10 @@ import (
 	"github.com/memyard/memyard/internal/owner/budget"
 )
 
-// patience is how many times a pool for a cache repeats a refusal before it asks its
+// refusalRepeats is how many times a pool for a cache repeats a refusal before it asks its
 // budget again, unless the budget has room. Asking makes other owners trim, and a full
 // cache would otherwise ask on every write.
-const patience = 4096
+const refusalRepeats = 4096
 
 // ErrMustReclaim means that the budget or the OS has refused, but that other owners
 // have yet to be asked for memory. Only a pool with Options.ForCache returns it.
@@ -38,7 +38,7 @@ func (p *Pool) retryTake(err error) (page Ref, _ error) {
 	})
 	if err != nil && p.options.ForCache {
 		p.refusal.Store(new(err))
-		p.refusals.Store(patience)
+		p.refusals.Store(refusalRepeats)
 	}
 	return page, err
 }

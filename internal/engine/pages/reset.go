@@ -28,7 +28,7 @@ func (p *Pool) Detach() Detached {
 		d.addresses = *old
 		p.setAddresses(make([]uintptr, len(*old)))
 	}
-	p.mappings, p.stocked, p.untrimmed, p.leaving = nil, nil, nil, p.Committed()
+	p.mappings, p.withIdle, p.untrimmed, p.detached = nil, nil, nil, p.Committed()
 	p.firstGap, p.firstUnmapped, p.recent, p.aheadPause = 1, 1, 0, 0
 	p.AskAgain()
 	p.idleBytes.Store(0)
@@ -46,7 +46,7 @@ func (p *Pool) Unmap(d Detached) {
 		p.mu.Lock()
 		p.account.Refund(account.Mapped, size)
 		p.committed.Add(-size)
-		p.leaving -= size
+		p.detached -= size
 		p.full.Store(false)
 		p.mu.Unlock()
 	}

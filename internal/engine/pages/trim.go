@@ -50,8 +50,8 @@ func (p *Pool) sortRecent() (more bool) {
 		m := &p.mappings[index]
 		p.recent = *p.link(page)
 		*p.link(page), m.idle = m.idle, page
-		if !m.isStocked {
-			p.stocked, m.isStocked = append(p.stocked, index), true
+		if !m.isListed {
+			p.withIdle, m.isListed = append(p.withIdle, index), true
 		}
 		if !m.isUntrimmed {
 			p.untrimmed, m.isUntrimmed = append(p.untrimmed, index), true

@@ -4,15 +4,15 @@
 // A sync.RWMutex counts its readers in one word, so readers of one hot key pass that
 // cache line between their processors. A [Lock] has three modes instead:
 //
-//   - Shut. A writer is in, or was the last to be. Writers need only the mutex. The first
+//   - Closed. A writer is in, or was the last to be. Writers need only the mutex. The first
 //     reader takes the mutex too, for just long enough to open the lock.
 //   - Open. Readers count themselves in the lock's word.
-//   - Open and spread. A reader puts the lock's address in a slot on a cache line of its
-//     own processor, and only reads the lock's line.
+//   - Open and biased. A reader puts the lock's address in a slot on a cache line of its
+//     own processor, and only reads the lock's cache line.
 //
-// A reader spreads the lock when it meets another, or after a run of reads with no write.
-// A writer shuts it and waits for the readers. If it was spread, that costs a cache line
-// for each processor, so a shard that is mostly written is seldom spread. The technique is
+// A reader biases the lock when it overlaps with another, or after a run of reads with no write.
+// A writer closes it and waits for the readers. If it was biased, that costs a cache line
+// for each processor, so a shard that is mostly written is seldom biased. The technique is
 // known as reader biasing.
 //
 // A reader fills its slot and then checks the mode, while a writer changes the mode and
@@ -33,7 +33,7 @@ import (
 // The parts of Lock.state.
 const (
 	open         = 1 << 0
-	spread       = 1 << 1 // means nothing unless the lock is open
+	biased       = 1 << 1 // means nothing unless the lock is open
 	writerSleeps = 1 << 2
 
 	oneReader = 1 << 3 // of those that are counted, and have yet to leave
@@ -41,9 +41,9 @@ const (
 	oneRead   = 1 << 40 // of those since the last write; the count may wrap
 )
 
-// readsBeforeSpreading is the run of reads that spreads a lock. It is long enough to pay
+// readsBeforeBias is the run of reads that biases a lock. It is long enough to pay
 // for the next writer's look at the slots.
-const readsBeforeSpreading = 32
+const readsBeforeBias = 32
 
 // spins is how often a goroutine looks again before it sleeps. Most reads and writes end
 // within a cache miss or two.
@@ -66,16 +66,16 @@ var processorsInUse atomic.Int32
 // be on the Go heap, where its address is stable. A reader must not lock it again.
 type Lock[R invariant.Rank] struct {
 	mu invariant.Mutex[R] // held by the writer, and to open the lock
-	gate
+	unranked
 }
 
-// A gate is the part of a Lock that does not depend on its rank.
-type gate struct {
+// An unranked is the part of a Lock that does not depend on its rank.
+type unranked struct {
 	state atomic.Uint64
 
-	// bed is where a writer sleeps: it locks bed twice, and whoever clears writerSleeps
-	// unlocks it. Unlike a timer or a channel, a mutex belongs to no synctest bubble.
-	bed sync.Mutex
+	// writerWake is a mutex used as a semaphore: a writer locks it twice, and whoever clears
+	// writerSleeps unlocks it. Unlike a timer or a channel, it belongs to no synctest bubble.
+	writerWake sync.Mutex
 }
 
 // A Ticket says how a reader got in.
@@ -85,7 +85,7 @@ type Ticket struct{ slot *slot }
 func (l *Lock[R]) Lock() {
 	l.mu.Lock()
 	if l.state.Load()&open != 0 {
-		l.shut()
+		l.closeToReaders()
 	}
 }
 
@@ -96,9 +96,9 @@ func (l *Lock[R]) Unlock() { l.mu.Unlock() }
 func (l *Lock[R]) RLock() Ticket {
 	for tries := 0; ; tries++ {
 		state := l.state.Load()
-		if state&(open|spread) == open|spread {
+		if state&(open|biased) == open|biased {
 			if s := fillSlot(l.address()); s != nil {
-				if l.state.Load()&(open|spread) == open|spread {
+				if l.state.Load()&(open|biased) == open|biased {
 					return Ticket{s}
 				}
 				l.RUnlock(Ticket{s})
@@ -125,28 +125,28 @@ func (l *Lock[R]) RLock() Ticket {
 }
 
 // RUnlock undoes RLock.
-func (g *gate) RUnlock(t Ticket) {
+func (u *unranked) RUnlock(t Ticket) {
 	if t.slot != nil {
 		t.slot.Store(0)
 	} else {
-		g.state.Add(^uint64(oneReader - 1))
+		u.state.Add(^uint64(oneReader - 1))
 	}
-	if g.state.Load()&writerSleeps != 0 {
-		g.wakeWriter()
+	if u.state.Load()&writerSleeps != 0 {
+		u.wakeWriter()
 	}
 }
 
-func (g *gate) address() uintptr { return uintptr(unsafe.Pointer(g)) }
+func (u *unranked) address() uintptr { return uintptr(unsafe.Pointer(u)) }
 
-// countIn lets a reader in by the count, unless the lock is shut.
-func (g *gate) countIn() bool {
-	state := g.state.Add(oneReader + oneRead)
+// countIn lets a reader in by the count, unless the lock is closed.
+func (u *unranked) countIn() bool {
+	state := u.state.Add(oneReader + oneRead)
 	if state&open == 0 {
-		g.RUnlock(Ticket{})
+		u.RUnlock(Ticket{})
 		return false
 	}
-	if state&spread == 0 && (state&readers > oneReader || state >= readsBeforeSpreading*oneRead) {
-		g.state.Or(spread)
+	if state&biased == 0 && (state&readers > oneReader || state >= readsBeforeBias*oneRead) {
+		u.state.Or(biased)
 	}
 	return true
 }
@@ -169,20 +169,20 @@ func fillSlot(lock uintptr) *slot {
 	return nil
 }
 
-// shut returns when every reader that is in has left.
-func (g *gate) shut() {
-	state := g.state.And(readers)
+// closeToReaders closes the lock, and returns when every reader that is in has left.
+func (u *unranked) closeToReaders() {
+	state := u.state.And(readers)
 	if state&readers != 0 {
-		g.await(func() bool { return g.state.Load()&readers == 0 })
+		u.await(func() bool { return u.state.Load()&readers == 0 })
 	}
-	if state&spread == 0 {
+	if state&biased == 0 {
 		return
 	}
 	for processor := range processorsInUse.Load() {
 		slots := &processors[processor].slots
 		for i := range slots {
-			if slots[i].Load() == g.address() {
-				g.await(func() bool { return slots[i].Load() != g.address() })
+			if slots[i].Load() == u.address() {
+				u.await(func() bool { return slots[i].Load() != u.address() })
 			}
 		}
 	}
@@ -190,23 +190,23 @@ func (g *gate) shut() {
 
 // await returns once haveLeft does. It sleeps for readers that are preempted, or are
 // copying a large value.
-func (g *gate) await(haveLeft func() bool) {
+func (u *unranked) await(haveLeft func() bool) {
 	for tries := 0; !haveLeft(); tries++ {
 		if tries < spins {
 			continue
 		}
-		g.bed.Lock()
-		g.state.Or(writerSleeps)
+		u.writerWake.Lock()
+		u.state.Or(writerSleeps)
 		if haveLeft() {
-			g.wakeWriter()
+			u.wakeWriter()
 		}
-		g.bed.Lock()
-		g.bed.Unlock() //nolint:staticcheck // getting the lock is the wake-up
+		u.writerWake.Lock()
+		u.writerWake.Unlock() //nolint:staticcheck // getting the lock is the wake-up
 	}
 }
 
-func (g *gate) wakeWriter() {
-	if g.state.And(^uint64(writerSleeps))&writerSleeps != 0 {
-		g.bed.Unlock()
+func (u *unranked) wakeWriter() {
+	if u.state.And(^uint64(writerSleeps))&writerSleeps != 0 {
+		u.writerWake.Unlock()
 	}
 }

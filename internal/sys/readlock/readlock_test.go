@@ -11,15 +11,15 @@ import (
 
 type testLock = Lock[invariant.MapShard]
 
-// spreadLock keeps the locks of these tests on the Go heap.
-var spreadLock *testLock
+// biasedLock keeps the locks of these tests on the Go heap.
+var biasedLock *testLock
 
 func newSpreadLock() *testLock {
-	spreadLock = new(testLock)
-	for range readsBeforeSpreading {
-		spreadLock.RUnlock(spreadLock.RLock())
+	biasedLock = new(testLock)
+	for range readsBeforeBias {
+		biasedLock.RUnlock(biasedLock.RLock())
 	}
-	return spreadLock
+	return biasedLock
 }
 
 func TestReadersOverlapInEveryModeAndAWriterSleepsUntilTheyLeave(t *testing.T) {
@@ -41,8 +41,8 @@ func TestReadersOverlapInEveryModeAndAWriterSleepsUntilTheyLeave(t *testing.T) {
 			}()
 			<-in // would hang if a reader queued behind another
 		}
-		if l.state.Load()&spread == 0 {
-			t.Error("readers that met did not spread the lock")
+		if l.state.Load()&biased == 0 {
+			t.Error("readers that met did not bias the lock")
 		}
 		go func() {
 			for range count {

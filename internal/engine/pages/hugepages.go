@@ -7,23 +7,23 @@ import "github.com/memyard/memyard/internal/sys/vmem"
 // supply one, so the caller should hold no lock. Other callers meanwhile take the
 // idle pages that are left, or commit single granules.
 func (p *Pool) GrowAhead() {
-	if p.low.Load() {
+	if p.isLowOnPages.Load() {
 		p.addHugePage()
 	}
 }
 
-// noteTake sets p.low when the next GrowAhead should add a huge page.
+// noteTake sets p.isLowOnPages when the next GrowAhead should add a huge page.
 func (p *Pool) noteTake() {
 	if p.aheadPause > 0 {
 		p.aheadPause--
 	} else if p.wantsHugePage() {
-		p.low.Store(true)
+		p.isLowOnPages.Store(true)
 	}
 }
 
 func (p *Pool) wantsHugePage() bool {
 	// Detached memory must not count, or a pool that is being closed would grow again.
-	isLarge := p.Committed()-p.leaving >= leastForHugePages
+	isLarge := p.Committed()-p.detached >= leastForHugePages
 	return p.options.HugeWhenLarge && p.Idle() < mappingSize && isLarge && p.limitAllows(mappingSize)
 }
 
@@ -40,7 +40,7 @@ func (p *Pool) addHugePage() {
 // growInBackground is GrowAhead for a caller that must not wait for the OS. The memory is
 // committed here, so that figures and profiles change only during the owner's calls.
 func (p *Pool) growInBackground() {
-	if !p.low.Load() || !p.fetching.TryLock() {
+	if !p.isLowOnPages.Load() || !p.fetching.TryLock() {
 		return
 	}
 	p.isFetching.Store(true)
@@ -100,7 +100,7 @@ func (p *Pool) committedIn(m *mapping) int64 {
 func (p *Pool) commitMapping() Ref {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.low.Store(false)
+	p.isLowOnPages.Store(false)
 	if !p.wantsHugePage() {
 		return 0
 	}
@@ -112,7 +112,7 @@ func (p *Pool) commitMapping() Ref {
 	// space stays in proportion to memory.
 	isSparse := p.account.Reserved.Load() > p.Committed()+p.Committed()/8+mappingSize
 	if isSparse || p.reserve(p.firstUnmapped) != nil || p.commit(start, mappingSize) != nil {
-		p.aheadPause = patience
+		p.aheadPause = refusalRepeats
 		return 0
 	}
 	p.mappings[p.firstUnmapped].tail = int32(p.tailSize())

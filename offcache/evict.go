@@ -15,76 +15,76 @@ const (
 	ownSlack = 1
 )
 
-// An errand is one call's search for room. It is kept apart from the write, whose key and
-// value would otherwise escape to the heap along with the notices.
-type errand struct {
+// An evictionState follows one call's search for room. It is kept apart from the write, whose
+// key and value would otherwise escape to the heap along with the notices.
+type evictionState struct {
 	incoming  int64         // the bytes of the entry that needs the room
 	keepsLive bool          // only expired entries may go
 	now       time.Duration // see mayHaveExpired
-	reprieves [2]int        // since the last eviction, for each queue
+	requeues  [2]int        // since the last eviction, for each queue
 	notices   noticeList
 }
 
-// giveRoom takes one step towards a free cell or page: it packs cells, or else removes
-// expired entries, or else judges the oldest entry. It reports false if another shard
-// has something that should go first.
-func (s *shard) giveRoom(job *errand, slack uint32) bool {
+// evictStep takes one step towards a free cell or page: it packs cells, or else removes
+// expired entries, or else evicts or requeues the oldest entry. It reports false if
+// another shard has something that should go first.
+func (s *shard) evictStep(ev *evictionState, slack uint32) bool {
 	c := s.cache
 	if s.cells.CanCompact() {
 		s.cells.Compact()
 		return true
 	}
-	if c.mayHaveExpired(job) {
-		seen, _ := s.sweep(job.now)
+	if c.mayHaveExpired(ev) {
+		seen, _ := s.sweep(ev.now)
 		return seen > 0
 	}
-	which := c.queueToEvict(job.incoming)
+	which := c.queueToEvict(ev.incoming)
 	ref := s.queues[which].oldest
-	if ref == 0 || job.keepsLive || !c.clocks[which].isDue(s.at(ref), slack) {
+	if ref == 0 || ev.keepsLive || !c.clocks[which].isDue(s.at(ref), slack) {
 		return false
 	}
-	s.judge(ref, s.at(ref), job)
+	s.evictOrRequeue(ref, s.at(ref), ev)
 	return true
 }
 
-// givePage locks s and gives room until the pool has an idle page, or for as long as it
+// freePage locks s and evicts until the pool has an idle page, or for as long as it
 // may. It reports whether it did anything.
-func (s *shard) givePage(job *errand, slack uint32) bool {
+func (s *shard) freePage(ev *evictionState, slack uint32) bool {
 	s.mu.Lock()
 	steps := 0
-	for steps < mostSteps && s.giveRoom(job, slack) {
+	for steps < mostSteps && s.evictStep(ev, slack) {
 		if steps++; s.cache.pool.Idle() > 0 {
 			break
 		}
 	}
-	s.unlockInto(&job.notices)
+	s.unlockInto(&ev.notices)
 	return steps > 0
 }
 
 // makeRoom does a bounded piece of work towards an idle page, in whichever shard has
 // what should go next. It reports false if no shard has anything left to give. The
 // caller holds no shard's lock.
-func (c *Cache) makeRoom(job *errand) bool {
-	if c.sweepSomewhere(job) {
+func (c *Cache) makeRoom(ev *evictionState) bool {
+	if c.sweepSomewhere(ev) {
 		return true
 	}
-	for s := range c.shardsInTurn() {
-		if s.givePage(job, 0) {
+	for s := range c.shardsRoundRobin() {
+		if s.freePage(ev, 0) {
 			return true
 		}
 	}
-	return c.findFloors() || c.freeEmptyShards()
+	return c.findOldestEpochs() || c.freeEmptyShards()
 }
 
-// shardsInTurn goes once round the shards. A loop that breaks off makes the next one
+// shardsRoundRobin goes once round the shards. A loop that breaks off makes the next one
 // begin after that shard, which spreads the evictions evenly.
-func (c *Cache) shardsInTurn() iter.Seq[*shard] {
+func (c *Cache) shardsRoundRobin() iter.Seq[*shard] {
 	return func(yield func(*shard) bool) {
-		first := int(c.turn.Load())
+		first := int(c.nextShard.Load())
 		for i := range c.shards {
 			at := (first + i) & (len(c.shards) - 1)
 			if !yield(&c.shards[at]) {
-				c.turn.Store(uint32(at + 1))
+				c.nextShard.Store(uint32(at + 1))
 				return
 			}
 		}
@@ -100,9 +100,9 @@ func (c *Cache) eachShard(visit func(*shard)) {
 	}
 }
 
-// findFloors sets each clock's floor to the oldest epoch that its queue still has, and
+// findOldestEpochs tells each clock the oldest epoch that its queue still has, and
 // reports whether there is any entry.
-func (c *Cache) findFloors() (found bool) {
+func (c *Cache) findOldestEpochs() (found bool) {
 	for which := range c.clocks {
 		k, oldest := &c.clocks[which], -1
 		c.eachShard(func(s *shard) {
@@ -111,7 +111,7 @@ func (c *Cache) findFloors() (found bool) {
 			}
 		})
 		if oldest >= 0 {
-			k.floor.Store(k.epoch.Load() - uint32(oldest))
+			k.oldest.Store(k.epoch.Load() - uint32(oldest))
 			found = true
 		}
 	}

@@ -6,34 +6,34 @@ import (
 	"slices"
 )
 
-// A Vacancy turns free pages that lie scattered over many granules into whole free
+// An Evacuation turns free pages that lie scattered over many granules into whole free
 // granules, which can be decommitted. It is needed only where a granule holds several
 // pages. It chooses the granules, and the owner then moves its pages out of them.
 //
 // It belongs to one goroutine.
-type Vacancy struct {
+type Evacuation struct {
 	pool    *Pool
-	leaving []granuleSet // by mapping
-	inside  List         // free pages of the leaving granules
+	chosen  []granuleSet // by mapping
+	inside  List         // free pages of the chosen granules
 	outside List         // free pages elsewhere, one for each page that must move
 }
 
 // GranuleSize returns the unit in which the pool commits memory and gives it back.
 func (p *Pool) GranuleSize() int { return p.granuleSize }
 
-// PlanVacancy takes over the pages of l, whose contents do not matter. It chooses as many
+// PlanEvacuation takes over the pages of l, whose contents do not matter. It chooses as many
 // granules as those would fill, the ones that have most of them.
-func (p *Pool) PlanVacancy(l *List) *Vacancy {
-	v, counts := &Vacancy{pool: p}, map[Ref]int{}
+func (p *Pool) PlanEvacuation(l *List) *Evacuation {
+	v, counts := &Evacuation{pool: p}, map[Ref]int{}
 	for page := l.first; page != 0; page = p.Next(page) {
 		counts[page-page%mappingSize%Ref(p.granuleSize)]++
 	}
 	granules := slices.SortedFunc(maps.Keys(counts), func(a, b Ref) int { return cmp.Compare(counts[b], counts[a]) })
 	for _, start := range granules[:l.Len()/(p.granuleSize/p.options.PageSize)] {
-		for int(start/mappingSize) >= len(v.leaving) {
-			v.leaving = append(v.leaving, granuleSet{})
+		for int(start/mappingSize) >= len(v.chosen) {
+			v.chosen = append(v.chosen, granuleSet{})
 		}
-		v.leaving[start/mappingSize].flip(int(start%mappingSize) / p.granuleSize)
+		v.chosen[start/mappingSize].flip(int(start%mappingSize) / p.granuleSize)
 	}
 	for l.Len() > 0 {
 		if page := p.shift(l); v.Covers(page) {
@@ -46,14 +46,14 @@ func (p *Pool) PlanVacancy(l *List) *Vacancy {
 }
 
 // Covers reports whether r lies in a granule that is to be emptied.
-func (v *Vacancy) Covers(r Ref) bool {
+func (v *Evacuation) Covers(r Ref) bool {
 	index := int(r / mappingSize)
-	return index < len(v.leaving) && v.leaving[index].has(int(r%mappingSize)/v.pool.granuleSize)
+	return index < len(v.chosen) && v.chosen[index].has(int(r%mappingSize)/v.pool.granuleSize)
 }
 
-// Move returns a copy of a page if the vacancy covers it, and takes the old one. Otherwise
+// Move returns a copy of a page if the evacuation covers it, and takes the old one. Otherwise
 // it returns the page.
-func (v *Vacancy) Move(page Ref) Ref {
+func (v *Evacuation) Move(page Ref) Ref {
 	if !v.Covers(page) {
 		return page
 	}
@@ -62,7 +62,7 @@ func (v *Vacancy) Move(page Ref) Ref {
 	return moved
 }
 
-func (v *Vacancy) copyOut(page Ref) Ref {
+func (v *Evacuation) copyOut(page Ref) Ref {
 	p := v.pool
 	moved := p.shift(&v.outside)
 	copy(p.Bytes(moved, p.options.PageSize), p.Bytes(page, p.options.PageSize))
@@ -70,16 +70,16 @@ func (v *Vacancy) copyOut(page Ref) Ref {
 }
 
 // MoveList is Move for each page of l.
-func (v *Vacancy) MoveList(l *List) {
+func (v *Evacuation) MoveList(l *List) {
 	for link := &l.first; *link != 0; link = v.pool.link(*link) {
 		*link = v.Move(*link)
 		l.last = *link
 	}
 }
 
-// MoveCells is Move for the page of a cell that the vacancy covers. As with Compact, the
+// MoveCells is Move for the page of a cell that the evacuation covers. As with Compact, the
 // store tells its owner of each cell that moves.
-func (v *Vacancy) MoveCells(s *CellStore, cell Ref) {
+func (v *Evacuation) MoveCells(s *CellStore, cell Ref) {
 	page := cell &^ (CellPageSize - 1)
 	moved := v.copyOut(page)
 	h := s.header(moved)
@@ -96,8 +96,8 @@ func (v *Vacancy) MoveCells(s *CellStore, cell Ref) {
 	v.pool.Append(&v.inside, page)
 }
 
-// Release is Pool.Release for all the vacancy's pages.
-func (v *Vacancy) Release() (freed int64) {
+// Release is Pool.Release for all the evacuation's pages.
+func (v *Evacuation) Release() (freed int64) {
 	v.pool.GiveAll(&v.outside)
 	return v.pool.Release(&v.inside)
 }

@@ -5,9 +5,9 @@ import (
 	"github.com/memyard/memyard/internal/engine/pages"
 )
 
-// vacate moves the shard's pages out of a vacancy, holding the lock for one bucket or one
-// entry at a time. What is written meanwhile may be missed, which only frees less.
-func (s *shard) vacate(v *pages.Vacancy) {
+// evacuate moves the shard's pages out of the granules that v covers, holding the lock for
+// one bucket or entry at a time. What is written meanwhile may be missed, which only frees less.
+func (s *shard) evacuate(v *pages.Evacuation) {
 	var hashes []uint64
 	for round, more := new(hashtable.Round), true; more; {
 		s.mu.Lock()
@@ -21,7 +21,7 @@ func (s *shard) vacate(v *pages.Vacancy) {
 		s.mu.Unlock()
 		for _, hash := range hashes {
 			s.mu.Lock()
-			for cell := s.vacateEntry(v, hash); cell != 0; cell = s.vacateEntry(v, hash) {
+			for cell := s.evacuateEntry(v, hash); cell != 0; cell = s.evacuateEntry(v, hash) {
 				v.MoveCells(&s.cells, cell)
 			}
 			s.mu.Unlock()
@@ -34,9 +34,9 @@ func (s *shard) vacate(v *pages.Vacancy) {
 	}
 }
 
-// vacateEntry moves the whole pages of the entries with this hash. It returns one of their
-// cells that is still in the vacancy, or 0.
-func (s *shard) vacateEntry(v *pages.Vacancy, hash uint64) (cell pages.Ref) {
+// evacuateEntry moves the whole pages of the entries with this hash. It returns one of their
+// cells that v still covers, or 0.
+func (s *shard) evacuateEntry(v *pages.Evacuation, hash uint64) (cell pages.Ref) {
 	s.eachWithHash(hash, func(ref pages.Ref, e *entry) {
 		if v.Covers(ref) {
 			cell = ref
