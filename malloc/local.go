@@ -35,23 +35,21 @@ type Local struct {
 	calls   uint // made without a cache
 	denials uint // of more room to a bin, since the bins were last emptied
 	cleanup runtime.Cleanup
+	proxy
 
 	// user is written by each call under the race detector, which sees nothing else
 	// here, so that it reports two goroutines that share a Local.
 	user byte
 }
 
-func init() {
-	account.SharedForm = func(a memyard.Allocator) memyard.Allocator {
-		if l, ok := a.(*Local); ok && l != nil {
-			return l.heap
-		}
-		return a
-	}
-}
+type proxy = account.Proxy
 
 // NewLocal returns a [Local] on h. It costs nothing until it is busy.
-func (h *Heap) NewLocal() *Local { return &Local{heap: h} }
+func (h *Heap) NewLocal() *Local {
+	l := &Local{heap: h}
+	l.proxy = account.NewProxy(l, h)
+	return l
+}
 
 // Alloc is [Heap.Alloc].
 func (l *Local) Alloc(n int) []byte { return l.alloc(n, zeroed, nil) }
@@ -222,7 +220,7 @@ func (l *Local) allocOrFail(n int, m mode) (b []byte, err error) {
 	if err := l.checkOpen(); err != nil {
 		return nil, m.fail(allocError(n, err))
 	}
-	if uint(n-1) < maxSmall && l.tendCache() {
+	if uint(n-1) < maxSmall && l.ensureCache() {
 		if b, err = l.allocSmall(n, m); err != nil {
 			err = allocError(n, err)
 		}
@@ -248,7 +246,7 @@ func (l *Local) mayGainFromCache(n int) bool {
 func (l *Local) allocSmall(n int, m mode) ([]byte, error) {
 	due, block := l.takeBlock(n)
 	if block.addr == 0 {
-		return l.heap.allocAsDue(due, n, minAlign, m|frugal)
+		return l.heap.allocAsDue(due, n, minAlign, m|noRefill)
 	}
 	return handOut(block.addr, n, m), nil
 }
@@ -261,7 +259,7 @@ func (l *Local) freeSlow(addr uintptr, m mode) error {
 	if err := l.checkOpen(); err != nil {
 		return m.fail(freeError(addr, err))
 	}
-	if l.tendCache() && l.makeRoomFor(addr) {
+	if l.ensureCache() && l.makeRoomFor(addr) {
 		return l.free(addr, m)
 	}
 	return l.heap.free(addr, m)
