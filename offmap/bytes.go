@@ -7,17 +7,17 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
-	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // Bytes is an off-heap map whose keys and values are bytes of any length, none
 // included. Make one with [NewBytes].
 //
-// The map owns copies of its keys and values until Close; one that is dropped
-// without Close never gives its memory back. Get, GetMany, View, All, Len and
-// Stats may run together, and every other call needs the map to itself. A breach of that
-// rule usually panics with [memyard.ErrInvalidArgument]. After Close, Set, Update and
-// Grow return [memyard.ErrClosed], and other calls that reach for entries panic with it.
+// The map owns copies of its keys and values until Close. It lends their memory, so one that is
+// dropped without Close is reported as a leak, and not freed. A copy of the map panics when it is used.
+//
+// Get, GetMany, View, All, Len and Stats may run together, and every other call needs the map
+// to itself. A breach of that rule usually panics with [memyard.ErrInvalidArgument]. After Close,
+// Set, Update and Grow return [memyard.ErrClosed], and other calls that reach for entries panic with it.
 type Bytes struct {
 	current state
 	hasher  hashtable.Hasher
@@ -28,7 +28,8 @@ type Bytes struct {
 
 // NewBytes returns an empty map, which maps nothing until it is used.
 func NewBytes(o Options) *Bytes {
-	m := &Bytes{current: idle, hasher: hashtable.NewHasher()}
+	m := &Bytes{hasher: hashtable.NewHasher()}
+	m.current.open()
 	m.memory.open("offmap.Bytes", o, pages.CellPageSize)
 	m.store.init(&m.memory, &m.hasher)
 	return m
@@ -72,7 +73,7 @@ func (m *Bytes) View(key []byte, use func(value []byte)) bool {
 	if link == nil {
 		return false
 	}
-	if registry.ChecksAllByDefault() {
+	if m.memory.isChecked() {
 		m.viewChecked(key, value, use)
 	} else {
 		use(value)
@@ -114,7 +115,7 @@ func (m *Bytes) Update(key []byte, change func(value []byte, found bool) (update
 	link, old := m.store.find(hash, key)
 	if link == nil {
 		old = m.room[:0]
-	} else if registry.ChecksAllByDefault() {
+	} else if m.memory.isChecked() {
 		value, keep := m.changeChecked(old, change)
 		return m.finishUpdate(hash, link, old, key, value, keep)
 	}
@@ -190,7 +191,7 @@ func (m *Bytes) Grow(n int) error {
 
 // Len returns the number of entries.
 func (m *Bytes) Len() int {
-	if m == nil {
+	if !m.state().wasMade() {
 		return 0
 	}
 	return m.store.table.Len()
@@ -206,7 +207,7 @@ func (m *Bytes) Len() int {
 func (m *Bytes) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		m.state().checkRead()
-		isChecked := registry.ChecksAllByDefault()
+		isChecked := m.memory.isChecked()
 		if !m.store.table.Walk(func(l *hashtable.Link) bool {
 			if isChecked {
 				return m.yieldChecked(*l, yield)
@@ -239,7 +240,7 @@ func (m *Bytes) Trim() {
 // Stats returns the map's figures. Live is the bytes of its keys and values, and
 // Allocs and Frees count the entries that came and went.
 func (m *Bytes) Stats() memyard.Stats {
-	if m == nil || m.memory.large == nil {
+	if !m.state().wasMade() {
 		return memyard.Stats{}
 	}
 	return m.memory.stats(m.store.counts)
@@ -247,9 +248,9 @@ func (m *Bytes) Stats() memyard.Stats {
 
 // Close gives all memory back to the OS. It may be repeated.
 func (m *Bytes) Close() error {
-	if *m.state() != closed {
+	if m.state().isOpen() {
 		m.Clear()
-		m.current = closed
+		m.current.now = closed
 		m.memory.pool.Account().Close()
 	}
 	return nil

@@ -6,9 +6,14 @@ import (
 
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // Where every block is checked, a view is a copy that faults once its time is over.
+
+func (m *memory) isChecked() bool {
+	return m.guardEvery == 1 || m.guardEvery == 0 && registry.ChecksAllByDefault()
+}
 
 func (m *memory) view(b []byte) sampler.View { return sampler.Of(m.pool.Account()).View(b) }
 
@@ -32,7 +37,7 @@ func (m *memory) lendChecked(value []byte, find func() []byte, use func([]byte))
 func (m *Bytes) viewChecked(key, value []byte, use func([]byte)) {
 	ownKey := bytes.Clone(key)
 	m.memory.lendChecked(value, func() (stored []byte) {
-		if m.current != closed {
+		if m.current.isOpen() {
 			_, stored = m.store.find(m.hasher.Bytes(ownKey), ownKey)
 		}
 		return stored
@@ -58,7 +63,7 @@ func (m *Bytes) changeChecked(old []byte, change func([]byte, bool) ([]byte, boo
 
 func (m *Map[K, V]) viewChecked(key K, value *V, use func(*V)) {
 	m.memory.lendChecked(bytesOf(value), func() []byte {
-		if m.current != closed {
+		if m.current.isOpen() {
 			if _, p := m.find(key); p != nil {
 				return bytesOf(&p.value)
 			}

@@ -22,6 +22,7 @@ import (
 // and a map that is dropped without Close is freed by the collector. A closed map is empty,
 // and its calls that return an error return [memyard.ErrClosed].
 type Concurrent[K comparable, V any] struct {
+	_       [0]sync.Mutex // makes go vet flag a copy, as for every owner
 	set     *shardSet
 	codec   entrycodec.Codec[K, V]
 	updates *sync.Pool // of *typedUpdate[V]; apart, because the runtime refers to a pool in use
@@ -135,9 +136,12 @@ func (m *Concurrent[K, V]) Set(key K, value V) error {
 // entry is as it was.
 //
 // While change runs, writers of this key wait and all other calls go on. change must not
-// keep the pointer. It may read the map. Writing its own key is a bug, and writing another
-// key can deadlock, as taking a second lock can.
+// keep the pointer. It may use this map and others. A write from inside change that would
+// wait for ever, as one of the same key would, panics with [memyard.ErrInvalidArgument].
 func (m *Concurrent[K, V]) Update(key K, change func(value *V, found bool) (keep bool)) error {
+	if change == nil {
+		panic(errNilFunc)
+	}
 	if !m.wasMade() {
 		return errClosed
 	}

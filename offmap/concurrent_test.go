@@ -154,7 +154,7 @@ func TestConcurrentRefusesWhatItCannotStore(t *testing.T) {
 	must(t, m.Set(0, node{}))
 	for _, err := range []error{
 		m.Set(0, *cycle), m.Update(0, func(value *node, _ bool) bool { value.Next = cycle; return true }),
-		m.Set(math.NaN(), node{}), m.Update(math.NaN(), nil),
+		m.Set(math.NaN(), node{}), m.Update(math.NaN(), func(*node, bool) bool { return true }),
 	} {
 		if !errors.Is(err, memyard.ErrInvalidArgument) {
 			t.Errorf("got %v", err)
@@ -172,7 +172,7 @@ func TestNilZeroAndClosedConcurrentMapsAreEmpty(t *testing.T) {
 	must(t, errors.Join(closed.Set("key", "value"), closed.Close()))
 	path := t.TempDir() + "/map"
 	for i, m := range []*Concurrent[string, string]{nil, {}, closed} {
-		for _, err := range []error{m.Set("key", ""), m.Update("key", nil), m.Save(path), m.Restore(path)} {
+		for _, err := range []error{m.Set("key", ""), m.Update("key", func(*string, bool) bool { return true }), m.Save(path), m.Restore(path)} {
 			if !errors.Is(err, memyard.ErrClosed) {
 				t.Errorf("case %d: got %v", i, err)
 			}
@@ -308,4 +308,27 @@ func TestConcurrentAllocatesOnlyWhatItReturns(t *testing.T) {
 			t.Errorf("%s makes %v allocations", c.name, n)
 		}
 	}
+}
+
+func TestACopyOfAConcurrentKeepsItsEntries(t *testing.T) {
+	service := struct{ seen Concurrent[int, string] }{seen: *NewConcurrent[int, string](Options{})}
+	defer service.seen.Close()
+	must(t, service.seen.Set(1, "one"))
+	for range 5 {
+		runtime.GC()
+		runtime.Gosched()
+	}
+	if got, _ := service.seen.Get(1); got != "one" {
+		t.Errorf("the copy has %q", got)
+	}
+}
+
+func TestUpdatesOfKeysWithOneHashAreNoCycle(t *testing.T) {
+	m := newOneShard(t)
+	m.set.hasher.Drop = math.MaxUint64
+	must(t, m.Update(1, func(*int, bool) bool { return m.Update(2, keepInt) == nil }))
+	if m.Len() != 2 {
+		t.Errorf("%d entries", m.Len())
+	}
+	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { _ = m.Update(1, nil) })
 }

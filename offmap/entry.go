@@ -5,7 +5,6 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -22,10 +21,9 @@ type largeEntry struct {
 }
 
 const (
-	headerSize         = int(unsafe.Sizeof(header{}))
-	largeEntrySize     = int(unsafe.Sizeof(largeEntry{}))
-	leastEntryOverhead = headerSize + int(unsafe.Sizeof(hashtable.Link(0)))
-	largeMark          = math.MaxUint16
+	headerSize     = int(unsafe.Sizeof(header{}))
+	largeEntrySize = int(unsafe.Sizeof(largeEntry{}))
+	largeMark      = math.MaxUint16
 )
 
 func fitsCell(keyLen, valueLen int) bool { return keyLen <= pages.MaxCellSize-headerSize-valueLen }

@@ -46,10 +46,12 @@ func (m *Concurrent[K, V]) writeBlocks(w *savefile.Writer) error {
 	return w.Block(block)
 }
 
-// Restore adds the entries of a file that Save wrote, as if by Set. It checks the whole
-// file first, and changes nothing if that is missing, damaged ([memyard.ErrBadFile]), of
-// other types ([memyard.ErrTypeChanged]) or plainly too large for the budget
-// ([memyard.ErrOutOfMemory]). If memory runs out later, the entries added so far stay.
+// Restore adds the entries of a file that Save wrote, as if by Set, all at one moment. It
+// changes nothing if the file is missing, damaged ([memyard.ErrBadFile]) or of other types
+// ([memyard.ErrTypeChanged]), or if memory runs out ([memyard.ErrOutOfMemory]). For that, it
+// needs room for each new value beside the different one that it replaces.
+//
+// Clear and Close wait while it reads the entries, and other calls only while it links them in.
 func (m *Concurrent[K, V]) Restore(path string) error {
 	if !m.wasMade() || m.set.isClosed() {
 		return errClosed
@@ -66,38 +68,28 @@ func (m *Concurrent[K, V]) restore(path string) error {
 		return err
 	}
 	defer r.Close()
-	size, err := m.checkEntries(r)
-	if err != nil {
-		return err
-	}
-	// The file's entries may replace all that the map holds.
-	if more := size - m.set.stats().Committed; more > 0 {
-		if err := m.set.memory.pool.Account().Admit(more); err != nil {
-			return err
-		}
-	}
 	var b entrycodec.Buffer
-	return eachEntry(r, func(key, value []byte) (err error) {
-		if value, err = m.codec.FromFile(&b, value); err != nil {
-			return r.Damaged(err)
-		}
-		s, hash := m.set.locate(key)
-		return s.set(hash, key, value)
-	})
-}
-
-// checkEntries returns a lower bound on the memory that the file's entries take.
-func (m *Concurrent[K, V]) checkEntries(r *savefile.Reader) (size int64, err error) {
-	var b entrycodec.Buffer
+	need := newSizeBound(m.set)
 	err = eachEntry(r, func(key, value []byte) error {
 		stored, err := m.codec.Check(&b, key, value)
 		if err != nil {
 			return r.Damaged(err)
 		}
-		size += int64(leastEntryOverhead + len(key) + len(stored))
+		need.add(key, stored)
 		return nil
 	})
-	return size, err
+	if err != nil {
+		return err
+	}
+	return m.set.setAll(need.bytes(), func(set func(key, value []byte) error) error {
+		return eachEntry(r, func(key, value []byte) error {
+			stored, err := m.codec.FromFile(&b, value)
+			if err != nil {
+				return r.Damaged(err)
+			}
+			return set(key, stored)
+		})
+	})
 }
 
 func (m *Concurrent[K, V]) fileHeader() savefile.Header {

@@ -5,13 +5,18 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
+	"sync"
 	"testing"
 	"time"
+	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
@@ -128,4 +133,121 @@ func TestASaveThatCloseInterruptsKeepsTheOldFile(t *testing.T) {
 	if must(t, restored.Restore(path)); !errors.Is(err, memyard.ErrClosed) || restored.Len() != 1 {
 		t.Errorf("Save gave %v, and the file has %d entries", err, restored.Len())
 	}
+}
+
+func saveEntries(t *testing.T, entries map[int]string) (path string) {
+	source, path := NewConcurrent[int, string](Options{}), filepath.Join(t.TempDir(), "map")
+	for key, value := range entries {
+		must(t, source.Set(key, value))
+	}
+	must(t, errors.Join(source.Save(path), source.Close()))
+	return path
+}
+
+// The room grows until the file fits, so memory runs out at every stage, merging included.
+func TestRestoreAddsEverythingOrNothing(t *testing.T) {
+	const limit = 4 * leastShardBytes
+	for seed, counts := range [][2]int{{0, 3000}, {1000, 6000}, {6000, 1000}, {3100, 3100}, {6200, 200}} {
+		random := rand.New(rand.NewPCG(uint64(seed), 0))
+		someEntries := func(count int, fill string) map[int]string {
+			entries := map[int]string{}
+			for len(entries) < count {
+				entries[random.IntN(12_000)] = strings.Repeat(fill, random.IntN(12)+3000*(random.IntN(400)/399))
+			}
+			return entries
+		}
+		want, added := someEntries(counts[0], "a"), someEntries(counts[1], "b")
+		path, budget := saveEntries(t, added), memyard.NewBudget(limit)
+		m := NewConcurrent[int, string](Options{Budget: budget})
+		must(t, m.Restore(saveEntries(t, want)))
+		m.Trim()
+		withheld := limit - budget.Used()
+		must(t, budget.TryReserve(withheld))
+		for isRestored := false; !isRestored; withheld -= pages.CellPageSize {
+			err := m.Restore(path)
+			if isRestored = err == nil; isRestored {
+				maps.Copy(want, added)
+			} else if !errors.Is(err, memyard.ErrOutOfMemory) {
+				t.Fatal(err)
+			}
+			live := 0
+			for _, value := range want {
+				live += int(unsafe.Sizeof(0)) + len(value)
+			}
+			if got := maps.Collect(m.All()); !maps.Equal(got, want) || m.Len() != len(want) || m.Stats().Live < int64(live) {
+				t.Fatalf("seed %d: after %v the map has %d entries for %d, or they differ", seed, err, m.Len(), len(want))
+			}
+			budget.Release(pages.CellPageSize)
+		}
+		for key := range want {
+			m.Delete(key)
+		}
+		if m.Trim(); m.Stats().Live != 0 || m.set.memory.pool.Committed() != 0 {
+			t.Errorf("seed %d: the emptied map holds %+v", seed, m.Stats())
+		}
+		must(t, m.Close())
+	}
+}
+
+func TestRestoreNeedsNoRoomForEntriesThatTheMapHas(t *testing.T) {
+	m, path := newOneShard(t), filepath.Join(t.TempDir(), "map")
+	for key := 0; m.Set(key, key) == nil; {
+		key++
+	}
+	must(t, errors.Join(m.Save(path), m.Restore(path)))
+}
+
+func TestRestoreOvertakesOnlyTheUpdatesOfItsKeys(t *testing.T) {
+	for _, saved := range []int{2, 100} { // fewer entries than the map has, and more
+		source, m, path := newOneShard(t), newOneShard(t), filepath.Join(t.TempDir(), "map")
+		for key := range saved {
+			must(t, source.Set(key, 1000))
+		}
+		for key := -10; key <= 0; key++ {
+			must(t, m.Set(key, 0))
+		}
+		finishers := []func() error{pauseUpdate(m, -1), pauseUpdate(m, 0), pauseUpdate(m, 1)}
+		must(t, errors.Join(source.Save(path), m.Restore(path)))
+		for i, want := range []int{10, 1000, 1000} {
+			must(t, finishers[i]())
+			if got, _ := m.Get(i - 1); got != want {
+				t.Errorf("after a file of %d entries, key %d has %d", saved, i-1, got)
+			}
+		}
+	}
+}
+
+func TestRestoreMayRaceWithEveryCall(t *testing.T) {
+	entries := map[int]string{}
+	for key := range 2000 {
+		entries[key] = strings.Repeat("r", key%50*50)
+	}
+	m, path := NewConcurrent[int, string](Options{}), saveEntries(t, entries)
+	var wg sync.WaitGroup
+	for seed := range uint64(3) {
+		wg.Go(func() {
+			for random := rand.New(rand.NewPCG(seed, 0)); ; {
+				key := random.IntN(len(entries))
+				if value, found := m.Get(key); found && value != entries[key] && value != "set" {
+					t.Errorf("key %d has %q", key, value)
+				}
+				switch m.Delete(random.IntN(len(entries))); random.IntN(2000) {
+				case 0:
+					m.Clear()
+				case 1:
+					m.Trim()
+				case 2, 3:
+					_ = m.Restore(path)
+				}
+				if m.Update(key, func(value *string, _ bool) bool { *value = "set"; return true }) != nil {
+					return
+				}
+			}
+		})
+	}
+	for range 10 {
+		must(t, m.Restore(path))
+	}
+	must(t, m.Close())
+	wg.Wait()
 }

@@ -1,6 +1,7 @@
 package offmap
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
@@ -23,12 +24,26 @@ func (l *largeBlocks) alloc(size int) ([]byte, error) {
 			return nil, err
 		}
 		// Taking back the caches of processors would make Clear and Trim stop the world.
-		h := malloc.NewHeap(malloc.Options{Name: l.options.Name, Budget: l.options.Budget, HugePages: l.options.HugePages, NoCaches: true})
+		h := malloc.NewHeap(malloc.Options{
+			Name: l.options.Name, Budget: l.options.Budget, HugePages: l.options.HugePages, Debug: heapDebug(l.options.Debug), NoCaches: true,
+		})
 		if !l.heap.CompareAndSwap(nil, h) {
 			closeHeap(h)
 		}
 	}
 	return l.heap.Load().TryAllocUninit(size)
+}
+
+// heapDebug leaves out reports of leaks. The map closes its heap with the entries still in it.
+func heapDebug(d memyard.Debug) memyard.Debug {
+	if report := d.Report; report != nil {
+		d.Report = func(err error) {
+			if !errors.Is(err, memyard.ErrLeak) {
+				report(err)
+			}
+		}
+	}
+	return d
 }
 
 func (l *largeBlocks) free(block []byte) { l.heap.Load().Free(block) }

@@ -3,7 +3,6 @@ package offmap
 import (
 	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/hashtable"
-	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // GetMany prefetches a batch of keys, and then looks each up afresh. So it does not matter what
@@ -17,7 +16,7 @@ const batchSize = hashtable.BatchSize
 // make any call, but must leave keys alone.
 func (m *Bytes) GetMany(keys [][]byte, found func(i int, value []byte)) {
 	m.state().checkRead()
-	isChecked := registry.ChecksAllByDefault()
+	isChecked := m.memory.isChecked()
 	var hashes [batchSize]uint64
 	var hints [batchSize]hashtable.Hint
 	for first := 0; first < len(keys); first += batchSize {
@@ -87,6 +86,9 @@ func (m *Map[K, V]) GetMany(keys []K, found func(i int, value V)) {
 // processor's caches, it is several times as fast as a loop over Get. Like that loop, it
 // reads each key at a different moment. No lock is held while found runs.
 func (m *Concurrent[K, V]) GetMany(keys []K, found func(i int, value V)) {
+	if found == nil {
+		panic(errNilFunc)
+	}
 	if !m.wasMade() {
 		return
 	}

@@ -9,18 +9,18 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/shape"
-	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Map is an off-heap map of types without Go pointers. Keys are equal as with
 // ==, so 0.0 finds -0.0 and a NaN finds nothing. Make one with [New].
 //
-// The map owns copies of its keys and values until Close; one that is dropped
-// without Close never gives its memory back. Get, GetMany, View, All, Len and
-// Stats may run together, and every other call needs the map to itself. A breach of that
-// rule usually panics with [memyard.ErrInvalidArgument]. After Close, Set, Update and
-// Grow return [memyard.ErrClosed], and other calls that reach for entries panic with it.
+// The map owns copies of its keys and values until Close. It lends their memory, so one that is
+// dropped without Close is reported as a leak, and not freed. A copy of the map panics when it is used.
+//
+// Get, GetMany, View, All, Len and Stats may run together, and every other call needs the map
+// to itself. A breach of that rule usually panics with [memyard.ErrInvalidArgument]. After Close,
+// Set, Update and Grow return [memyard.ErrClosed], and other calls that reach for entries panic with it.
 type Map[K comparable, V any] struct {
 	current    state
 	integerKey bool
@@ -49,7 +49,8 @@ func New[K comparable, V any](o Options) *Map[K, V] {
 			memyard.ErrInvalidArgument, size, hashtable.MaxSlotSize))
 	}
 	zero := reflect.Zero(reflect.TypeFor[K]())
-	m := &Map[K, V]{current: idle, hasher: hashtable.NewHasher(), integerKey: zero.CanInt() || zero.CanUint()}
+	m := &Map[K, V]{hasher: hashtable.NewHasher(), integerKey: zero.CanInt() || zero.CanUint()}
+	m.current.open()
 	m.memory.open("offmap.Map", o, hashtable.PageSize[pair[K, V]]())
 	m.table.Init(&m.memory.pool, func(p *pair[K, V], _ int) uint64 { return m.hash(p.key) })
 	return m
@@ -86,7 +87,7 @@ func (m *Map[K, V]) View(key K, use func(value *V)) bool {
 	if p == nil {
 		return false
 	}
-	if registry.ChecksAllByDefault() {
+	if m.memory.isChecked() {
 		m.viewChecked(key, &p.value, use)
 	} else {
 		use(&p.value)
@@ -179,7 +180,7 @@ func (m *Map[K, V]) Grow(n int) error {
 
 // Len returns the number of entries.
 func (m *Map[K, V]) Len() int {
-	if m == nil {
+	if !m.state().wasMade() {
 		return 0
 	}
 	return m.table.Len()
@@ -219,7 +220,7 @@ func (m *Map[K, V]) Trim() {
 // Stats returns the map's figures. Live is the bytes of its keys and values, and
 // Allocs and Frees count the entries that came and went.
 func (m *Map[K, V]) Stats() memyard.Stats {
-	if m == nil || m.memory.large == nil {
+	if !m.state().wasMade() {
 		return memyard.Stats{}
 	}
 	return m.memory.stats(m.counts)
@@ -227,9 +228,9 @@ func (m *Map[K, V]) Stats() memyard.Stats {
 
 // Close gives all memory back to the OS. It may be repeated.
 func (m *Map[K, V]) Close() error {
-	if *m.state() != closed {
+	if m.state().isOpen() {
 		m.Clear()
-		m.current = closed
+		m.current.now = closed
 		m.memory.pool.Account().Close()
 	}
 	return nil

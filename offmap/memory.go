@@ -26,12 +26,16 @@ type Options struct {
 	// some milliseconds for it. It does nothing where the OS has none, or with a
 	// Budget under 32 MiB.
 	HugePages bool
+
+	// Debug turns on checks for this map.
+	Debug memyard.Debug
 }
 
 // memory is all the off-heap memory of one map. Any goroutine may take from it.
 type memory struct {
-	pool  pages.Pool
-	large *largeBlocks // apart, so that it outlives a map that is collected
+	pool       pages.Pool
+	large      *largeBlocks // apart, so that it outlives a map that is collected
+	guardEvery int          // of Options.Debug
 
 	// observe gives the figures for diagnostics, from any goroutine. Only a Concurrent has it.
 	// Other maps belong to one goroutine, and are reported by what they have committed. They
@@ -40,9 +44,10 @@ type memory struct {
 }
 
 func (m *memory) open(kind string, o Options, pageSize int) {
+	m.guardEvery = o.Debug.GuardEvery
 	large, mappings := &largeBlocks{options: o}, new(pages.Mappings)
 	options := account.Options[memory]{
-		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, NotesIdle: true,
+		Kind: kind, Sampler: sampler.New(o.Debug), Name: o.Name, Budget: o.Budget, NotesIdle: true,
 		Trim: func(m *memory) { m.pool.Trim() },
 		Idle: func(m *memory) int64 { return m.pool.IdleSoon() },
 		Finish: func(a *account.Account) {
@@ -106,6 +111,10 @@ func (t *entryCounter) removed(size int) {
 	t.live -= int64(size)
 	t.frees++
 	invariant.NotNegative(t.live, "the live bytes of a map")
+}
+
+func (t *entryCounter) add(other entryCounter) {
+	t.live, t.allocs, t.frees = t.live+other.live, t.allocs+other.allocs, t.frees+other.frees
 }
 
 func (t *entryCounter) removedAll() { t.live, t.frees = 0, t.allocs }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
@@ -116,12 +117,44 @@ func TestRacingWritersStopWithADiagnosis(t *testing.T) {
 
 func TestEveryCallSeesAWriteInProgress(t *testing.T) {
 	b, m := filled(t, 1, 1), filledMap(t, 1)
-	b.current, m.current = writing, writing
-	defer func() { b.current, m.current = idle, idle }()
+	b.current.now, m.current.now = writing, writing
+	defer func() { b.current.now, m.current.now = idle, idle }()
 	for _, use := range []func(){
 		func() { b.Get(nil, nil) }, func() { _ = b.Set(nil, nil) }, func() { b.Delete(nil) }, b.Clear, b.Trim,
 		func() { m.Get(1) }, func() { _ = m.Set(1, 1) }, func() { m.Delete(1) }, m.Clear, m.Trim,
 	} {
 		testkit.PanicsWith(t, memyard.ErrInvalidArgument, use)
 	}
+}
+
+func TestACopyOfABytesOrAMapPanics(t *testing.T) {
+	b, m := testkit.CopyOf(filled(t, 1, 8)), testkit.CopyOf(filledMap(t, 1))
+	for _, call := range []func(){
+		func() { b.Get(nil, nil) }, func() { _ = b.Set(nil, nil) }, func() { b.Len() }, func() { b.Stats() }, func() { _ = b.Close() }, b.Trim,
+		func() { m.Get(1) }, func() { _ = m.Set(1, 1) }, func() { m.Len() }, func() { m.Stats() }, func() { _ = m.Close() }, m.Clear,
+		func() { ValuesOf[int](b).Get(nil) },
+	} {
+		testkit.WantError(t, testkit.PanicsWith(t, memyard.ErrInvalidArgument, call), memyard.ErrInvalidArgument, "copied")
+	}
+}
+
+func TestDebugChecksWhatOneMapLends(t *testing.T) {
+	if !vmem.CanMakeReadOnly {
+		t.Skip("no guard pages here")
+	}
+	if testkit.IsChild(t) {
+		m := NewBytes(Options{Debug: memyard.Debug{GuardEvery: 1}})
+		defer m.Close()
+		must(t, m.Set(nil, []byte("value")))
+		var kept []byte
+		m.View(nil, func(value []byte) { kept = value }) //memvet:ignore the misuse under test
+		t.Log(string(kept))
+	} else if out, err := testkit.RunChild(t); err == nil || !strings.Contains(out, "fault") {
+		t.Errorf("a use after the callback gave %v and\n%s", err, out)
+	}
+}
+
+func TestEntriesThatCloseFreesAreNoLeak(t *testing.T) {
+	m := NewBytes(Options{Debug: memyard.Debug{TrackLeaks: true, Report: func(err error) { t.Error(err) }}})
+	must(t, errors.Join(m.Set(keyOf(1), nil), m.Set(keyOf(2), make([]byte, 10_000)), m.Close()))
 }

@@ -1,6 +1,8 @@
 package offmap
 
 import (
+	"bytes"
+
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/engine/pages"
@@ -30,6 +32,13 @@ func (s *shard) appendValue(dst []byte, hash uint64, key []byte) ([]byte, bool) 
 	dst = append(dst, value...)
 	s.lock.RUnlock(ticket)
 	return dst, link != nil
+}
+
+// has reports whether key has just this value.
+func (s *shard) has(hash uint64, key, value []byte) bool {
+	defer s.lock.RUnlock(s.lock.RLock())
+	link, stored := s.store.find(hash, key)
+	return link != nil && bytes.Equal(stored, value)
 }
 
 func (s *shard) set(hash uint64, key, value []byte) error {

@@ -27,7 +27,7 @@ type shardSet struct {
 	shards []shard // a power of two
 	memory memory
 
-	resetting invariant.Mutex[invariant.MapReset] // keeps Close from ending the account under a Clear
+	resetting invariant.Mutex[invariant.MapReset] // keeps Clear and Close from unmapping under each other, or under setAll
 }
 
 func newShardSet(o Options) *shardSet {
@@ -49,10 +49,10 @@ func (set *shardSet) locate(key []byte) (s *shard, hash uint64) {
 	return set.shardOf(hash), hash
 }
 
-// shardOf chooses by bits of the hash that a shard's table does not use.
-func (set *shardSet) shardOf(hash uint64) *shard {
-	return &set.shards[int(hash>>8)&(len(set.shards)-1)]
-}
+// shardIndex chooses by bits of the hash that a shard's table does not use.
+func (set *shardSet) shardIndex(hash uint64) int { return int(hash>>8) & (len(set.shards) - 1) }
+
+func (set *shardSet) shardOf(hash uint64) *shard { return &set.shards[set.shardIndex(hash)] }
 
 // walk calls visit with a copy of each entry, and no lock held, until it returns false.
 // It returns errClosed if the map was closed before it was done.
@@ -91,7 +91,8 @@ func (set *shardSet) isClosed() bool {
 func (set *shardSet) count() (entries int, sum entryCounter) {
 	for i := range set.shards {
 		n, t := set.shards[i].count()
-		entries, sum = entries+n, entryCounter{sum.live + t.live, sum.allocs + t.allocs, sum.frees + t.frees}
+		entries += n
+		sum.add(t)
 	}
 	return entries, sum
 }
@@ -133,10 +134,8 @@ func (set *shardSet) reset(closing bool) {
 
 // empty holds every shard's lock at once, because the shards share their memory.
 func (set *shardSet) empty(closing bool) detached {
-	for i := range set.shards {
-		set.shards[i].lock.Lock()
-		defer set.shards[i].lock.Unlock()
-	}
+	set.lockAll()
+	defer set.unlockAll()
 	for i := range set.shards {
 		s := &set.shards[i]
 		s.version++
@@ -145,4 +144,16 @@ func (set *shardSet) empty(closing bool) detached {
 		s.keys.Revoke(keylock.AnyKey)
 	}
 	return set.memory.detach()
+}
+
+func (set *shardSet) lockAll() {
+	for i := range set.shards {
+		set.shards[i].lock.Lock()
+	}
+}
+
+func (set *shardSet) unlockAll() {
+	for i := range set.shards {
+		set.shards[i].lock.Unlock()
+	}
 }

@@ -43,7 +43,7 @@ func (s *shard) commit(u *update, value []byte, keep bool) (err error) {
 	case s.isClosed:
 		err = errClosed
 	case !u.lock.IsHeld():
-		// The Update began first, so it counts as having come just before the Clear.
+		// The Update began first, so it counts as having come just before the Clear or Restore.
 	case !keep:
 		s.remove(u.hash, u.lock.Key())
 	case !s.overwriteFound(u, value):

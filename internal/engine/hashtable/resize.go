@@ -149,6 +149,14 @@ func (t *Table[S]) after(position uint64) uint64 {
 	return last + 1
 }
 
+// Free empties the table and gives its pages back.
+func (t *Table[S]) Free() {
+	for i := 0; i < len(t.directory); i += 1 << (t.depth - t.directory[i].depth) {
+		t.pool.Give(t.directory[i].ref())
+	}
+	t.Reset()
+}
+
 // Reset empties the table without giving back its pages, for an owner that
 // resets the pool.
 func (t *Table[S]) Reset() {

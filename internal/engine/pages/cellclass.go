@@ -1,5 +1,7 @@
 package pages
 
+import "math/bits"
+
 const (
 	// CellPageSize is the size of the pages that a CellStore needs.
 	CellPageSize = 8 << 10
@@ -37,3 +39,19 @@ func classOf(size int) uint8 { return classBySize[uint(size+CellAlign-1)/CellAli
 // SameClass reports whether cells for both sizes are alike. The first must be at
 // most MaxCellSize.
 func SameClass(size, other int) bool { return other <= MaxCellSize && classOf(size) == classOf(other) }
+
+// A CellBound adds up the most memory that a store's pages take for some new cells.
+type CellBound struct {
+	bytes   int64
+	classes uint64 // a bit for each, which may have a page that is partly filled
+}
+
+// Add counts a cell of at least size bytes.
+func (b *CellBound) Add(size int) {
+	class := classOf(size)
+	b.bytes += CellPageSize/int64(classes[class].perPage) + 1
+	b.classes |= 1 << class
+}
+
+// Bytes returns the sum.
+func (b *CellBound) Bytes() int64 { return b.bytes + int64(bits.OnesCount64(b.classes))*CellPageSize }

@@ -122,6 +122,22 @@ func (s *CellStore) givePage(page Ref, h *pageHeader) {
 	s.pool.Give(page)
 }
 
+// Adopt takes over the cells of another store of the same pool, which has no deadlines and must
+// not be used again. It needs no memory.
+func (s *CellStore) Adopt(other *CellStore) {
+	for class, list := range other.lists {
+		for page := list.first; page != 0; {
+			h := s.header(page)
+			next := h.next
+			s.list(page, h)
+			page = next
+		}
+		if list.free > 0 {
+			s.countFree(uint8(class), list.free)
+		}
+	}
+}
+
 // Compact moves the cells out of one page and gives that to the pool, if it can.
 func (s *CellStore) Compact() {
 	if s.compactable == 0 {
