@@ -31,7 +31,7 @@ func serve(ctx context.Context, out io.Writer, path string, tokens []string) err
 	}
 	defer logins.Close()
 	if err := logins.Restore(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		log.Println("starting cold:", err) // as after a change to the type login
 	}
 	for _, token := range tokens {
 		l, err := logins.GetOrLoad(ctx, token, queryDatabase)
