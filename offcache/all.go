@@ -6,7 +6,6 @@ import (
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
-	"github.com/memyard/memyard/internal/sys/readlock"
 )
 
 // All returns the entries that have not expired, in no set order, and does not
@@ -14,10 +13,9 @@ import (
 //
 // No lock is held while the loop's body runs, so it and other goroutines may use
 // the cache. A key that is there throughout is seen exactly once, and one that is
-// added or removed meanwhile at most once. The loop panics with [memyard.ErrClosed]
-// if the cache is or gets closed, since what it has seen is then incomplete.
+// added or removed meanwhile at most once.
 func (c *Cache) All() iter.Seq2[[]byte, []byte] {
-	c.mustBeMade()
+	c = c.orClosed()
 	return func(yield func(key, value []byte) bool) {
 		var hashes []uint64
 		var copies notices
@@ -37,24 +35,14 @@ func (c *Cache) All() iter.Seq2[[]byte, []byte] {
 	}
 }
 
-// lockOpen locks s for reading, or panics if the cache is closed.
-func (s *shard) lockOpen() readlock.Ticket {
-	ticket := s.mu.RLock()
-	if s.isClosed {
-		s.mu.RUnlock(ticket)
-		panic(errClosed)
-	}
-	return ticket
-}
-
 func (s *shard) listHashes(buffer []uint64, round *hashtable.Round) (hashes []uint64, more bool) {
-	defer s.mu.RUnlock(s.lockOpen())
+	defer s.mu.RUnlock(s.mu.RLock())
 	return hashtable.StepHashes(&s.table, round, buffer)
 }
 
 // copyEntries adds the unexpired entries that have this hash.
 func (s *shard) copyEntries(copies *notices, hash uint64) {
-	ticket := s.lockOpen()
+	ticket := s.mu.RLock()
 	s.eachWithHash(hash, func(_ pages.Ref, e *entry) {
 		if !s.isExpired(e) {
 			copies.add(s, e, 0)

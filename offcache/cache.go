@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"math/bits"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
 
-	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/keylock"
@@ -33,21 +33,24 @@ const (
 // stay within its limit. Make one with [New].
 //
 // It owns copies of its keys and values, and gives out only copies. Any goroutine
-// may call any method. A cache that is dropped without Close never gives its
-// memory back. After Close, reads and Delete find nothing, calls that return an error
-// return [memyard.ErrClosed], and Clear and All panic with it.
+// may call any method. A cache that is dropped without Close is freed by the collector.
+// A closed cache is empty, and its calls that return an error return [memyard.ErrClosed].
+// A nil or zero Cache is closed. A copy of a Cache panics when it is used.
 type Cache struct {
-	hasher       hashtable.Hasher
-	shards       []shard       // a power of two
-	readCounters []readCounter // a power of two
-	onEvict      atomic.Pointer[func(key, value []byte, why Reason)]
-	made         time.Time
-	defaultTTL   time.Duration
-	maxBytes     atomic.Int64
-	maxEntry     atomic.Int64
-	serialFrom   atomic.Int64 // entries above this size are written one at a time
-	pool         pages.Pool
-	_            [cacheLine]byte
+	self           *Cache // tells a copy from the original
+	hasher         hashtable.Hasher
+	shards         []shard       // a power of two
+	readCounters   []readCounter // a power of two
+	onEvict        atomic.Pointer[func(key, value []byte, why Reason)]
+	made           time.Time
+	defaultTTL     time.Duration
+	retryLoadAfter time.Duration
+	guardEvery     int // of Options.Debug
+	maxBytes       atomic.Int64
+	maxEntry       atomic.Int64
+	serialFrom     atomic.Int64 // entries above this size are written one at a time
+	pool           pages.Pool
+	_              [cacheLine]byte
 
 	soonest   atomic.Int64 // no entry expires before this time
 	era       era
@@ -55,6 +58,8 @@ type Cache struct {
 	nextShard atomic.Uint32 // the shard to ask for room next
 
 	isShrinkWaiting atomic.Bool // slow writes have kept memory that shrink was asked for
+
+	backlog backlog
 
 	lifetime    context.Context // ends at Close, and the loads' contexts with it
 	endLifetime context.CancelFunc
@@ -76,7 +81,9 @@ func newCache(kind string, o Options) (*Cache, error) {
 	c := &Cache{
 		hasher: hashtable.NewHasher(), shards: make([]shard, 1<<bits.Len64(uint64(wanted)>>1)),
 		readCounters: newReadCounters(usable), made: time.Now(), defaultTTL: cmp.Or(o.DefaultTTL, Forever),
+		retryLoadAfter: cmp.Or(o.RetryLoadAfter, defaultRetryLoadAfter), guardEvery: o.Debug.GuardEvery,
 	}
+	c.self = c
 	if o.OnEvict != nil {
 		c.onEvict.Store(&o.OnEvict)
 	}
@@ -86,13 +93,15 @@ func newCache(kind string, o Options) (*Cache, error) {
 	for i := range c.shards {
 		c.shards[i].init(c, o.Policy)
 	}
+	mappings := new(pages.Mappings)
 	a := account.Open(c, account.Options[Cache]{
-		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
-		Stats: (*Cache).Stats, Evict: (*Cache).evictForOther,
+		Kind: kind, Sampler: sampler.New(o.Debug), Name: o.Name, Budget: o.Budget,
+		Stats: (*Cache).Stats, Evict: (*Cache).evictForOther, Abandoned: mappings.Free,
 		Trim: func(c *Cache) { c.pool.Trim() }, Idle: func(c *Cache) int64 { return c.pool.Idle() }, NotesIdle: true,
 		Finish: func(a *account.Account) {
 			c.pool.Init(a, pages.Options{
 				PageSize: pages.CellPageSize, HugePages: o.HugePages, HugeWhenLarge: true, Limit: c.pageLimit(), ForCache: true,
+				Mappings: mappings,
 			})
 		},
 	})
@@ -108,12 +117,30 @@ func (c *Cache) fixedBytes() int64 {
 	return int64(unsafe.Sizeof(*c)) + int64(len(c.shards))*int64(unsafe.Sizeof(shard{})) + int64(len(c.readCounters))*int64(unsafe.Sizeof(readCounter{}))
 }
 
-func (c *Cache) isMade() bool { return c != nil && len(c.shards) > 0 }
-
-func (c *Cache) mustBeMade() {
-	if !c.isMade() {
-		panic(errNotMade)
+// orClosed returns the cache that a call on c acts on. Each exported method begins with it.
+func (c *Cache) orClosed() *Cache {
+	if c != nil && c.self == c {
+		return c
 	}
+	return c.standIn()
+}
+
+func (c *Cache) standIn() *Cache {
+	if c != nil && c.self != nil {
+		panic(errCopied)
+	}
+	closedCache.once.Do(func() {
+		closedCache.Cache, _ = New(Options{MaxBytes: leastMaxBytes}) // nothing can refuse these
+		_ = closedCache.Close()
+		closedCache.setBounds(0, nil)
+	})
+	return closedCache.Cache
+}
+
+// closedCache stands in for every nil or zero cache.
+var closedCache struct {
+	once sync.Once
+	*Cache
 }
 
 func (c *Cache) shardOf(hash uint64) *shard {
@@ -121,7 +148,6 @@ func (c *Cache) shardOf(hash uint64) *shard {
 }
 
 func (c *Cache) locate(key []byte) (hash uint64, s *shard) {
-	c.mustBeMade()
 	hash = c.hasher.Bytes(key)
 	return hash, c.shardOf(hash)
 }
@@ -129,7 +155,7 @@ func (c *Cache) locate(key []byte) (hash uint64, s *shard) {
 // Trim removes expired entries, packs the others and gives all idle memory back
 // to the OS. Without it, the memory of deleted entries is kept for new ones.
 func (c *Cache) Trim() {
-	c.mustBeMade()
+	c = c.orClosed()
 	for i := range c.shards {
 		c.shards[i].trim()
 	}
@@ -139,16 +165,13 @@ func (c *Cache) Trim() {
 // Clear removes every entry, without OnEvict, and gives their memory back to the OS.
 // The results of loads and updates that are running are not stored.
 func (c *Cache) Clear() {
-	c.mustBeMade()
-	if wasOpen := c.reset(false); !wasOpen {
-		panic(errClosed)
-	}
+	c.orClosed().reset(false)
 }
 
 // Close gives all memory back to the OS, without OnEvict, and cancels the contexts of
 // the loads that are running. It may be repeated, and may race with any call.
 func (c *Cache) Close() error {
-	if c.isMade() && c.reset(true) {
+	if c = c.orClosed(); c.reset(true) {
 		c.endLifetime()
 		c.pool.Account().Close() // which reads Stats, so no shard may be locked
 	}
@@ -178,7 +201,7 @@ func (c *Cache) detach(closing bool) pages.Detached {
 		s.isClosed = closing
 		s.reset()
 		s.keys.Revoke(keylock.AnyKey)
-		s.loads = nil
+		s.misses = nil
 	}
 	return c.pool.Detach()
 }

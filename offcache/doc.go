@@ -22,8 +22,8 @@
 // # What goes first
 //
 // Expired entries go before any live one. Each shard keeps its pages in order of their
-// earliest expiry, and the cache knows the earliest of all. No goroutine runs in the
-// background: writes do the sweeping.
+// earliest expiry, and the cache knows the earliest of all. No goroutine sweeps in the
+// background: writes do that.
 //
 // The default policy is S3-FIFO. A new entry waits in a probation queue with a
 // tenth of the bytes, and joins the main queue only if it is used meanwhile, or
@@ -46,5 +46,6 @@
 // entry, which it then keeps from other owners.
 //
 // Update and GetOrLoad run the user's function with no lock held. Other writers of the key
-// wait for an Update. They do not wait for a load, whose result is then not stored.
+// wait for an Update. They do not wait for a load, whose result is then not stored. A load that
+// seems stuck gets another beside it.
 package offcache

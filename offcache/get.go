@@ -4,7 +4,7 @@ import "time"
 
 // Get appends the value of key to dst, and reports whether there is one.
 func (c *Cache) Get(dst, key []byte) ([]byte, bool) {
-	c.mustBeMade()
+	c = c.orClosed()
 	hash := c.hasher.Bytes(key)
 	dst, found := c.shardOf(hash).read(dst, hash, key)
 	if t := c.readCounter(); found {
@@ -48,6 +48,7 @@ func (s *shard) removeExpired(hash uint64, key []byte) {
 // TTL returns the lifetime that key has left, which is [Forever] if it does not expire,
 // and reports whether the key is there. It does not count as a use.
 func (c *Cache) TTL(key []byte) (time.Duration, bool) {
+	c = c.orClosed()
 	hash, s := c.locate(key)
 	var expiry time.Duration
 	ticket := s.mu.RLock()

@@ -42,14 +42,14 @@ func (c *Cache) pageLimit() int64 {
 
 // MaxBytes returns the limit, from the options or from the last [Cache.SetMaxBytes].
 func (c *Cache) MaxBytes() int64 {
-	c.mustBeMade()
+	c = c.orClosed()
 	return c.maxBytes.Load()
 }
 
 // MaxEntryBytes returns the most that a key and its value may take together:
 // half of MaxBytes, or of the Budget's limit if that is less.
 func (c *Cache) MaxEntryBytes() int64 {
-	c.mustBeMade()
+	c = c.orClosed()
 	return c.maxEntry.Load()
 }
 
@@ -60,7 +60,7 @@ func (c *Cache) MaxEntryBytes() int64 {
 // The number of shards stays as New chose it. So make the cache with the largest limit
 // that it will have, and lower that.
 func (c *Cache) SetMaxBytes(maxBytes int64) error {
-	c.mustBeMade()
+	c = c.orClosed()
 	if err := checkMaxBytes(maxBytes); err != nil {
 		return err
 	}
@@ -91,15 +91,12 @@ func (c *Cache) SetMaxBytes(maxBytes int64) error {
 	}
 }
 
-// evictForOther is the account's Evict hook. The owner that asks may hold any lock of
-// the user's, so OnEvict runs on another goroutine.
+// evictForOther is the account's Evict hook.
 func (c *Cache) evictForOther(n int64) (freed int64, busy bool) {
 	var ev evictionState
 	freed = c.shrink(n, &ev)
 	c.pool.AskAgain() // the budget counts a cache as busy only while it keeps asking
-	if ev.notices.first != nil {
-		go c.deliver(new(ev.notices))
-	}
+	c.deliverLater(&ev.notices)
 	return freed, freed < n && c.pool.Committed() > 0
 }
 

@@ -111,6 +111,15 @@ func TestOneLoadServesAll(t *testing.T) {
 			t.Error("the load that nobody wanted was not cancelled")
 		}
 	})
+	withSlowSource(t, "even with a lifetime that has just passed", func(t *testing.T, s *slowSource) {
+		first, second := s.ask(t.Context()), s.ask(t.Context())
+		s.finish("v", -time.Millisecond, nil)
+		expectAnswer(t, first, "v", nil)
+		expectAnswer(t, second, "v", nil)
+		if s.expect(t, 1, ""); s.cache.Len() != 0 {
+			t.Error("the value was stored")
+		}
+	})
 	withSlowSource(t, "even with a value that does not fit", func(t *testing.T, s *slowSource) {
 		first, large := s.ask(t.Context()), string(make([]byte, 1<<20))
 		if s.finish(large, 0, nil); (<-first).value != large {
@@ -126,10 +135,9 @@ func TestFailedLoadIsNotCachedAndStrandsNobody(t *testing.T) {
 		want   error
 		panics bool
 	}{
-		"error":        {end: func() ([]byte, time.Duration, error) { return []byte("x"), 0, errTest }, want: errTest},
-		"bad lifetime": {end: func() ([]byte, time.Duration, error) { return []byte("x"), -1, nil }, want: memyard.ErrInvalidArgument},
-		"panic":        {end: func() ([]byte, time.Duration, error) { panic(errTest) }, want: errTest, panics: true},
-		"Goexit":       {end: func() (_ []byte, _ time.Duration, _ error) { runtime.Goexit(); return }, want: errLoadExited},
+		"error":  {end: func() ([]byte, time.Duration, error) { return []byte("x"), 0, errTest }, want: errTest},
+		"panic":  {end: func() ([]byte, time.Duration, error) { panic(errTest) }, want: errTest, panics: true},
+		"Goexit": {end: func() (_ []byte, _ time.Duration, _ error) { runtime.Goexit(); return }, want: errLoadExited},
 	} {
 		withSlowSource(t, name, func(t *testing.T, s *slowSource) {
 			first, second := s.ask(t.Context()), s.ask(t.Context())

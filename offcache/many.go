@@ -3,7 +3,6 @@ package offcache
 import (
 	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/hashtable"
-	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 const batchKeys = hashtable.BatchSize
@@ -15,11 +14,11 @@ const batchKeys = hashtable.BatchSize
 // The value is a copy that is good until found returns. No lock is held meanwhile, so found
 // may use the cache.
 func (c *Cache) GetMany(keys [][]byte, found func(i int, value []byte)) {
-	c.mustBeMade()
+	c = c.orClosed()
 	if found == nil {
 		panic(errNilFunc)
 	}
-	if !registry.ChecksAllByDefault() {
+	if !c.isChecked() {
 		c.getMany(keys, found)
 		return
 	}
@@ -84,6 +83,9 @@ func (c *Typed[K, V]) GetMany(keys []K, found func(i int, value V)) {
 	cache := c.bytes()
 	if found == nil {
 		panic(errNilFunc)
+	}
+	if cache == nil {
+		return
 	}
 	var encoded [batchKeys][]byte
 	var indexes [batchKeys]int // among the caller's keys

@@ -206,9 +206,6 @@ func TestCloseMayRaceWithSet(t *testing.T) {
 	if _, ok := c.Get(nil, keyOf(0)); ok || c.Delete(keyOf(0)) {
 		t.Error("a closed cache has an entry")
 	}
-	for _, use := range []func(){c.Clear, func() { c.All()(nil) }} {
-		testkit.PanicsWith(t, memyard.ErrClosed, use)
-	}
 }
 
 // Past 32 MiB a write may add a huge page, with no lock held.

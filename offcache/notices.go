@@ -8,6 +8,8 @@ type notices struct {
 	bodies []byte
 	list   []notice
 	next   *notices // in a noticeList
+
+	visited, visitedBytes int // how far drain has come
 }
 
 type notice struct {
@@ -33,25 +35,32 @@ func (n *notices) add(s *shard, e *entry, why Reason) {
 	n.list = append(n.list, notice{keyLen, valueLen, why})
 }
 
-// drain empties n into visit, and reports false if that stopped it.
+// drain empties n into visit, and reports false if that stopped it. After a panic, another
+// drain goes on with the next notice.
 func (n *notices) drain(visit func(key, value []byte, why Reason) bool) bool {
-	bodies, list := n.bodies, n.list
-	n.bodies, n.list = n.bodies[:0], n.list[:0]
-	for _, x := range list {
+	for n.visited < len(n.list) {
+		x, body := n.list[n.visited], n.bodies[n.visitedBytes:]
 		end := x.keyLen + x.valueLen
-		if !visit(bodies[:x.keyLen:x.keyLen], bodies[x.keyLen:end:end], x.why) {
+		n.visited, n.visitedBytes = n.visited+1, n.visitedBytes+end
+		if !visit(body[:x.keyLen:x.keyLen], body[x.keyLen:end:end], x.why) {
 			return false
 		}
-		bodies = bodies[end:]
 	}
+	n.bodies, n.list, n.visited, n.visitedBytes = n.bodies[:0], n.list[:0], 0, 0
 	return true
 }
 
+// size is what the entries took in the cache, at the least.
+func (n *notices) size() int { return len(n.bodies) + len(n.list)*headerSize }
+
 // A noticeList holds all that one call has removed, in order. Each hold of a lock adds
 // its own notices, so that no buffer grows large while a lock is held.
-type noticeList struct{ first, last *notices }
+type noticeList struct {
+	first, last  *notices
+	backlogShare int // how many bytes of the backlog the call must deliver too
+}
 
-func (l *noticeList) add(n *notices) {
+func (l *noticeList) push(n *notices) {
 	if l.first == nil {
 		l.first = n
 	} else {
@@ -60,24 +69,38 @@ func (l *noticeList) add(n *notices) {
 	l.last = n
 }
 
+func (l *noticeList) pop() *notices {
+	n := l.first
+	if l.first, n.next = n.next, nil; l.first == nil {
+		l.last = nil
+	}
+	return n
+}
+
 // deliver empties the list into OnEvict. The caller holds the lock of no shard and no key.
 func (c *Cache) deliver(l *noticeList) {
-	if l.first != nil {
+	if l.first != nil || l.backlogShare > 0 {
 		c.deliverAll(l)
 	}
 }
 
 func (c *Cache) deliverAll(l *noticeList) {
-	n, onEvict := l.first, c.onEvict.Load()
-	for *l = (noticeList{}); n != nil; {
-		n.drain(func(key, value []byte, why Reason) bool {
+	if c.notify(l); l.backlogShare > 0 {
+		c.deliverBacklog(l.backlogShare)
+	}
+}
+
+// notify calls OnEvict for each notice. If that panics, the rest go to the backlog.
+func (c *Cache) notify(l *noticeList) {
+	defer c.deliverLater(l)
+	for onEvict := c.onEvict.Load(); l.first != nil; {
+		l.first.drain(func(key, value []byte, why Reason) bool {
 			return onEvict == nil || c.lend(key, value, func(key, value []byte) bool {
 				(*onEvict)(key, value, why)
 				return true
 			})
 		})
-		done := n
-		if n, done.next = n.next, nil; cap(done.bodies) <= mostPooledBytes {
+		if done := l.pop(); cap(done.bodies) <= mostPooledBytes {
 			spareNotices.Put(done)
 		}
 	}

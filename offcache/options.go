@@ -13,8 +13,8 @@ import (
 var ErrTooLarge = errors.New("entry too large")
 
 var (
-	errClosed  = fmt.Errorf("offcache: %w; make a new cache", memyard.ErrClosed)
-	errNotMade = fmt.Errorf("offcache: %w: the cache is nil or a zero value; make it with New or NewTyped", memyard.ErrInvalidArgument)
+	errClosed  = fmt.Errorf("offcache: %w (or of a nil or zero cache); make one with New or NewTyped", memyard.ErrClosed)
+	errCopied  = fmt.Errorf("offcache: %w: the Cache was copied by value; keep the pointer that New returned", memyard.ErrInvalidArgument)
 	errNilFunc = fmt.Errorf("offcache: %w: the function is nil; pass one", memyard.ErrInvalidArgument)
 )
 
@@ -49,18 +49,33 @@ type Options struct {
 	// OnEvict, if set, is called once for each entry that leaves, except through
 	// Clear and Close. The goroutine whose call removed the entry runs it before
 	// that call returns, with no lock held, so it may use the cache and may run
-	// on several goroutines at once. For entries that go because another owner
-	// needs the Budget, it runs soon afterwards on a goroutine of its own.
+	// on several goroutines at once.
+	//
+	// For entries that go because another owner needs the Budget, it runs soon
+	// afterwards on a goroutine of the cache's, where a panic goes to the report hook.
+	// If that goroutine falls behind, writes run it for those entries too.
 	//
 	// The slices are good until it returns. They are copies on the Go heap,
 	// outside MaxBytes, of all that the one call removed. In a Typed they are the
 	// encoded key and value; [Typed.OnEvict] gives them decoded.
 	OnEvict func(key, value []byte, why Reason)
+
+	// RetryLoadAfter is how long a load may run before [Cache.GetOrLoad] starts another
+	// caller's load beside it, by default 15 seconds. A call with no deadline returns
+	// [context.DeadlineExceeded] after waiting this long if it came that late, or is inside
+	// an Update that others wait for. Raise it for loads that are slower, up to [Forever].
+	RetryLoadAfter time.Duration
+
+	// Debug turns on checks for this cache.
+	Debug memyard.Debug
 }
 
 func (o Options) check() error {
 	if o.Policy > LRU {
 		return fmt.Errorf("offcache: %w: there is no policy %d", memyard.ErrInvalidArgument, o.Policy)
+	}
+	if o.RetryLoadAfter < 0 {
+		return fmt.Errorf("offcache: %w: RetryLoadAfter is %v, which is negative", memyard.ErrInvalidArgument, o.RetryLoadAfter)
 	}
 	if err := checkTTL(o.DefaultTTL); err != nil {
 		return err

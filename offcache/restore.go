@@ -7,22 +7,24 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/entrycodec"
+	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/engine/savefile"
+	"github.com/memyard/memyard/internal/owner/budget"
 )
 
 var errCacheFull = errors.New("the cache is full")
 
 // Restore adds the entries of a file that [Cache.Save] wrote. Each keeps its deadline, by
 // the wall clock, and those that have expired meanwhile are left out. It takes the hottest
-// first and stops when the cache is full, so it evicts nothing. A key that the cache
-// already has keeps its value. Other calls may go on meanwhile.
+// first and stops when the cache or its Budget is full, so no cache evicts. A key that the
+// cache already has keeps its value. Other calls may go on meanwhile.
 //
 // It checks the whole file before it adds anything. The errors are [io/fs.ErrNotExist],
 // [memyard.ErrBadFile], [memyard.ErrTypeChanged] and those of reading a file.
 func (c *Cache) Restore(path string) error { return c.restore(path, bytesFormat()) }
 
 func (c *Cache) restore(path string, format fileFormat) error {
-	c.mustBeMade()
+	c = c.orClosed()
 	if c.lifetime.Err() != nil {
 		return errClosed
 	}
@@ -38,11 +40,12 @@ func (c *Cache) restore(path string, format fileFormat) error {
 }
 
 type restorer struct {
-	cache  *Cache
-	format fileFormat
-	file   *savefile.Reader
-	data   []byte // the block that was last read
-	value  entrycodec.Buffer
+	cache      *Cache
+	format     fileFormat
+	file       *savefile.Reader
+	data       []byte // the block that was last read
+	value      entrycodec.Buffer
+	hasTrimmed bool
 }
 
 func (r *restorer) run() error {
@@ -104,7 +107,11 @@ func (r *restorer) add(e *savedEntry, heat uint8, wall time.Time) (err error) {
 		return r.file.Damaged(err)
 	}
 	var ev evictionState
-	_, err = c.store(&w, &ev)
+	if _, err = c.store(&w, &ev); errors.Is(err, pages.ErrMustReclaim) && !r.hasTrimmed {
+		r.hasTrimmed = true
+		budget.TrimAll() // idle memory is all that a restore may take from others
+		_, err = c.store(&w, &ev)
+	}
 	c.deliver(&ev.notices)
 	switch {
 	case err == nil || errors.Is(err, memyard.ErrClosed):

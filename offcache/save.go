@@ -27,7 +27,9 @@ const blockBytes = 64 << 10
 func (c *Cache) Save(path string) error { return c.save(path, bytesFormat()) }
 
 func (c *Cache) save(path string, format fileFormat) error {
-	c.mustBeMade()
+	if c = c.orClosed(); c.lifetime.Err() != nil {
+		return errClosed
+	}
 	err := savefile.WriteFile(path, fileHeader(format), func(file *savefile.Writer) error {
 		v := &saver{format: format, file: file}
 		for i := range c.shards {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,6 +22,7 @@ import (
 	"github.com/memyard/memyard/internal/engine/savefile"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/offmap"
 )
 
 var rewriteGolden = flag.Bool("rewrite-golden", false, "write the golden file, which a released format must never need")
@@ -189,5 +192,50 @@ func TestSaveAndRestoreTakeLittleGoMemory(t *testing.T) {
 	must(t, c.Restore(path))
 	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 8<<20 || c.Stats().Live < 28<<20 {
 		t.Errorf("%d bytes were allocated for %+v", after.TotalAlloc-before.TotalAlloc, c.Stats())
+	}
+}
+
+func TestRestoreTakesOnlyIdleMemoryFromItsBudget(t *testing.T) {
+	for _, size := range []int{1000, 100_000} {
+		t.Run(strconv.Itoa(size), func(t *testing.T) {
+			budget, path := memyard.NewBudget(16<<20), tempPath(t)
+			source := open(t, Options{MaxBytes: 32 << 20})
+			other, restored := open(t, Options{MaxBytes: 16 << 20, Budget: budget}), open(t, Options{MaxBytes: 16 << 20, Budget: budget})
+			setRange(t, source, 0, 12<<20/size, size)
+			must(t, source.Save(path))
+			setRange(t, other, 0, 1500, 10_000)
+			for id := range 300 {
+				other.Delete(keyOf(id))
+			}
+			must(t, restored.Restore(path))
+			if live := restored.Stats().Live; other.Len() != 1200 || live < 3<<20 {
+				t.Errorf("with values of %d bytes, the other cache has %d entries and the restored one %d bytes", size, other.Len(), live)
+			}
+			must(t, errors.Join(source.Close(), other.Close(), restored.Close()))
+		})
+	}
+}
+
+func TestAMapsRestoreThatFailsEvictsNothing(t *testing.T) {
+	for _, size := range []int{8, 300, 1500, 3000, 40_000} {
+		source, path := offmap.NewConcurrent[int, string](offmap.Options{}), tempPath(t)
+		for key := range 2 << 20 / (size + 30) {
+			must(t, source.Set(key, strings.Repeat("x", size)))
+		}
+		must(t, errors.Join(source.Save(path), source.Close()))
+		// Each limit is tried until one is enough.
+		for limit, isRestored := int64(2<<20), false; !isRestored; limit += 128 << 10 {
+			budget := memyard.NewBudget(limit)
+			c, err := New(Options{MaxBytes: 8 << 20, Budget: budget})
+			must(t, err)
+			m := offmap.NewConcurrent[int, string](offmap.Options{Budget: budget})
+			setRange(t, c, 0, 1000, 1000)
+			must(t, m.Set(-1, ""))
+			err = m.Restore(path)
+			if isRestored = err == nil; !isRestored && (!errors.Is(err, memyard.ErrOutOfMemory) || c.Len() != 1000 || m.Len() != 1) || limit > 6<<20 {
+				t.Fatalf("values of %d bytes in %d gave %v, and left the cache %d entries and the map %d", size, limit, err, c.Len(), m.Len())
+			}
+			must(t, errors.Join(c.Close(), m.Close()))
+		}
 	}
 }

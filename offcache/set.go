@@ -28,7 +28,7 @@ func (c *Cache) SetIfAbsent(key, value []byte, ttl time.Duration) (bool, error) 
 }
 
 func (c *Cache) set(key, value []byte, ttl time.Duration, ifAbsent bool) (bool, error) {
-	c.mustBeMade()
+	c = c.orClosed()
 	if ttl < 0 {
 		return false, checkTTL(ttl)
 	}
@@ -46,9 +46,10 @@ func (c *Cache) set(key, value []byte, ttl time.Duration, ifAbsent bool) (bool, 
 // Delete removes key and reports whether it was there and had not expired. If the key is
 // being loaded, the result will not be stored.
 func (c *Cache) Delete(key []byte) bool {
+	c = c.orClosed()
 	hash, s := c.locate(key)
 	s.lockForWrite(key)
-	s.forgetLoad(key)
+	s.forgetMiss(key)
 	ref, e := s.find(hash, key)
 	deleted := e != nil && s.remove(ref, Deleted) == Deleted
 	s.unlock()

@@ -30,7 +30,7 @@ type shard struct {
 	notices                *notices // for OnEvict, once the lock is released
 
 	keys       keylock.Table    // of running Updates
-	loads      map[string]*load // whose results may still be stored; a write of the key removes its load
+	misses     map[string]*miss // whose loads may still store a value; a write of the key removes its miss
 	slowWrites invariant.Mutex[invariant.CacheSlowWrite]
 	ghosts     ghosts
 	soonest    atomic.Int64 // no entry expires before this time; others read it without the lock
@@ -67,7 +67,7 @@ func (s *shard) unlock() {
 // unlockInto releases s, for a caller that will tell OnEvict later.
 func (s *shard) unlockInto(list *noticeList) {
 	if s.notices != nil {
-		list.add(s.notices)
+		list.push(s.notices)
 		s.notices = nil
 	}
 	s.mu.Unlock()
@@ -183,8 +183,8 @@ func (s *shard) trim() {
 		}
 		s.table.Shrink()
 		s.ghosts.shrink(&s.cache.pool, s.table.Len())
-		if s.keys.Trim(); len(s.loads) == 0 {
-			s.loads = nil
+		if s.keys.Trim(); len(s.misses) == 0 {
+			s.misses = nil
 		}
 		s.check()
 	}

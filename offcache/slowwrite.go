@@ -21,13 +21,9 @@ const (
 	shrinkPause = 2 * time.Millisecond
 )
 
-var (
-	// errHeldByWrites means that all the memory is held by slow writes. The write then gives up its
-	// pages and starts again as the only one.
-	errHeldByWrites = errors.New("other writes hold the memory")
-
-	errWouldEvict = errors.New("no room without evicting")
-)
+// errHeldByWrites means that all the memory is held by slow writes. The write then gives up its
+// pages and starts again as the only one.
+var errHeldByWrites = errors.New("other writes hold the memory")
 
 // A slowWrite collects pages with no shard's lock held. It is the path of an entry of a page
 // or more, and of one for which its shard could not make room by itself. Its pages are its
@@ -132,7 +128,7 @@ func (s *shard) trySlowWrite(w *write, d *slowWrite, ev *evictionState) (result 
 // that page by page could make other caches evict for a write that then fails.
 func (c *Cache) growAtOnce(w *write, d *slowWrite) error {
 	a, least := c.pool.Account(), w.leastBytes()
-	if d.hasKeptMemory || a.Budget() == nil || w.bodyLen() < pageRoom || c.pool.Committed() >= least {
+	if d.hasKeptMemory || w.isRestored || a.Budget() == nil || w.bodyLen() < pageRoom || c.pool.Committed() >= least {
 		return nil
 	}
 	if d.hasKeptMemory = c.pool.GrowAndKeep(least) == nil; d.hasKeptMemory {
@@ -152,7 +148,9 @@ func (s *shard) collect(w *write, d *slowWrite, ev *evictionState, list *pages.L
 			if c.sweepSomewhere(ev) {
 				continue
 			}
-			page, err = c.pool.Reclaim()
+			if !w.isRestored { // which must not make another cache evict either
+				page, err = c.pool.Reclaim()
+			}
 		}
 		if err == nil {
 			c.pool.Append(list, page)
@@ -171,7 +169,7 @@ func (s *shard) answerRefusal(w *write, d *slowWrite, ev *evictionState, cause e
 		if c.sweepSomewhere(ev) {
 			return nil
 		}
-		return errWouldEvict
+		return cause
 	}
 	// Nothing is evicted for an entry that would not fit even then.
 	if d.hasKeptMemory = d.hasKeptMemory || c.pool.Keep(w.leastBytes()); d.hasKeptMemory {

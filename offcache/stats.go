@@ -39,6 +39,9 @@ func (c *Cache) readCounter() *readCounter {
 // Counts returns the cache's counts. Like Len and Stats, it adds up the shards one
 // after another, so it is exact once other callers are quiet.
 func (c *Cache) Counts() (sum Counts) {
+	if c.orClosed() != c {
+		return sum // the stand-in counts the misses of others too
+	}
 	c.readShards(func(s *shard) {
 		sum.Evictions += s.evictions
 		sum.Expirations += s.expirations
@@ -60,7 +63,7 @@ func (c *Cache) Len() (n int) {
 // values, Committed never exceeds MaxBytes, and Allocs and Frees count the entries
 // that came and went.
 func (c *Cache) Stats() memyard.Stats {
-	c.mustBeMade()
+	c = c.orClosed()
 	sum := c.pool.Stats()
 	c.readShards(func(s *shard) {
 		sum.Live += s.live
@@ -71,7 +74,7 @@ func (c *Cache) Stats() memyard.Stats {
 }
 
 func (c *Cache) readShards(read func(*shard)) {
-	c.mustBeMade()
+	c = c.orClosed()
 	for i := range c.shards {
 		s := &c.shards[i]
 		ticket := s.mu.RLock()

@@ -9,7 +9,6 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
-	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/engine/bump"
 	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/entrycodec"
@@ -23,9 +22,10 @@ var errNilArena = fmt.Errorf("offcache: %w: the arena is nil; pass one, or use G
 // Keys match when they are ==. Set keeps a deep copy of its value, and each read returns
 // a new deep copy that is the caller's own. Any goroutine may call any method.
 type Typed[K comparable, V any] struct {
+	_           [0]sync.Mutex // makes go vet flag a copy, as for every owner
 	cache       *Cache
 	codec       entrycodec.Codec[K, V]
-	spareValues sync.Pool // of *V, for Update
+	spareValues *sync.Pool // of *V, for Update; apart, because the runtime refers to a pool in use
 }
 
 // NewTyped returns an empty cache that derives its encoding from K and V. It refuses a
@@ -39,7 +39,7 @@ func NewTyped[K comparable, V any](o Options) (*Typed[K, V], error) {
 // nil. If it fails to decode a value, a read drops the entry, reports the error to
 // the hook of [memyard.SetReportHook] and finds nothing.
 func NewTypedWithCodec[K comparable, V any](o Options, values memyard.Codec[V]) (*Typed[K, V], error) {
-	c := &Typed[K, V]{spareValues: sync.Pool{New: func() any { return new(V) }}}
+	c := &Typed[K, V]{spareValues: &sync.Pool{New: func() any { return new(V) }}}
 	var err error
 	if c.codec, err = entrycodec.New[K]("offcache", values); err != nil {
 		return nil, err
@@ -50,25 +50,24 @@ func NewTypedWithCodec[K comparable, V any](o Options, values memyard.Codec[V]) 
 	return c, nil
 }
 
-// bytes returns the cache that holds the encoded entries.
+// bytes returns the cache that holds the encoded entries, which is nil if c was never made.
 func (c *Typed[K, V]) bytes() *Cache {
-	if c == nil || c.cache == nil {
-		panic(errNotMade)
+	if c == nil {
+		return nil
 	}
 	return c.cache
 }
 
 func (c *Typed[K, V]) encodeKey(room *entrycodec.KeyBuffer, key *K) ([]byte, error) {
-	c.bytes()
+	if c.bytes() == nil {
+		return nil, errClosed
+	}
 	encoded, err := c.codec.Keys.Encode(room[:0], key)
 	if err != nil {
 		return nil, c.codec.KeyError(err)
 	}
 	return encoded, nil
 }
-
-// report is for an error that its call cannot return.
-func (c *Typed[K, V]) report(err error) { sampler.Of(c.cache.pool.Account()).Report(err) }
 
 // Get returns a copy of the value of key, and reports whether there is one.
 func (c *Typed[K, V]) Get(key K) (V, bool) { return c.get(nil, &key) }
@@ -104,7 +103,7 @@ func (c *Typed[K, V]) get(memory codec.Memory, key *K) (value V, found bool) {
 
 func (c *Typed[K, V]) dropUndecodable(encodedKey []byte, cause error) {
 	c.cache.Delete(encodedKey)
-	c.report(fmt.Errorf("offcache: dropped a value that cannot be decoded: %w", cause))
+	c.cache.report(fmt.Errorf("offcache: dropped a value that cannot be decoded: %w", cause))
 }
 
 // Set is [Cache.Set]. It also returns [memyard.ErrInvalidArgument] for a value with a
@@ -252,11 +251,14 @@ func (c *Typed[K, V]) All() iter.Seq2[K, V] {
 // OnEvict sets the function that [Options.OnEvict] describes, in place of any other, and
 // gives it decoded keys and values that it may keep. A nil one turns that off.
 func (c *Typed[K, V]) OnEvict(onEvict func(key K, value V, why Reason)) {
-	if onEvict == nil {
-		c.bytes().onEvict.Store(nil)
+	if c.bytes() == nil {
 		return
 	}
-	c.bytes().onEvict.Store(new(func(encodedKey, encodedValue []byte, why Reason) {
+	if onEvict == nil {
+		c.cache.onEvict.Store(nil)
+		return
+	}
+	c.cache.onEvict.Store(new(func(encodedKey, encodedValue []byte, why Reason) {
 		if key, value, ok := c.decodeEntry(encodedKey, encodedValue); ok {
 			onEvict(key, value, why)
 		}
@@ -266,7 +268,7 @@ func (c *Typed[K, V]) OnEvict(onEvict func(key K, value V, why Reason)) {
 func (c *Typed[K, V]) decodeEntry(encodedKey, encodedValue []byte) (key K, value V, ok bool) {
 	key, value, err := c.codec.DecodeEntry(encodedKey, encodedValue)
 	if err != nil {
-		c.report(err)
+		c.cache.report(err)
 	}
 	return key, value, err == nil
 }

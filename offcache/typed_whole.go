@@ -5,11 +5,18 @@ import "github.com/memyard/memyard"
 // These methods of Typed concern the whole cache, and no single key.
 
 // Save is [Cache.Save]. The file describes K and V.
-func (c *Typed[K, V]) Save(path string) error { return c.bytes().save(path, &c.codec) }
+func (c *Typed[K, V]) Save(path string) error { return c.bytes().save(path, c.format()) }
 
 // Restore is [Cache.Restore], which adds the file's entries. It returns
 // [memyard.ErrTypeChanged] if they were saved with other fields than K and V have.
-func (c *Typed[K, V]) Restore(path string) error { return c.bytes().restore(path, &c.codec) }
+func (c *Typed[K, V]) Restore(path string) error { return c.bytes().restore(path, c.format()) }
+
+func (c *Typed[K, V]) format() fileFormat {
+	if c == nil {
+		return nil // a closed cache does not look at it
+	}
+	return &c.codec
+}
 
 // Len is [Cache.Len].
 func (c *Typed[K, V]) Len() int { return c.bytes().Len() }
@@ -36,9 +43,4 @@ func (c *Typed[K, V]) Trim() { c.bytes().Trim() }
 func (c *Typed[K, V]) Clear() { c.bytes().Clear() }
 
 // Close is [Cache.Close]. Values that reads have returned stay good.
-func (c *Typed[K, V]) Close() error {
-	if c == nil {
-		return nil
-	}
-	return c.cache.Close()
-}
+func (c *Typed[K, V]) Close() error { return c.bytes().Close() }

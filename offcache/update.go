@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/memyard/memyard/internal/engine/keylock"
-	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/gid"
 )
 
@@ -29,7 +28,7 @@ func (c *Cache) Update(key []byte, change func(value []byte, found bool) (update
 		return err
 	}
 	defer u.end()
-	if registry.ChecksAllByDefault() {
+	if c.isChecked() {
 		view := c.view(u.value)
 		defer view.End()
 		return u.commit(change(view.Bytes, u.found))
@@ -42,6 +41,7 @@ func (c *Cache) Update(key []byte, change func(value []byte, found bool) (update
 //
 // An entry that had no lifetime grows by 8 bytes, so Renew can fail as Set does.
 func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
+	c = c.orClosed()
 	hash, s := c.locate(key)
 	if err := checkTTL(ttl); err != nil {
 		return false, err
@@ -85,6 +85,7 @@ type update struct {
 var spareUpdates = sync.Pool{New: func() any { return new(update) }}
 
 func (c *Cache) beginUpdate(key []byte) (*update, error) {
+	c = c.orClosed()
 	hash, s := c.locate(key)
 	s.lockForWrite(key)
 	if s.isClosed {
@@ -98,7 +99,7 @@ func (c *Cache) beginUpdate(key []byte) (*update, error) {
 func (s *shard) startUpdate(hash uint64, key []byte) *update {
 	u, _ := spareUpdates.Get().(*update)
 	u.shard, u.hash = s, hash
-	s.forgetLoad(key)
+	s.forgetMiss(key)
 	s.keys.Acquire(&u.lock, key, gid.Current())
 	if _, e := s.find(hash, key); e != nil && !s.isExpired(e) {
 		u.value, u.found, u.expiry = s.appendValue(u.value, e), true, e.expiry()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/testkit"
+	"github.com/memyard/memyard/offmap"
 )
 
 func appendX(value []byte, _ bool) ([]byte, bool) { return append(value, 'x'), true }
@@ -107,4 +108,41 @@ func TestRenewKeepsValuesOfEveryLayout(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestUpdatesThatWaitForEachOtherAcrossOwnersPanic(t *testing.T) {
+	type update func(key int, inside func())
+	inCache := func(t *testing.T) update {
+		c := openTyped[int, int](t, Options{MaxBytes: 1 << 20})
+		return func(key int, inside func()) { must(t, c.Update(key, func(*int, bool) bool { inside(); return true })) }
+	}
+	inMap := func(t *testing.T) update {
+		m := offmap.NewConcurrent[int, int](offmap.Options{})
+		t.Cleanup(func() { must(t, m.Close()) })
+		return func(key int, inside func()) { must(t, m.Update(key, func(*int, bool) bool { inside(); return true })) }
+	}
+	for name, owners := range map[string]func(*testing.T) (update, update){
+		"one map":           func(t *testing.T) (update, update) { m := inMap(t); return m, m },
+		"two caches":        func(t *testing.T) (update, update) { return inCache(t), inCache(t) },
+		"a map and a cache": func(t *testing.T) (update, update) { return inMap(t), inCache(t) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				first, second := owners(t)
+				finished := make(chan struct{})
+				go first(1, func() {
+					time.Sleep(time.Second)
+					second(2, func() { close(finished) })
+				})
+				testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() {
+					second(2, func() {
+						time.Sleep(2 * time.Second)
+						first(1, func() {})
+					})
+				})
+				<-finished
+				synctest.Wait()
+			})
+		})
+	}
 }

@@ -17,7 +17,7 @@ type write struct {
 	expiry     time.Duration
 
 	lock       *keylock.Lock // of the Update that this is the result of, or nil
-	load       *load         // that this is the result of, or nil
+	miss       *miss         // of the load that this is the result of, or nil
 	ifAbsent   bool
 	isRenewal  bool  // the value is the old one, so OnEvict is not told
 	queue      flags // inMain or 0
@@ -79,6 +79,9 @@ func (c *Cache) store(w *write, ev *evictionState) (bool, error) {
 		return false, c.tooLarge(w)
 	}
 	ev.incoming, ev.keepsLive = int64(w.bodyLen()), w.isRestored
+	if c.backlog.isLong() {
+		ev.notices.backlogShare = headerSize + w.bodyLen()
+	}
 	c.pool.GrowAhead()
 	s := c.shardOf(w.hash)
 	for {
@@ -107,6 +110,9 @@ func (c *Cache) store(w *write, ev *evictionState) (bool, error) {
 }
 
 func (c *Cache) tooLarge(w *write) error {
+	if c.lifetime.Err() != nil {
+		return errClosed
+	}
 	return fmt.Errorf("offcache: %w: the key and value take %d bytes, and the most is %d",
 		ErrTooLarge, int64(len(w.key))+int64(len(w.value)), c.maxEntry.Load())
 }
@@ -116,9 +122,9 @@ func (s *shard) permit(w *write) outcome {
 	switch {
 	case s.isClosed:
 		return closed
-	case w.lock != nil && !w.lock.IsHeld(), w.load != nil && s.loads[string(w.key)] != w.load:
+	case w.lock != nil && !w.lock.IsHeld(), w.miss != nil && s.misses[string(w.key)] != w.miss:
 		return skipped
-	case w.isRestored && (s.keys.IsLocked(w.key) || s.loads[string(w.key)] != nil): // a newer value is on its way
+	case w.isRestored && (s.keys.IsLocked(w.key) || s.misses[string(w.key)] != nil): // a newer value is on its way
 		return skipped
 	case w.lock == nil && s.keys.IsLocked(w.key):
 		return updating
@@ -129,7 +135,7 @@ func (s *shard) permit(w *write) outcome {
 // set stores w under the shard's lock, with a bounded amount of making room. The old
 // entry stays until the new one has all its memory.
 func (s *shard) set(w *write, ev *evictionState) outcome {
-	isPlain := w.lock == nil && w.load == nil && s.keys.IsEmpty() && len(s.loads) == 0
+	isPlain := w.lock == nil && w.miss == nil && s.keys.IsEmpty() && len(s.misses) == 0
 	if !isPlain || s.isClosed {
 		if result := s.permit(w); result != stored {
 			return result
@@ -159,7 +165,7 @@ func (s *shard) set(w *write, ev *evictionState) outcome {
 		s.insert(w, ref)
 	}
 	if !isPlain {
-		s.forgetLoad(w.key)
+		s.forgetMiss(w.key)
 		if w.lock != nil {
 			s.keys.Release(w.lock)
 		}

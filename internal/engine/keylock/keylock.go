@@ -146,7 +146,7 @@ func (t *Table) Await(shard sync.Locker, key []byte, cancelled <-chan struct{}) 
 func (t *Table) awaitInQueue(shard sync.Locker, key []byte, cancelled <-chan struct{}) (ok bool) {
 	q := t.queues[string(key)]
 	if q == nil {
-		q = &queue{front: make(chan struct{}, 1), released: make(chan struct{}, 1)}
+		q = &queue{holder: Holder{isOfKey: true}, front: make(chan struct{}, 1), released: make(chan struct{}, 1)}
 		q.holder.Set(t.find(key).holder)
 	}
 	wait, ok := BeginWait(&q.holder, cancelled)

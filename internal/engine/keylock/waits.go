@@ -8,7 +8,10 @@ import (
 )
 
 // A Holder names the goroutine that others wait for. The zero Holder names none.
-type Holder struct{ id atomic.Uintptr }
+type Holder struct {
+	id      atomic.Uintptr
+	isOfKey bool // it is that of a queue
+}
 
 // Set names a goroutine, which must not be waiting at that moment, or else gid.Unknown.
 func (h *Holder) Set(id gid.ID) { h.id.Store(uintptr(id)) }
@@ -50,6 +53,18 @@ func BeginWait(holder *Holder, cancelled <-chan struct{}) (_ Wait, ok bool) {
 	}
 	waits.of[self] = own
 	return Wait{self}, true
+}
+
+// IsKeyAwaited reports whether the waiter holds a key for which another goroutine waits.
+func (w Wait) IsKeyAwaited() bool {
+	waits.Lock()
+	defer waits.Unlock()
+	for _, e := range waits.of {
+		if e.holder.isOfKey && gid.ID(e.holder.id.Load()) == w.waiter {
+			return true
+		}
+	}
+	return false
 }
 
 // End removes the edge.

@@ -1,0 +1,148 @@
+package offcache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/memyard/memyard"
+)
+
+// defaultRetryLoadAfter is such that two of these waits end a cycle within half a minute.
+const defaultRetryLoadAfter = 15 * time.Second
+
+var (
+	errLoadCycle  = fmt.Errorf("offcache: %w: a call asks for a key whose load waits for that call; use Get there", memyard.ErrInvalidArgument)
+	errLoadsStuck = fmt.Errorf("offcache: %w: the loads of this key hang; if they are just slow, raise Options.RetryLoadAfter", context.DeadlineExceeded)
+)
+
+// A miss is a key that callers of GetOrLoad are waiting for. It usually has one load. If that
+// seems stuck, another starts beside it and not in its place, since it may only be slow.
+//
+// The shard's lock guards it.
+type miss struct {
+	shard   *shard
+	key     string
+	hash    uint64
+	began   time.Duration
+	callers int
+	started int
+	running []*load // the oldest first
+}
+
+// missOf returns the miss of key, or a new one. One that all callers have left will not do,
+// since its loads are cancelled.
+func (s *shard) missOf(hash uint64, key []byte) *miss {
+	m := s.misses[string(key)]
+	if m == nil || m.callers == 0 {
+		if s.misses == nil {
+			s.misses = map[string]*miss{}
+		}
+		m = &miss{shard: s, key: string(key), hash: hash, began: s.cache.now()}
+		s.misses[m.key] = m
+	}
+	return m
+}
+
+// forgetMiss keeps the results of the running loads of key, which are now stale, out of the cache.
+func (s *shard) forgetMiss(key []byte) {
+	if len(s.misses) > 0 {
+		delete(s.misses, string(key))
+	}
+}
+
+// serve is one call's wait for the value. It unlocks the shard.
+//
+// A caller waits for a load of its own as if it had called that itself. One that waits for
+// another's goes on to a newer load when that is stuck, or starts one.
+//
+// A load may be waiting for this call through a goroutine that the graph of waits cannot see.
+// Two limits end such a cycle, for a caller with no deadline to do that. One that comes when
+// the key is stuck already waits only once, since each new load would make the same call again.
+// And one inside an Update gives up on its own stuck load if others are waiting for that Update.
+func (m *miss) serve(ctx context.Context, f fetch, hasDeadline bool) ([]byte, error) {
+	s, c := m.shard, m.shard.cache
+	now := c.now()
+	isLate := !hasDeadline && now-m.began >= c.retryLoadAfter
+	for m.callers++; ; now = c.now() {
+		l, isStarter := m.join(ctx, f, now)
+		patience := c.retryLoadAfter
+		if isStarter && hasDeadline {
+			patience = Forever
+		} else if !isLate && l.stuckAt != never {
+			patience = l.stuckAt - now
+		}
+		s.mu.Unlock()
+		err := l.await(ctx, patience, isStarter && !isLate)
+		s.mu.Lock()
+		l.callers--
+		l.starterLeft = l.starterLeft || isStarter
+		if errors.Is(err, context.DeadlineExceeded) {
+			// Each load gets as long as the miss had lasted, so that short deadlines
+			// do not flood a source that is slow.
+			l.stuckAt = min(l.stuckAt, l.began+(l.began-m.began))
+		}
+		if l.isSettled {
+			m.leave()
+			return l.result.deliverTo(isStarter)
+		}
+		if s.isClosed && errors.Is(err, errLoadsStuck) {
+			err = errClosed
+		}
+		if isLate || isStarter || !errors.Is(err, errLoadsStuck) {
+			m.leave()
+			return nil, err
+		}
+	}
+}
+
+// join adds a caller to the newest load, or starts one if that is stuck.
+func (m *miss) join(ctx context.Context, f fetch, now time.Duration) (l *load, isStarter bool) {
+	if n := len(m.running); n > 0 && now < m.running[n-1].stuckAt {
+		l = m.running[n-1]
+		l.callers++
+		return l, false
+	}
+	stuckAt := now + min(m.shard.cache.retryLoadAfter, never-now)
+	l = &load{miss: m, number: m.started, began: now, stuckAt: stuckAt, callers: 1, done: make(chan struct{})}
+	ctx, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	m.cancelSpares()
+	m.started, m.running = m.started+1, append(m.running, l)
+	go l.run(ctx, f)
+	return l, true
+}
+
+// cancelSpares thins out the loads that have lost their own callers. Cancelling them all would
+// let no load finish that is slower than its callers' deadlines, and keeping them all would
+// pile them up while a source hangs. So the first load stays, and load n stays until twice
+// the lowest set bit of n more have started. A logarithmic number is then running, and some
+// get as long as they need.
+func (m *miss) cancelSpares() {
+	m.running = slices.DeleteFunc(m.running, func(l *load) bool {
+		isSpare := l.callers == 0 && l.number > 0 && m.started-l.number >= 2*(l.number&-l.number)
+		if isSpare {
+			l.cancel()
+		}
+		return isSpare
+	})
+}
+
+// leave takes a caller off the miss, cancels the loads after the last, and unlocks the shard.
+func (m *miss) leave() {
+	if m.callers--; m.callers == 0 {
+		for _, l := range m.running {
+			l.cancel()
+		}
+	}
+	m.shard.mu.Unlock()
+}
+
+// remove is for a load that has returned. After a value or the last load, later callers start afresh.
+func (m *miss) remove(l *load, hasValue bool) {
+	m.running = slices.DeleteFunc(m.running, func(other *load) bool { return other == l })
+	if (hasValue || len(m.running) == 0) && m.shard.misses[m.key] == m {
+		delete(m.shard.misses, m.key)
+	}
+}
