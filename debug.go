@@ -34,5 +34,6 @@ type Debug struct {
 // SetReportHook replaces the function that gets findings with no caller to return
 // to: an [ErrLeak], an [ErrCorruption], a misspelt setting or advice about the
 // host. It returns the previous one. Nil, the default, prints to standard error.
-// The hook is called from any goroutine.
+// The hook is called from any goroutine. If it panics, the finding and the panic go to
+// standard error, so a hook that is to end the process must call os.Exit.
 func SetReportHook(hook func(error)) (previous func(error)) { return registry.SetHook(hook) }

@@ -235,8 +235,9 @@ func (st *storage) abandon() {
 		st.end()
 		return
 	}
-	registry.Report(fmt.Errorf("%w: a gomem slab of %d bytes was dropped without Recycle while %d were live; it was made at\n%s",
-		memyard.ErrLeak, st.size, st.live, strings.TrimSuffix(st.made.String(), "\n")))
+	leak := fmt.Errorf("%w: a gomem slab of %d bytes was dropped without Recycle while %d were live; it was made at\n%s",
+		memyard.ErrLeak, st.size, st.live, strings.TrimSuffix(st.made.String(), "\n"))
+	registry.FromCleanup(func() { registry.Report(leak) })
 }
 
 // fixBudget returns the budget of the slabs, which cannot change from now on.

@@ -11,13 +11,7 @@ import (
 // Report passes a finding to the allocator's own reporter, or to the process's.
 //
 //go:norace
-func (w *Sampler) Report(err error) {
-	if w.own.Report != nil {
-		w.own.Report(err)
-	} else {
-		registry.Report(err)
-	}
-}
+func (w *Sampler) Report(err error) { registry.ReportTo(w.own.Report, err) }
 
 //go:norace
 func (w *Sampler) allRecords() []record {

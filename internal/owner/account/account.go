@@ -117,6 +117,7 @@ type Account struct {
 // was dropped. The account does not keep it alive.
 func Open[T any](holder *T, o Options[T]) *Account {
 	a := &Account{backing: behindProxy(o.Backing), sampler: o.Sampler, abandoned: o.Abandoned}
+	registry.NoteUse()
 	a.member.Init((*budget.Node)(o.Budget))
 	if o.Collected {
 		a.member.MarkCollected()
@@ -189,6 +190,7 @@ func (a *Account) Charge(from Source, n int64) error {
 	if a == nil {
 		return nil
 	}
+	registry.NoteUse()
 	if err := a.member.Charge(n, a.paidFor(from)); err != nil {
 		return err
 	}
@@ -267,8 +269,9 @@ func (a *Account) abandon() {
 	if a.opened == nil {
 		return
 	}
-	a.sampler.Report(fmt.Errorf("%w: %s was dropped without Close while it held %s; it was made at\n%s",
-		memyard.ErrLeak, a.owner.Label(), a.describeHeld(), strings.TrimSuffix(a.opened.String(), "\n")))
+	leak := fmt.Errorf("%w: %s was dropped without Close while it held %s; it was made at\n%s",
+		memyard.ErrLeak, a.owner.Label(), a.describeHeld(), strings.TrimSuffix(a.opened.String(), "\n"))
+	registry.FromCleanup(func() { a.sampler.Report(leak) })
 }
 
 func (a *Account) describeHeld() string {

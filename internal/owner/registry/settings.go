@@ -34,6 +34,8 @@ func (s Settings) TracksAll() bool { return s.TrackLeaks || s.ChecksAll() }
 // be read instead, because the linker zeroes it in programs without a heap profile.
 const DefaultProfileRate = 512 << 10
 
+const variable = "MEMYARD"
+
 const defaultGuardMemory = 32 << 20
 
 var (
@@ -65,7 +67,8 @@ func loadDefaults() *Settings {
 	var err error
 	readDefaults.Do(func() {
 		var s Settings
-		s, err = parseSettings(os.Getenv("MEMYARD"))
+		s, err = parseSettings(os.Getenv(variable))
+		watchTestLog()
 		defaults.Store(&s)
 	})
 	if err != nil {
