@@ -60,8 +60,9 @@ type Options struct {
 
 // An Allocator counts one user's share of the process's jemalloc. It owns nothing
 // but its live blocks, which are the caller's until Free, so it has no Close.
-// Make one with [New]. Any goroutine may call it.
+// Make one with [New]. Any goroutine may call it. A copy panics at its first call.
 type Allocator struct {
+	self          *Allocator // tells a copy from the original
 	account       *account.Account
 	live          atomic.Int64
 	allocs, frees atomic.Uint64
@@ -74,6 +75,7 @@ type Allocator struct {
 // New returns an allocator with no live blocks.
 func New(o Options) *Allocator {
 	a := new(Allocator)
+	a.self = a
 	account.Open(a, account.Options[Allocator]{
 		Kind: "jemalloc.Allocator", Name: o.Name, Budget: o.Budget, Sampler: sampler.New(o.Debug), NoClose: true,
 		Stats: (*Allocator).Stats, Trim: (*Allocator).drainQuarantine, NotesIdle: true, Idle: (*Allocator).mostIdle,
@@ -105,7 +107,13 @@ var errRefused = account.Refused(errors.New("jemalloc returned no memory"))
 
 var errNotMade = fmt.Errorf("jemalloc: %w: the Allocator is nil or a zero value; make one with jemalloc.New", memyard.ErrInvalidArgument)
 
-func (a *Allocator) isMade() bool { return a != nil && a.account != nil }
+// isMade is false for nil and the zero value, and panics for a copy.
+func (a *Allocator) isMade() bool {
+	if a != nil && a.self != a && a.self != nil {
+		panic(account.Copied("jemalloc.Allocator"))
+	}
+	return a != nil && a.self == a
+}
 
 func (a *Allocator) alloc(n int, zero bool) ([]byte, error) {
 	if !a.isMade() {

@@ -76,7 +76,7 @@ func TestStress(t *testing.T) {
 			stop()
 			last := &model{t: t, heap: h, random: rand.New(rand.NewPCG(0, 0)), blocks: <-swapped}
 			h.sampler().Drain((*source)(h))
-			checkBooks(t, h, len(last.blocks))
+			checkMetadata(t, h, len(last.blocks))
 			last.freeAll()
 			if s := h.Stats(); s.Live != 0 || s.Allocs != s.Frees {
 				t.Errorf("with everything freed: %+v", s)
@@ -114,7 +114,7 @@ func TestOneOfRacingFreesWins(t *testing.T) {
 		if freed.Load() != int64(len(blocks)) {
 			t.Fatalf("%d frees of %d blocks succeeded", freed.Load(), len(blocks))
 		}
-		checkBooks(t, h, 0)
+		checkMetadata(t, h, 0)
 	}
 }
 
@@ -148,7 +148,7 @@ func TestBadFreesDuringChurn(t *testing.T) {
 	done.Store(true)
 	group.Wait()
 	stop()
-	checkBooks(t, h, 0)
+	checkMetadata(t, h, 0)
 }
 
 var racedOn int

@@ -40,11 +40,12 @@ type Options struct {
 // without Close never gives its live blocks back.
 //
 // Any goroutine may call any method, except that only frees, Stats and Trim may
-// overlap Close.
+// overlap Close. A copy of a Heap panics at its first call.
 type Heap struct {
 	// Methods that touch the fields below are marked go:norace and run inside
 	// xunsafe.HideSync, so that allocating does not order users' goroutines.
 
+	self    *Heap // tells a copy from the original
 	slots   cacheSlots
 	account *account.Account
 	grain   int // the unit of committing: an OS page or a huge page
@@ -103,7 +104,7 @@ func NewHeap(o Options) *Heap {
 	const smallestHugeBudget = 16 * vmem.HugePageSize
 	segments := new(segmentList)
 	h := &Heap{grain: vmem.PageSize(), segments: segments}
-	h.caches.disabled = o.NoCaches
+	h.self, h.caches.disabled = h, o.NoCaches
 	if o.HugePages && vmem.HasHugePages() && (o.Budget == nil || o.Budget.Limit() >= smallestHugeBudget) {
 		h.grain = vmem.HugePageSize
 	}
@@ -117,10 +118,18 @@ func NewHeap(o Options) *Heap {
 	return h
 }
 
-// isMade reports whether h came from NewHeap, and so is not nil or a zero value.
+// isMade reports whether h came from NewHeap, and so is not nil or a zero value. It panics
+// if h is a copy.
 //
 //go:norace
-func (h *Heap) isMade() bool { return h != nil && h.account != nil }
+func (h *Heap) isMade() bool {
+	if h != nil && h.self != h && h.self != nil {
+		panic(errHeapCopied)
+	}
+	return h != nil && h.self == h
+}
+
+var errHeapCopied = account.Copied("malloc.Heap")
 
 var errNotMade = fmt.Errorf("%w: the Heap is nil or a zero value; make one with malloc.NewHeap, or use malloc.Default",
 	memyard.ErrInvalidArgument)

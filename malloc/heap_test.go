@@ -43,8 +43,8 @@ func TestBadFrees(t *testing.T) {
 				if &h.Alloc(n)[0] == &h.Alloc(n)[0] { //nolint:staticcheck // two allocations
 					t.Error("one block has two owners")
 				}
-				checkBooks(t, h, 2)
-				checkBooks(t, other, 1)
+				checkMetadata(t, h, 2)
+				checkMetadata(t, other, 1)
 			})
 		})
 	}
@@ -66,7 +66,7 @@ func TestBadArguments(t *testing.T) {
 			testkit.PanicsWith(t, memyard.ErrOutOfMemory, func() { h.Alloc(n) })
 			testkit.PanicsWith(t, memyard.ErrOutOfMemory, func() { h.Realloc(b, n) })
 		}
-		checkBooks(t, h, 1)
+		checkMetadata(t, h, 1)
 	})
 }
 
@@ -95,7 +95,7 @@ func TestNilAndZeroHeaps(t *testing.T) {
 			t.Error("a heap that was never made is not empty")
 		}
 	}
-	checkBooks(t, made, 3)
+	checkMetadata(t, made, 3)
 }
 
 func TestTryFormsReturnWhatThePlainOnesPanicWith(t *testing.T) {
@@ -111,9 +111,6 @@ func TestTryFormsReturnWhatThePlainOnesPanicWith(t *testing.T) {
 			t.Errorf("%s gave %v and then %v", name, first, second)
 		}
 	}
-	if b, err := h.TryRealloc(h.Alloc(1), math.MaxInt); b != nil || err == nil {
-		t.Errorf("TryRealloc gave %d bytes and %v", len(b), err)
-	}
 }
 
 func TestEmptyBlocks(t *testing.T) {
@@ -126,7 +123,7 @@ func TestEmptyBlocks(t *testing.T) {
 			t.Errorf("Realloc to 0 gave capacity %d", cap(b))
 		}
 	}
-	checkBooks(t, h, 0)
+	checkMetadata(t, h, 0)
 }
 
 func TestAlignment(t *testing.T) {
@@ -276,7 +273,7 @@ func TestEachOSCallMayFail(t *testing.T) {
 			} else if allowed == 0 {
 				t.Fatal("the failure was not injected")
 			}
-			checkBooks(t, h, 1)
+			checkMetadata(t, h, 1)
 			_ = h.Close()
 		}
 	}
@@ -288,5 +285,23 @@ func TestOSRefusalTrimsOtherHeaps(t *testing.T) {
 	defer vmem.FailWhen(func() bool { return idle.account.Reserved.Load() > 0 })()
 	if _, err := h.TryAlloc(1 << 20); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAFailedTryReallocReturnsTheBlock(t *testing.T) {
+	h := NewHeap(Options{Budget: memyard.NewBudget(16 << 20)})
+	defer h.Close()
+	for _, size := range []int{100, 100 << 10, 5 << 20} {
+		b := h.Alloc(size)
+		testkit.Fill(b, 7)
+		for _, n := range []int{-1, 32 << 20, math.MaxInt} {
+			var err error
+			if b, err = h.TryRealloc(b, n); err == nil || len(b) != size || !testkit.IsFilled(b, 7) {
+				t.Fatalf("from %d to %d bytes: got %d and %v", size, n, len(b), err)
+			}
+		}
+		if h.Free(b); h.Stats().Live != 0 {
+			t.Errorf("%d bytes are lost", h.Stats().Live)
+		}
 	}
 }

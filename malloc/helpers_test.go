@@ -56,10 +56,10 @@ func onBothPaths(t *testing.T, test func(t *testing.T, h *Heap)) {
 	})
 }
 
-// checkBooks recounts a quiet heap's structures, after taking its caches.
+// checkMetadata recounts a quiet heap's structures, after taking its caches.
 //
 //go:norace
-func checkBooks(t testing.TB, h *Heap, liveBlocks int) {
+func checkMetadata(t testing.TB, h *Heap, liveBlocks int) {
 	t.Helper()
 	xunsafe.HideSync()
 	h.sweeping.Lock()

@@ -238,7 +238,7 @@ func TestASpanIsReplacedUnderAPinnedCall(t *testing.T) {
 				if live := h.Stats().Live; live != int64(c.lives*newSize) {
 					t.Errorf("%d bytes are live", live)
 				}
-				checkBooks(t, h, c.lives)
+				checkMetadata(t, h, c.lives)
 			})
 		})
 	}

@@ -275,7 +275,7 @@ func TestGrowingAHugeBlockNeedsOnlyTheNewSize(t *testing.T) {
 		if old != startOf(b) && !errors.Is(h.free(old, 0), memyard.ErrInvalidFree) {
 			t.Error("the old address could be freed")
 		}
-		checkBooks(t, h, 1)
+		checkMetadata(t, h, 1)
 	})
 }
 

@@ -13,8 +13,8 @@ import (
 )
 
 // A Local is a faster way into a [Heap] for one goroutine at a time: it has a cache of
-// small blocks to itself. Make one with [Heap.NewLocal]. It must not be copied, and no
-// call but Close may overlap the heap's Close.
+// small blocks to itself. Make one with [Heap.NewLocal]. A copy panics at its first
+// call. No call but Close may overlap the heap's Close.
 //
 // The blocks are the heap's. They may be freed through the heap or any of its Locals,
 // whichever made them, and they outlive the Local. Frees are checked as on the heap: of
@@ -22,14 +22,17 @@ import (
 //
 // No one else can empty a Local's cache, not even a spent budget. So it holds at most
 // 1 MiB of free blocks, or 1/32 of the heap's budget if that is less, and all the Locals
-// of a heap keep to an eighth of the budget. A cache goes back on Close, when the Local's
-// own request is refused, or after the Local is collected.
+// of a heap keep to an eighth of the budget, counted in the OS pages that their blocks could
+// keep committed. A cache goes back on Close, when the Local's own request is refused, or
+// after the Local is collected.
 //
 // A Local is a [memyard.Allocator]. An owner that is given one as its Backing uses the
 // heap in its place, since a budget may trim that owner from any goroutine.
 type Local struct {
 	_       [0]sync.Mutex // so that go vet reports a copy
 	cache   *localCache   // nil until the Local is busy
+	cached  *Local        // is self while there is a cache, so one test finds both a cache and no copy
+	self    *Local
 	heap    *Heap
 	closed  bool
 	calls   uint // made without a cache
@@ -47,7 +50,7 @@ type proxy = account.Proxy
 // NewLocal returns a [Local] on h. It costs nothing until it is busy.
 func (h *Heap) NewLocal() *Local {
 	l := &Local{heap: h}
-	l.proxy = account.NewProxy(l, h)
+	l.self, l.proxy = l, account.NewProxy(l, h)
 	return l
 }
 
@@ -82,6 +85,7 @@ func (l *Local) Budget() *memyard.Budget { return l.heap.Budget() }
 // allocate or free fail with [memyard.ErrClosed]. Close may be repeated.
 func (l *Local) Close() error {
 	if l != nil {
+		l.refuseCopy()
 		l.noteUser()
 		l.dropCache()
 		l.closed = true
@@ -128,7 +132,7 @@ func (l *Local) noteUser() {
 func (l *Local) alloc(n int, m mode, failure *error) []byte {
 	return xunsafe.Inline(func() []byte {
 		l.noteUser()
-		if c := l.cache; c != nil && uint(n-1) < maxSmall {
+		if c := l.cache; l.cached == l && uint(n-1) < maxSmall {
 			class, bytes, blocks := classOf(n), c.until.Bytes-n, c.until.Blocks-1
 			if block := c.peek(class); block.addr != 0 && bytes > 0 && blocks >= 0 {
 				xunsafe.HideSync()
@@ -150,7 +154,7 @@ func (l *Local) free(addr uintptr, m mode) error {
 	return xunsafe.Inline(func() error {
 		l.noteUser()
 		xunsafe.HideSync()
-		if c, leaf := l.cache, leafOf(addr).Load(); c != nil && leaf != nil {
+		if c, leaf := l.cache, leafOf(addr).Load(); l.cached == l && leaf != nil {
 			if seg := leaf.entry(addr).Load(); seg != nil && seg.misfit(c.owner, addr) == 0 {
 				w := seg.pageAt(addr)
 				if invariant.Enabled {
@@ -195,7 +199,14 @@ func (l *Local) freeInNewSpan(seg *segment, block smallBlock, slack int) error {
 
 var errLocalClosed = fmt.Errorf("%w: the Local is closed; use its heap or another Local", memyard.ErrClosed)
 
+func (l *Local) refuseCopy() {
+	if l.self != l && l.self != nil {
+		panic(account.Copied("malloc.Local"))
+	}
+}
+
 func (l *Local) checkOpen() error {
+	l.refuseCopy()
 	switch {
 	case l.heap == nil:
 		return fmt.Errorf("%w: the Local has no heap; make one with Heap.NewLocal, on a heap from NewHeap", memyard.ErrInvalidArgument)

@@ -60,7 +60,7 @@ func TestLocalsAgainstModelOnManyGoroutines(t *testing.T) {
 			stop()
 			last := &model{t: t, heap: h, random: rand.New(rand.NewPCG(0, 0)), blocks: <-swapped}
 			h.sampler().Drain((*source)(h))
-			checkBooks(t, h, len(last.blocks))
+			checkMetadata(t, h, len(last.blocks))
 			last.freeAll()
 			if s := h.Stats(); s.Live != 0 || s.Allocs != s.Frees || len(h.sampler().Holdings()) > 0 {
 				t.Errorf("with everything freed: %+v", s)
@@ -98,7 +98,7 @@ func TestBadFreesThroughALocal(t *testing.T) {
 			testkit.PanicsWith(t, memyard.ErrDoubleFree, func() { again.Free(b) })
 		}
 		_, _ = l.Close(), second.Close()
-		checkBooks(t, h, 0)
+		checkMetadata(t, h, 0)
 	}
 }
 
@@ -259,7 +259,7 @@ func TestALocalThatCannotBeUsed(t *testing.T) {
 	}
 	*p.Get() = 1 // blocks outlive their Local
 	open.Free(b)
-	checkBooks(t, open, 1)
+	checkMetadata(t, open, 1)
 }
 
 func TestTypedCallsThroughALocal(t *testing.T) {
@@ -306,4 +306,28 @@ func TestUsingALocalFromTwoGoroutinesIsReported(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func TestIdleLocalsKeepAnEighthOfTheBudgetInPages(t *testing.T) {
+	const limit = 16 << 20
+	for _, largest := range []int{16, 1024, 32 << 10} {
+		budget, rng := memyard.NewBudget(limit), rand.New(rand.NewPCG(1, 0))
+		h := NewHeap(Options{Budget: budget, Debug: memyard.Debug{GuardEvery: -1}})
+		var blocks [][]byte
+		for budget.Used() < limit*7/8 && len(blocks) < 200_000 {
+			blocks = append(blocks, h.AllocUninit(1+rng.IntN(largest)))
+		}
+		locals := make([]*Local, 16)
+		for i := range locals {
+			locals[i] = h.NewLocal()
+		}
+		for n, i := range rng.Perm(len(blocks)) {
+			locals[n%len(locals)].Free(blocks[i])
+		}
+		if h.Trim(); budget.Used() > limit/8 {
+			t.Errorf("after blocks of up to %d bytes, idle Locals keep %d of %d", largest, budget.Used(), limit)
+		}
+		runtime.KeepAlive(locals)
+		h.Close()
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
+	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -15,8 +16,8 @@ const (
 	mostLocalBytes   = 1 << 20
 	localBudgetShare = 32
 
-	// The caches of all a heap's Locals and the room of their bins come to at most
-	// 1/localsBudgetShare of the budget. Many idle Locals could otherwise spend it.
+	// The caches of all a heap's Locals, and what full bins could keep committed, come to at
+	// most 1/localsBudgetShare of the budget. Many idle Locals could otherwise spend it.
 	localsBudgetShare = 8
 
 	// No tick empties a Local's bins. It does so itself after this many denials of room,
@@ -31,6 +32,7 @@ type localCache struct {
 	heap        *Heap
 	shard       int // from which it refills
 	mostGranted int64
+	mayKeep     int64 // the most that the bins could keep committed; see mostKeptBy
 
 	// Guarded by cacheSet.mu.
 	older, newer *localCache
@@ -39,7 +41,7 @@ type localCache struct {
 
 // A localSet is the caches of a heap's Locals.
 type localSet struct {
-	held atomic.Int64 // the caches, and the room of their bins
+	held atomic.Int64 // the size of the caches, and the sum of their mayKeep
 
 	// Guarded by cacheSet.mu.
 	newest  *localCache
@@ -87,7 +89,7 @@ func (l *Local) ensureCache() bool {
 		return false
 	}
 	if l.cache = l.heap.newLocalCache(); l.cache != nil {
-		l.cleanup = runtime.AddCleanup(l, (*localCache).release, l.cache)
+		l.cached, l.cleanup = l, runtime.AddCleanup(l, (*localCache).release, l.cache)
 	}
 	return l.cache != nil
 }
@@ -96,7 +98,7 @@ func (l *Local) dropCache() {
 	if l.cache != nil {
 		l.cleanup.Stop()
 		l.cache.release()
-		l.cache, l.calls = nil, 0
+		l.cache, l.cached, l.calls = nil, nil, 0
 	}
 }
 
@@ -146,7 +148,7 @@ func (c *localCache) retire() {
 		return
 	}
 	h, set := c.heap, &c.heap.caches.locals
-	h.releaseForLocal(cacheSize + c.granted)
+	h.releaseForLocal(cacheSize + c.mayKeep)
 	h.emptyBins(&c.cache)
 	if c.older != nil {
 		c.older.newer = c.newer
@@ -164,22 +166,37 @@ func (c *localCache) retire() {
 	h.account.NoteIdle() // empty segments may have waited for this
 }
 
+// mostKeptBy returns what one cached block keeps committed if all its neighbours are free:
+// the OS pages that it lies on, and the states of its span.
+//
+//go:norace
+func (h *Heap) mostKeptBy(class int) int64 {
+	c := &classes[class]
+	pages := xunsafe.AlignUp(c.size, h.grain)
+	if h.grain%c.size != 0 && c.size%h.grain != 0 {
+		pages += h.grain // it may straddle one more
+	}
+	return int64(pages + xunsafe.AlignUp(c.units*unitStateSize, vmem.PageSize()))
+}
+
 // widen doubles the room of a bin, if its class and the limits on Locals permit.
 //
 //go:norace
 func (l *Local) widen(class int) bool {
 	c := l.cache
 	blocks, bytes := c.nextWidening(class)
-	if blocks > 0 && (c.granted+bytes > c.mostGranted || !l.heap.holdForLocal(bytes)) {
+	kept := int64(blocks) * l.heap.mostKeptBy(class)
+	if blocks > 0 && (c.granted+bytes > c.mostGranted || !l.heap.holdForLocal(kept)) {
 		if l.denials++; l.denials < denialsBeforeEmptying {
 			return false
 		}
-		l.denials = 0
-		l.heap.releaseForLocal(c.granted)
+		l.heap.releaseForLocal(c.mayKeep)
+		l.denials, c.mayKeep = 0, 0
 		l.heap.emptyBins(&c.cache)
 		return l.widen(class)
 	}
 	c.addRoom(class, blocks, bytes)
+	c.mayKeep += kept
 	return blocks > 0
 }
 

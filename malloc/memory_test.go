@@ -234,7 +234,7 @@ func TestIdlePagesInsideSpansAndCachesGoBack(t *testing.T) {
 						t.Fatal("a live block lost its bytes")
 					}
 				}
-				checkBooks(t, h, len(kept))
+				checkMetadata(t, h, len(kept))
 			})
 		})
 	}

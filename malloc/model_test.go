@@ -222,7 +222,7 @@ func checkAgainstModel(t *testing.T, m *model) {
 		switch tickNow(h); round % 4 {
 		case 1:
 			h.sampler().Drain((*source)(h))
-			checkBooks(t, h, len(m.blocks))
+			checkMetadata(t, h, len(m.blocks))
 		case 3:
 			h.Trim()
 		}

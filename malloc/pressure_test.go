@@ -33,9 +33,9 @@ func TestReallocStaysInPlaceWhenThereIsNoRoomToMove(t *testing.T) {
 		if kept := min(c.from, c.to); err != nil || len(b) != c.to || !testkit.IsFilled(b[:kept], 7) || !testkit.IsFilled(b[kept:], 0) {
 			t.Fatalf("%+v: got %d bytes and %v", c, len(b), err)
 		}
-		checkBooks(t, h, 1)
+		checkMetadata(t, h, 1)
 		h.Free(b)
-		checkBooks(t, h, 0)
+		checkMetadata(t, h, 0)
 	}
 }
 

@@ -21,9 +21,15 @@ func (h *Heap) Realloc(b []byte, n int) []byte {
 }
 
 // TryRealloc is [Heap.Realloc] with the errors of [Heap.TryAlloc] and
-// [Heap.TryFree]. After an error it returns nil, and b is unchanged and still the
-// caller's. So do not assign the result to b before checking the error.
-func (h *Heap) TryRealloc(b []byte, n int) ([]byte, error) { return h.realloc(b, n, 0) }
+// [Heap.TryFree]. After an error it returns b, which is unchanged and still the
+// caller's.
+func (h *Heap) TryRealloc(b []byte, n int) ([]byte, error) {
+	resized, err := h.realloc(b, n, 0)
+	if err != nil {
+		return b, err
+	}
+	return resized, nil
+}
 
 func (h *Heap) realloc(b []byte, n int, m mode) ([]byte, error) {
 	addr := startOf(b)

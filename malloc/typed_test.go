@@ -33,7 +33,7 @@ func TestPtr(t *testing.T) {
 	Delete(h, second)
 	testkit.PanicsWith(t, memyard.ErrDoubleFree, func() { Delete(h, second) })
 	testkit.PanicsWith(t, memyard.ErrInvalidFree, func() { Delete(newTestHeap(t, Options{}), first) })
-	checkBooks(t, h, 2)
+	checkMetadata(t, h, 2)
 }
 
 func TestTypesWithPointersAreRefusedByField(t *testing.T) {
@@ -65,7 +65,7 @@ func TestTypesOfNoSize(t *testing.T) {
 	}
 	Delete(h, p)
 	FreeSlice(h, s)
-	checkBooks(t, h, 0)
+	checkMetadata(t, h, 0)
 }
 
 func TestSliceAgainstBuiltIn(t *testing.T) {
@@ -93,7 +93,7 @@ func TestSliceAgainstBuiltIn(t *testing.T) {
 		}
 		FreeSlice(h, s)
 	}
-	checkBooks(t, h, 0)
+	checkMetadata(t, h, 0)
 }
 
 func TestSliceLimits(t *testing.T) {

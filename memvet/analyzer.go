@@ -45,7 +45,6 @@ func checkWithLiterals(r *reporter, fn *ssa.Function) {
 	for _, c := range f.inOrder {
 		f.checkRawBytes(c)
 		f.checkStart(c)
-		f.checkLostOnError(c)
 	}
 	f.checkFrozen()
 	for _, subject := range f.subjects() {

@@ -30,7 +30,6 @@ const (
 	plainTypes                     // type arguments must hold no Go pointer
 	ifBacked                       // ... if the options have a Backing
 	wholeBlock                     // the target must start where its block does
-	nilOnError                     // a Try form returns nil with an error, and leaves the target live
 	startsEmpty                    // the result needs no giving back until a call fills it
 	holds                          // the result refers to the first operand, and survives its reset
 
@@ -56,12 +55,12 @@ var api = map[string]map[string]effect{
 	"malloc": {
 		"Alloc":             allocates,
 		"AllocUninit":       allocates,
-		"Realloc":           resizes | wholeBlock | nilOnError,
+		"Realloc":           resizes | wholeBlock,
 		"Free":              frees | wholeBlock,
 		"Heap.Alloc":        allocates,
 		"Heap.AllocUninit":  allocates,
 		"Heap.AllocAligned": allocates,
-		"Heap.Realloc":      resizes | wholeBlock | nilOnError,
+		"Heap.Realloc":      resizes | wholeBlock,
 		"Heap.Free":         frees | wholeBlock,
 		"Local.Alloc":       allocates,
 		"Local.AllocUninit": allocates,

@@ -6,7 +6,6 @@
 //   - an arena shared with a goroutine, and memory given back under one
 //   - a view or a record that is kept past its callback or its turn of a loop
 //   - a free of what the built-in append returned, of the middle of a block, or to another heap
-//   - a block that is lost when TryRealloc fails
 //   - a type with Go pointers placed off-heap
 //   - a store into a frozen value
 //

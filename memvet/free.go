@@ -1,8 +1,6 @@
 package memvet
 
 import (
-	"go/ast"
-	"go/types"
 	"slices"
 
 	"golang.org/x/tools/go/ssa"
@@ -94,62 +92,4 @@ func (s source) differsFrom(other source) bool {
 		return s.origin != other.origin
 	}
 	return s.place != other.place
-}
-
-// checkLostOnError reports b, err = h.TryRealloc(b, n).
-func (f *function) checkLostOnError(c *call) {
-	if !c.does(nilOnError) || !c.isTry() || c.instr.Value() == nil || !f.overwritesArgument(c) ||
-		f.isKeptElsewhere(c) || f.closes(c.owner()) || f.failureIsFatal(c) {
-		return
-	}
-	f.report(c.instr.Pos(), "leak: if %s fails it returns nil, which overwrites the block that is still allocated; "+
-		"assign the result to another variable, and check the error first", c.callee.Name())
-}
-
-// overwritesArgument reports whether c's first result is assigned to its first argument.
-func (f *function) overwritesArgument(c *call) bool {
-	assignment, ok := enclosing[*ast.AssignStmt](f.reporter, c.instr.Pos())
-	if !ok {
-		return false
-	}
-	call, ok := ast.Unparen(assignment.Rhs[0]).(*ast.CallExpr)
-	if !ok || call.Lparen != c.instr.Pos() || types.ExprString(assignment.Lhs[0]) != types.ExprString(call.Args[0]) {
-		return false
-	}
-	name, ok := assignment.Lhs[0].(*ast.Ident)
-	return !ok || f.pass.TypesInfo.Defs[name] == nil
-}
-
-// isKeptElsewhere reports whether something else may still refer to c's target after c.
-func (f *function) isKeptElsewhere(c *call) bool {
-	target := placeOf(c.target())
-	isOldValue := func(v ssa.Value) bool {
-		definition, ok := v.(ssa.Instruction)
-		return placeOf(v) == target && (!ok || precedes(definition, c.instr))
-	}
-	for instr := range instructions(f.fn) {
-		if !slices.ContainsFunc(operands(instr), isOldValue) {
-			continue
-		}
-		switch instr := instr.(type) {
-		case *ssa.Store, *ssa.MapUpdate, *ssa.Defer:
-			return true
-		case *ssa.Phi: // a merge with the path that did not resize
-		default:
-			if precedes(c.instr, instr) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// failureIsFatal reports whether the function cannot return once c has failed.
-func (f *function) failureIsFatal(c *call) bool {
-	return slices.ContainsFunc(failureBranches(c.instr.Value()), func(b *ssa.BasicBlock) bool {
-		return slices.ContainsFunc(b.Instrs, func(instr ssa.Instruction) bool {
-			_, panics := instr.(*ssa.Panic)
-			return panics || f.calls[instr] != nil && f.calls[instr].endsTest()
-		})
-	})
 }

@@ -1,8 +1,6 @@
 package frees
 
 import (
-	"log"
-	"testing"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bytepool"
@@ -29,23 +27,6 @@ func anotherHeap(h, other *malloc.Heap, s *server) {
 	defer y.Free(b) // want "another allocator"
 }
 
-func lostOnError(h *malloc.Heap, n int) (err error) {
-	b := h.Alloc(8)
-	b, err = h.TryRealloc(b, n) // want "leak: if TryRealloc fails it returns nil, which overwrites the block that is still allocated; assign"
-	if err != nil {
-		return err
-	}
-	h.Free(b)
-	return nil
-}
-
-func (s *server) grow(n int) (err error) {
-	for len(s.buf) < n && err == nil {
-		s.buf, err = malloc.TryRealloc(s.buf, 2*len(s.buf)+1) // want "if TryRealloc fails"
-	}
-	return err
-}
-
 // The rest is correct.
 
 var shared = malloc.Default()
@@ -61,34 +42,18 @@ func sameHeap(h *malloc.Heap, a memyard.Allocator, s, t *server, p *bytepool.Poo
 	p.Free(b[2:])
 }
 
-func oldOneIsKept(h *malloc.Heap, b []byte) (_ []byte, err error) {
-	old := b
-	if b, err = h.TryRealloc(b, 100); err != nil {
-		return old, err
-	}
-	if b, err := h.TryRealloc(b, 200); err == nil {
-		return b, nil
-	}
-	if b, err = h.TryRealloc(b, 300); err != nil {
-		log.Fatal(err)
-	}
-	return b, nil
-}
-
-func (s *server) growCarefully(n int) (err error) {
-	old := s.buf
-	if s.buf, err = malloc.TryRealloc(s.buf, n); err != nil {
-		s.buf = old
-	}
+func keptOnError(h *malloc.Heap, n int) (err error) {
+	b := h.Alloc(8)
+	b, err = h.TryRealloc(b, n)
+	h.Free(b)
 	return err
 }
 
-func failureEndsTheTest(t testing.TB, h *malloc.Heap, b []byte) {
-	b, err := h.TryRealloc(b, 100)
-	if err != nil || len(b) != 100 {
-		t.Fatal(err)
+func (s *server) grow(n int) (err error) {
+	for len(s.buf) < n && err == nil {
+		s.buf, err = malloc.TryRealloc(s.buf, 2*len(s.buf)+1)
 	}
-	h.Free(b)
+	return err
 }
 
 type tryFreer interface {
