@@ -135,11 +135,11 @@ func (s *store) commit(n int) {
 }
 
 // makeRoom opens a strip with room for a record of n bytes. A store that held no
-// memory plans for its share of the budget first, and still holds none if it fails.
+// memory plans for its share first, and still holds none if it fails.
 func (s *store) makeRoom(n int) error {
 	m := &s.memory
 	heldNothing := m.account.Committed() == 0
-	if heldNothing && m.hasBudget() {
+	if heldNothing && m.isSharing() {
 		m.plan = m.wantedPlan()
 	}
 	for {

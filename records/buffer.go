@@ -3,8 +3,10 @@ package records
 import (
 	"context"
 	"iter"
+	"sync"
 
 	"github.com/memyard/memyard/internal/engine/recsort"
+	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/records/internal/spill"
 )
 
@@ -13,7 +15,9 @@ import (
 //
 // Any goroutine may call it. While a loop over All runs, appending, Reset and a
 // second loop fail with [ErrScanning].
+// A copy panics at its first call.
 type Buffer struct {
+	_       [0]sync.Mutex // has go vet report a copy
 	store   *store
 	spilled spill.Run
 	strips  recsort.Strips // come after spilled
@@ -27,7 +31,7 @@ func NewBuffer(o Options) (*Buffer, error) {
 		return nil, err
 	}
 	b := &Buffer{store: s}
-	s.register("records.Buffer", o, b)
+	s.register("records.Buffer", o, b, true)
 	return b, nil
 }
 
@@ -76,15 +80,21 @@ func (b *Buffer) Trim() { b.made().trim() }
 // then, so a record that a loop is looking at stays valid.
 func (b *Buffer) Close() error { return b.made().close() }
 
-// made returns the store, and panics if there is none.
+// made returns the store, and panics if there is none or b is a copy.
 func (b *Buffer) made() *store {
 	if b == nil || b.store == nil {
 		panic(errNoBuffer)
 	}
+	if original, _ := b.store.keeper.(*Buffer); original != b {
+		panic(errBufferCopied)
+	}
 	return b.store
 }
 
-var errNoBuffer = notMade("Buffer")
+var (
+	errNoBuffer     = notMade("Buffer")
+	errBufferCopied = account.Copied("records.Buffer")
+)
 
 func (b *Buffer) emit(ctx context.Context, yield func([]byte, error) bool) error {
 	s := b.store

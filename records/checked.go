@@ -2,13 +2,12 @@ package records
 
 import (
 	"github.com/memyard/memyard/internal/check/sampler"
-	"github.com/memyard/memyard/internal/owner/registry"
 )
 
 // checked returns yield itself, unless every block is checked. The loop then gets copies
 // that fault once it has gone on, however few the records are.
 func (s *store) checked(yield func([]byte, error) bool) func([]byte, error) bool {
-	if !registry.ChecksAllByDefault() {
+	if !sampler.Of(s.memory.account).Settings().ChecksAll() {
 		return yield
 	}
 	return func(record []byte, err error) bool {

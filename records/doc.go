@@ -33,6 +33,7 @@
 // enough to append, spill, merge and scan whatever others do. Only a record of more
 // than half a chunk needs more, and is refused if that could not be had. Where
 // the budget has room for one such record but not for two, a merge holds them in turn.
+// The owners that have no MemoryLimit share the default one in the same way.
 //
 // # Failures
 //

@@ -16,6 +16,7 @@ type memory struct {
 	plan
 	largestPlan plan // from the options; a budget may allow only less
 	account     *account.Account
+	mapped      *mappings
 
 	chunks [][]byte // hold records: plain chunks, and oversized ones of one record
 	inUse  int64    // their size
@@ -35,6 +36,9 @@ const (
 )
 
 func (m *memory) hasBudget() bool { return m.account.Budget() != nil }
+
+// isSharing reports whether the limit depends on what other owners hold.
+func (m *memory) isSharing() bool { return m.hasBudget() || m.mapped.sharesDefault }
 
 // takeChunk returns a chunk for at least size bytes of records.
 func (m *memory) takeChunk(size int) ([]byte, error) {
@@ -82,7 +86,7 @@ func (m *memory) giveBack(b []byte) {
 	if len(b) == m.chunk {
 		m.idle = append(m.idle, b)
 	} else if b != nil {
-		m.account.Free(b)
+		m.mapped.free(m.account, b)
 	}
 }
 
@@ -108,7 +112,7 @@ func (m *memory) allocOnce(n int64, need account.Need, u urgency) ([]byte, error
 	for len(m.idle) > m.idleToKeep(u) && wholePages(n) > m.limit-m.account.Committed() {
 		m.freeIdleChunk()
 	}
-	return m.account.Alloc(int(n), need)
+	return m.mapped.alloc(m.account, int(n), need)
 }
 
 // idleToKeep protects the store's last chunk, which a shared budget might not give back.
@@ -125,7 +129,7 @@ func (m *memory) trimTo(keep int) {
 	}
 }
 
-func (m *memory) freeIdleChunk() { m.account.Free(pop(&m.idle)) }
+func (m *memory) freeIdleChunk() { m.mapped.free(m.account, pop(&m.idle)) }
 
 // pop removes the last element of a list, and leaves no copy of it in the array.
 func pop[T any](list *[]T) T {

@@ -21,9 +21,9 @@ type Options struct {
 	Budget *memyard.Budget
 
 	// MemoryLimit is the most memory to use, for sorting and merging too, apart
-	// from at most twice the largest record. The default is a quarter of what the
-	// machine or the container has. Budget may lower it. It is raised to 16 pages,
-	// which on most systems is 64 KiB.
+	// from at most twice the largest record. All the owners that leave it zero share
+	// a quarter of what the machine or the container has. Budget may lower it. It is
+	// raised to 16 pages, which on most systems is 64 KiB.
 	MemoryLimit int64
 
 	// TotalLimit, if set, is the most that the lengths of all records may add up
@@ -44,6 +44,10 @@ type Options struct {
 	// is appending or scanning and never by two at once. Of the Buffer or Sorter
 	// it may call only Len, Stats and Close; a call that would wait for it panics.
 	Progress func(Progress)
+
+	// Debug turns on checks. With a GuardEvery of 1, a record faults when it is used
+	// after its turn of the loop.
+	Debug memyard.Debug
 }
 
 // Progress says how far one step has come. A step that succeeds ends with

@@ -8,19 +8,23 @@ import (
 	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
-// This file fits a store to a budget that it shares. Without one, the plan that
-// the options give never changes.
+// This file fits a store to what it shares: a budget, or the default limit. With neither,
+// the plan that the options give never changes.
 
-// wantedPlan is the plan for the store's present share of its budget.
+// wantedPlan is the plan for the store's present share.
 func (m *memory) wantedPlan() plan {
-	return planFor(min(m.largestPlan.limit, m.account.Share()), m.largestPlan.workers)
+	limit := min(m.largestPlan.limit, m.account.Share())
+	if m.mapped.sharesDefault {
+		limit = min(limit, m.mapped.shareOfDefault())
+	}
+	return planFor(limit, m.largestPlan.workers)
 }
 
 // followShare moves the limit to the store's share, and gives back the idle chunks
 // and the workers that are then too many. Records above it are for the caller to spill.
 func (s *store) followShare() {
 	m := &s.memory
-	if !m.hasBudget() {
+	if !m.isSharing() {
 		return
 	}
 	resized := m.resized(m.wantedPlan())
@@ -43,7 +47,7 @@ func (s *store) replan(p plan) {
 // made. It is called after spilling a full memory, and takes a step small enough
 // that the memory just freed holds the new scratch and a chunk.
 func (s *store) growChunks() {
-	if m := &s.memory; m.hasBudget() {
+	if m := &s.memory; m.isSharing() {
 		if wanted := m.wantedPlan(); wanted.chunk >= 4*m.chunk {
 			s.replan(planFor(min(wanted.limit, 8*m.limit), wanted.workers))
 		}

@@ -3,8 +3,10 @@ package records
 import (
 	"context"
 	"iter"
+	"sync"
 
 	"github.com/memyard/memyard/internal/engine/recsort"
+	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/records/internal/spill"
 )
 
@@ -38,7 +40,9 @@ type Order struct {
 //
 // Any goroutine may call it, so several can feed one sort. While a loop over
 // Sorted runs, appending, Reset and a second loop fail with [ErrScanning].
+// A copy panics at its first call.
 type Sorter struct {
+	_       [0]sync.Mutex // has go vet report a copy
 	store   *store
 	order   recsort.Order
 	combine func(soFar, next []byte) []byte
@@ -62,10 +66,10 @@ func newSorterOfKind(kind string, o Options, order recsort.Order, combine func(s
 	if err != nil {
 		return nil, err
 	}
-	s := &Sorter{store: store, order: order, combine: combine}
+	s := &Sorter{store: store, order: order, combine: combine, isTyped: order.KeyFirst}
 	s.sorting.order, s.sorting.memory, s.sorting.runners = s.order, &store.memory, &store.runners
 	store.memory.freeSpareScratch = func() bool { return s.sorting.removeWorkers(1) }
-	store.register(kind, o, s)
+	store.register(kind, o, s, !s.isTyped)
 	return s, nil
 }
 
@@ -109,15 +113,21 @@ func (s *Sorter) Trim() { s.made().trim() }
 // with [context.AfterFunc].
 func (s *Sorter) Close() error { return s.made().close() }
 
-// made returns the store, and panics if there is none.
+// made returns the store, and panics if there is none or s is a copy.
 func (s *Sorter) made() *store {
 	if s == nil || s.store == nil {
 		panic(errNoSorter)
 	}
+	if original, _ := s.store.keeper.(*Sorter); original != s {
+		panic(errSorterCopied)
+	}
 	return s.store
 }
 
-var errNoSorter = notMade("Sorter")
+var (
+	errNoSorter     = notMade("Sorter")
+	errSorterCopied = account.Copied("records.Sorter")
+)
 
 func (s *Sorter) emit(ctx context.Context, yield func([]byte, error) bool) error {
 	return s.mergeAll(ctx, nil, func(next stream) error {

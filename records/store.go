@@ -92,18 +92,23 @@ func newStore(o Options) (*store, error) {
 	if o.Dir != "" {
 		s.file.Open = func() (spill.Handle, error) { return spill.Create(o.Dir) }
 	}
+	s.memory.mapped = &mappings{sharesDefault: o.MemoryLimit == 0}
 	s.memory.largestPlan = o.plan()
 	s.memory.plan = s.memory.largestPlan
 	return s, nil
 }
 
 // register comes last in a constructor, since from then on any goroutine may trim s.
-func (s *store) register(kind string, o Options, k stripKeeper) {
+func (s *store) register(kind string, o Options, k stripKeeper, lends bool) {
 	s.keeper = k
+	var abandoned func(*account.Account)
+	if !lends {
+		abandoned = s.memory.mapped.freeAll // the file closes itself
+	}
 	account.Open(s, account.Options[store]{
-		Kind: kind, Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget,
+		Kind: kind, Sampler: sampler.New(o.Debug), Name: o.Name, Budget: o.Budget,
 		Trim: (*store).trimForOthers, NotesIdle: true, Idle: func(s *store) int64 { return s.idleBytes.Load() },
-		Finish: func(a *account.Account) { s.memory.account = a },
+		Abandoned: abandoned, Finish: func(a *account.Account) { s.memory.account = a },
 	})
 }
 

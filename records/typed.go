@@ -28,12 +28,14 @@ type TypedOrder[T any] struct {
 }
 
 // A TypedSorter sorts Go values by a key, in memory up to a limit and on disk beyond
-// it. It holds them encoded, off-heap, until Reset or Close, and lends no memory.
+// it. It holds them encoded, off-heap, until Reset or Close. It lends no memory, so one
+// that is dropped is freed after a collection. A copy is the same sorter.
 //
 // Any goroutine may call it, so several can feed one sort. While a loop over
 // Sorted runs, appending, Reset and a second loop fail with [ErrScanning].
 type TypedSorter[T any] struct {
-	sorter *Sorter // each record is the length of the key, the key and the value
+	_      [0]sync.Mutex // has go vet report a copy
+	sorter *Sorter       // each record is the length of the key, the key and the value
 	order  TypedOrder[T]
 	values *codec.Values[T]
 }
@@ -59,7 +61,6 @@ func NewTypedSorterWithCodec[T any](o Options, order TypedOrder[T], c memyard.Co
 	if err != nil {
 		return nil, err
 	}
-	sorter.isTyped = true
 	return &TypedSorter[T]{sorter: sorter, order: order, values: values}, nil
 }
 
