@@ -19,9 +19,10 @@ var (
 // one as soon as an atomic.Pointer is swapped would unmap memory that is still being read.
 //
 // The zero value has no version yet. Any goroutine may call it, and no call waits for
-// another. It must not be copied after first use.
+// another. A copy of one that has had a version panics at its first call.
 type Current[T io.Closer] struct {
 	latest atomic.Pointer[version[T]]
+	self   atomic.Pointer[Current[T]] // set by Replace; a copy would close the same version again
 }
 
 type version[T io.Closer] struct {
@@ -74,6 +75,7 @@ func (c *Current[T]) Replace(next T) error {
 		if old != nil && owner.Kind() == reflect.Pointer && owner.Equal(reflect.ValueOf(old.owner)) {
 			return fmt.Errorf("memyard: %w: the new version is the latest already, and would be closed; build another", ErrInvalidArgument)
 		}
+		c.self.Store(c)
 		if c.latest.CompareAndSwap(old, fresh) {
 			old.releaseAndReport()
 			return nil
@@ -87,6 +89,7 @@ func (c *Current[T]) Close() error {
 	if c == nil {
 		return nil
 	}
+	c.refuseCopy()
 	return c.latest.Swap(&version[T]{isEnd: true}).release()
 }
 
@@ -95,11 +98,18 @@ func (c *Current[T]) load() (*version[T], error) {
 	if c == nil {
 		return nil, errCurrentClosed
 	}
+	c.refuseCopy()
 	v := c.latest.Load()
 	if v != nil && v.isEnd {
 		return nil, errCurrentClosed
 	}
 	return v, nil
+}
+
+func (c *Current[T]) refuseCopy() {
+	if self := c.self.Load(); self != c && self != nil {
+		panic(fmt.Errorf("memyard: %w: the Current was copied by value; keep and pass a pointer to the original", ErrInvalidArgument))
+	}
 }
 
 // lend calls use for a reader that is counted already.

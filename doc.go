@@ -10,7 +10,7 @@
 //   - They mark a graph whose nodes come and go: slotmap.
 //   - A cache outgrows its limit, or is cold after each deploy: offcache.
 //   - A sort does not fit in memory: records.
-//   - Many objects die together, such as a request's: arena, adapt/httpmem.
+//   - Many objects die together, such as a request's: arena.
 //   - Blocks of bytes double the RSS, or it stays high after they are dropped: malloc.
 //   - A few kept bytes hold a whole read buffer: bytepool.
 //   - A message is copied for each of its receivers: bytechain.
@@ -66,6 +66,10 @@
 // The short name is the safe one: memory comes zeroed, aligned for its type and with
 // cap == len. Calls that give up any of that say so, as AllocUninit does. The zero
 // fields of an Options struct mean the defaults.
+//
+// Keep an owner by its pointer. go vet reports a copy, which either is the same owner
+// or panics at its first call. An owner that never lends its memory is freed when it is
+// dropped. Any other must be closed, unless its memory is Go's.
 //
 // Off-heap memory must never hold a Go pointer, because the collector cannot
 // see it there. A typed call either encodes such a value or refuses its type.

@@ -11,8 +11,8 @@ import (
 
 // An Arena owns the memory that it hands out, which never moves and is valid
 // until Reset, Close, a Rewind to an earlier mark, or [Pool.Put]. One goroutine
-// may call it at a time. The zero value is ready, and needs no Close. An Arena
-// must not be copied.
+// may call it at a time. The zero value is ready, and needs no Close. A copy of one
+// that was made by NewArena, or has been used, panics at its first call.
 type Arena struct {
 	embedded
 	account *account.Account // if made by NewArena
@@ -27,6 +27,7 @@ func (a *Arena) engine() *bump.Arena {
 	if a == nil {
 		panic(errNil)
 	}
+	a.fast().RefuseCopy()
 	return a.fast()
 }
 
@@ -39,7 +40,7 @@ var errNil = fmt.Errorf("arena: %w: the arena or pool is nil; make one with its 
 // NewArena returns an arena that has no chunk yet.
 func NewArena(o Options) *Arena {
 	a := new(Arena)
-	openAccount(a, &a.account, "arena.Arena", o, nil, nil)
+	openAccount(a, func(opened *account.Account) { a.account = opened }, "arena.Arena", o, nil, nil)
 	a.engine().Init(o.policy(), o.supply(a.account))
 	return a
 }

@@ -15,19 +15,20 @@ import (
 // goroutines may allocate at once. It owns that memory, which is zeroed, aligned
 // to 8 bytes, never moves, and is valid until Reset or Close. Those two must not
 // overlap with any other call. The zero value is ready, and needs no Close. A
-// Concurrent must not be copied.
+// copy of one that was made by NewConcurrent, or has been used, is the same arena.
 //
 // Each processor has a lane: a few KiB cut from the current chunk by one atomic
 // addition, from which it allocates with no lock and no atomic operation. A lock
 // is taken only to move on to another chunk.
 type Concurrent struct {
-	state   atomic.Pointer[concurrentState]
-	account *account.Account
+	state atomic.Pointer[concurrentState]
 }
 
 type concurrentState struct {
-	lanes  []lane       // by processor
-	chunks *bump.Shared // nil after Close
+	lanes   []lane // by processor
+	chunks  *bump.Shared
+	account *account.Account // nil for the zero Concurrent
+	closed  atomic.Bool
 }
 
 // A lane belongs to whichever goroutine is pinned to its processor.
@@ -43,45 +44,41 @@ const leastRefill, mostRefill = 256, 8 << 10
 
 // NewConcurrent returns a concurrent arena that has no chunk yet.
 func NewConcurrent(o Options) *Concurrent {
-	c := new(Concurrent)
-	trim := (*Concurrent).trim
+	c, s := new(Concurrent), new(concurrentState)
+	trim := (*concurrentState).trim
 	if o.Backing != nil {
 		trim = nil // unlike a pool's Backing, this one need not allow calls at any time
 	}
-	openAccount(c, &c.account, "arena.Concurrent", o, trim, (*Concurrent).idle)
-	c.state.Store(newConcurrentState(o, c.account))
+	openAccount(s, func(a *account.Account) { s.init(o, a) }, "arena.Concurrent", o, trim, (*concurrentState).idle)
+	c.state.Store(s)
 	return c
 }
 
-func newConcurrentState(o Options, to *account.Account) *concurrentState {
-	s := &concurrentState{chunks: bump.NewShared(o.policy(), o.supply(to))}
+func (s *concurrentState) init(o Options, to *account.Account) {
+	s.chunks, s.account = bump.NewShared(o.policy(), o.supply(to)), to
 	// The race detector cannot see that pinning orders the users of a lane.
 	if !xunsafe.RaceEnabled {
 		s.lanes = make([]lane, max(runtime.NumCPU(), runtime.GOMAXPROCS(0)))
 	}
-	return s
 }
 
 // trim gives a spent budget the chunks that have not been used since Reset.
-func (c *Concurrent) trim() {
-	if s := c.state.Load(); s != nil && s.chunks != nil && !s.chunks.TryReleaseSpares() {
-		c.account.NoteIdle()
+func (s *concurrentState) trim() {
+	if !s.chunks.TryReleaseSpares() {
+		s.account.NoteIdle()
 	}
 }
 
-func (c *Concurrent) idle() int64 {
-	if s := c.state.Load(); s != nil && s.chunks != nil {
-		return s.chunks.Spare()
-	}
-	return 0
-}
+func (s *concurrentState) idle() int64 { return s.chunks.Spare() }
 
 func (c *Concurrent) loadState() *concurrentState {
 	if c == nil {
 		panic(errNil)
 	}
 	if c.state.Load() == nil {
-		c.state.CompareAndSwap(nil, newConcurrentState(Options{}, nil))
+		s := new(concurrentState)
+		s.init(Options{}, nil)
+		c.state.CompareAndSwap(nil, s)
 	}
 	return c.state.Load()
 }
@@ -120,10 +117,10 @@ func (c *Concurrent) alloc(n int, slow func() []byte) []byte {
 }
 
 func (c *Concurrent) allocSlow(n int) ([]byte, error) {
-	defer runtime.KeepAlive(c) // or its account could be closed before the charge
 	s := c.loadState()
+	defer runtime.KeepAlive(s) // or its account could be closed before the charge
 	switch {
-	case s.chunks == nil:
+	case s.closed.Load():
 		return nil, addName(account.ErrUsedAfterClose)
 	case n < 0 || n > math.MaxInt-account.ChunkAlign:
 		return nil, addName(bump.CountError(n, 1))
@@ -234,34 +231,32 @@ func TryConcurrentMakeSlice[T any](c *Concurrent, length, capacity int) ([]T, er
 // chunks. Its cost does not depend on the number of allocations.
 func (c *Concurrent) Reset() {
 	s := c.loadState()
-	if s.chunks == nil {
+	if s.closed.Load() {
 		panic(addName(account.ErrUsedAfterClose))
 	}
 	clear(s.lanes)
 	if s.chunks.Reset(); s.chunks.Spare() > 0 {
-		c.account.NoteIdle()
+		s.account.NoteIdle()
 	}
-	runtime.KeepAlive(c) // or its account could be closed before the refunds
+	runtime.KeepAlive(s) // or its account could be closed before the refunds
 }
 
 // Close frees every allocation and gives back every chunk. It may be repeated;
 // any later allocation fails with [memyard.ErrClosed].
 func (c *Concurrent) Close() error {
-	if c == nil {
-		panic(errNil)
-	}
-	if s := c.state.Swap(new(concurrentState)); s != nil && s.chunks != nil {
+	if s := c.loadState(); !s.closed.Swap(true) {
 		clear(s.lanes)
 		s.chunks.TrimTo(0)
+		s.account.Close()
+		runtime.KeepAlive(s)
 	}
-	c.account.Close()
 	return nil
 }
 
 // Stats returns the arena's figures. Used includes what waits in the lanes.
 func (c *Concurrent) Stats() Stats {
 	s := c.loadState()
-	if s.chunks == nil {
+	if s.closed.Load() {
 		return Stats{}
 	}
 	return Stats{Used: int64(s.chunks.Used()), Committed: s.chunks.Held(), Chunks: len(s.chunks.ChunkSizes())}

@@ -49,7 +49,8 @@ func (ls *leases) add(a *Arena, from *account.Supply) *lease {
 
 func newLeases(o Options) *leases {
 	ls := &leases{backing: o.Backing}
-	openAccount(ls, &ls.account, "arena.Pool", o, (*leases).trim, func(ls *leases) int64 { return ls.idleBound.Load() })
+	finish := func(a *account.Account) { ls.account = a }
+	openAccount(ls, finish, "arena.Pool", o, (*leases).trim, func(ls *leases) int64 { return ls.idleBound.Load() })
 	return ls
 }
 

@@ -80,13 +80,12 @@ func (o Options) supply(to *account.Account) *account.Supply {
 	return account.NewSupply(to, o.MaxBytes)
 }
 
-// openAccount opens holder's account, and sets its field before a hook can be called.
+// openAccount opens holder's account, and passes it to finish before a hook can be called.
 // The hooks may be nil. An owner that has them must call NoteIdle.
-func openAccount[T any](holder *T, field **account.Account, kind string, o Options, trim func(*T), idle func(*T) int64) {
+func openAccount[T any](holder *T, finish func(*account.Account), kind string, o Options, trim func(*T), idle func(*T) int64) {
 	o.check()
 	account.Open(holder, account.Options[T]{
 		Kind: kind, Name: o.Name, Budget: o.Budget, Backing: o.Backing, Sampler: sampler.New(o.Debug),
-		Trim: trim, Idle: idle, NotesIdle: true,
-		Finish: func(a *account.Account) { *field = a },
+		Trim: trim, Idle: idle, NotesIdle: true, Finish: finish,
 	})
 }

@@ -6,12 +6,13 @@ import (
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
 // A Pool lends out arenas and keeps them, chunks and all, between uses. An arena
 // belongs to its borrower from Get until Put or Abandon. Any goroutine may call a
-// Pool. The zero value is ready. A Pool must not be copied.
+// Pool. The zero value is ready. A copy of one that has lent an arena panics at Get.
 //
 // Each idle arena holds at most [Options.MaxRetained] bytes. Without a Backing,
 // the collector takes arenas that stay idle, and Close is optional. With one, the
@@ -19,6 +20,7 @@ import (
 type Pool struct {
 	options Options
 	leases  atomic.Pointer[leases]
+	self    atomic.Pointer[Pool] // set with the first arena; a copy would not share the idle ones safely
 
 	// Idle arenas wait in cache, or in backed if there is a Backing, since a
 	// sync.Pool drops entries. Either may also hold arenas that Trim has retired.
@@ -55,6 +57,9 @@ func (p *Pool) Get() *Arena {
 	if p == nil {
 		panic(errNil)
 	}
+	if self := p.self.Load(); self != p && self != nil {
+		panic(account.Copied("arena.Pool"))
+	}
 	for {
 		var a *Arena
 		if p.options.Backing == nil {
@@ -76,6 +81,7 @@ func (p *Pool) Get() *Arena {
 }
 
 func (p *Pool) newArena() *Arena {
+	p.self.CompareAndSwap(nil, p)
 	a, all := &Arena{pool: p}, p.allLeases()
 	from := p.options.supply(all.account)
 	a.fast().Init(p.options.policy(), from)
@@ -148,6 +154,7 @@ func (p *Pool) leaseOf(a *Arena) *lease {
 	if a == nil || a.pool != p || a.lease == nil {
 		panic(errNotFromPool)
 	}
+	a.fast().RefuseCopy()
 	return a.lease
 }
 

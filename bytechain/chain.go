@@ -7,7 +7,8 @@ import (
 )
 
 // A Chain is a sequence of bytes that lies in any number of segments. The zero
-// value is empty, ready, and writes to Go memory. A Chain must not be copied.
+// value is empty, ready, and writes to Go memory. A copy of a Chain that has held
+// anything panics at its first call, since both would free the same blocks.
 //
 // A chain holds what was written to it, adopted by it or shared into it, until
 // those bytes are cut off or the chain is released. Borrowed bytes stay the
@@ -39,10 +40,13 @@ func (*noCopy) Unlock() {}
 // memory.
 func New(a memyard.Allocator) *Chain { return &Chain{from: a} }
 
-// notNil returns c, and panics with advice if it is nil.
-func (c *Chain) notNil() *Chain {
+// usable returns c, and panics with advice if it is nil or a copy.
+func (c *Chain) usable() *Chain {
 	if c == nil {
 		panic(errNilChain)
+	}
+	if c.self != &c.list && c.self != nil {
+		panic(errCopiedChain)
 	}
 	return c
 }
@@ -54,7 +58,7 @@ func (c *Chain) outdateReaders() {
 }
 
 // Len returns the number of bytes in c.
-func (c *Chain) Len() int { return c.notNil().size }
+func (c *Chain) Len() int { return c.usable().size }
 
 // Borrow adds b to the end, neither copied nor owned. It must stay valid and
 // unchanged while c, or a chain that c shares it with, has any of it.
@@ -64,7 +68,7 @@ func (c *Chain) Borrow(b []byte) { c.Adopt(b, nil) }
 // no chain has any of it: at once, if b is empty. The caller gives b up. A nil
 // from means Go memory.
 func (c *Chain) Adopt(b []byte, from memyard.Allocator) {
-	c.notNil()
+	c.usable()
 	if err := c.checkGrowth(len(b)); err != nil {
 		panic(err)
 	}
@@ -82,14 +86,14 @@ func (c *Chain) AppendShared(src *Chain) { c.share(src, bytecursor.Position{}, s
 // AppendSlice is AppendShared for the bytes of src from start up to end. It
 // panics unless 0 <= start <= end <= src.Len().
 func (c *Chain) AppendSlice(src *Chain, start, end int) {
-	if start < 0 || start > end || end > src.notNil().size {
+	if start < 0 || start > end || end > src.usable().size {
 		panic(invalid("cannot slice [%d:%d] of %d bytes; pass bounds in order, from 0 to Len", start, end, src.Len()))
 	}
 	c.share(src, src.locate(start), end-start)
 }
 
 func (c *Chain) share(src *Chain, from bytecursor.Position, n int) {
-	c.notNil()
+	c.usable()
 	if err := c.checkGrowth(n); err != nil {
 		panic(err)
 	}
@@ -105,7 +109,7 @@ func (c *Chain) share(src *Chain, from bytecursor.Position, n int) {
 
 // Discard cuts the first n bytes off. It panics unless 0 <= n <= c.Len().
 func (c *Chain) Discard(n int) {
-	c.notNil()
+	c.usable()
 	if n < 0 || n > c.size {
 		panic(invalid("cannot discard %d of %d bytes; pass a number from 0 to Len", n, c.size))
 	}
@@ -116,7 +120,7 @@ func (c *Chain) Discard(n int) {
 // Truncate cuts off all but the first n bytes. It panics unless
 // 0 <= n <= c.Len().
 func (c *Chain) Truncate(n int) {
-	c.notNil()
+	c.usable()
 	if n < 0 || n > c.size {
 		panic(invalid("cannot keep %d of %d bytes; pass a number from 0 to Len", n, c.size))
 	}
@@ -128,7 +132,7 @@ func (c *Chain) Truncate(n int) {
 // no other chain holds. It may be repeated. A chain that was emptied by Discard
 // or Truncate still needs it, since that keeps the room for its next write.
 func (c *Chain) Release() {
-	c.notNil()
+	c.usable()
 	if invariant.Enabled {
 		c.verify()
 	}
@@ -142,7 +146,7 @@ func (c *Chain) Release() {
 // counts in full, however little of it c has and whoever else holds it. Borrowed
 // bytes and Go memory do not count. Held visits every segment.
 func (c *Chain) Held() int {
-	c.notNil()
+	c.usable()
 	total := 0
 	seen := map[*block]bool{nil: true}
 	count := func(b *block) {

@@ -25,3 +25,5 @@ var (
 	errNilChain  = invalid("the Chain is nil; use New or a zero Chain")
 	errNilReader = invalid("the Reader is nil; use Chain.NewReader")
 )
+
+var errCopiedChain = invalid("the Chain was copied by value; keep and pass a pointer to the original, or share its bytes with AppendShared")

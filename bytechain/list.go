@@ -11,6 +11,8 @@ import (
 // A list is a double-ended queue of segments, none empty and each with
 // cap == len. The live entries are those from head to tail; the rest are zero.
 type list struct {
+	self *list // tells a copy from the original; nil until there is something to share
+
 	// Two parallel arrays, because package bytecursor reads a plain [][]byte.
 	data  [][]byte
 	links []link
@@ -85,6 +87,7 @@ func (l *list) pushFront(segment []byte, b *block) {
 // makeRoom leaves room for at least half as many entries again at the end that
 // ran out, so its cost is spread over them.
 func (l *list) makeRoom(inFront bool) {
+	l.self = l
 	count := l.tail - l.head
 	data, links := l.data, l.links
 	if len(data) < 2*count+2 {

@@ -42,7 +42,7 @@ type Reader struct {
 var empty Chain
 
 // NewReader returns a reader at the start of c.
-func (c *Chain) NewReader() *Reader { return &Reader{chain: c, epoch: c.notNil().epoch} }
+func (c *Chain) NewReader() *Reader { return &Reader{chain: c, epoch: c.usable().epoch} }
 
 // Reset puts r at the start of c. A nil c is empty.
 func (r *Reader) Reset(c *Chain) {

@@ -14,7 +14,7 @@ import (
 // Segments visits the segments of c in order. None is empty. They are read-only
 // views that last while c has their bytes, and c must not change during the loop.
 func (c *Chain) Segments() iter.Seq[[]byte] {
-	c.notNil()
+	c.usable()
 	return func(yield func([]byte) bool) {
 		for _, segment := range c.segments() {
 			if !yield(segment) {
@@ -29,13 +29,13 @@ func (c *Chain) Segments() iter.Seq[[]byte] {
 // connection of package net gets a vectored write, and any other writer a call for
 // each segment. After an error, Discard what was written to go on from there.
 func (c *Chain) WriteTo(w io.Writer) (int64, error) {
-	c.notNil()
+	c.usable()
 	return bytecursor.Write(w, c.segments(), bytecursor.Position{}, c.size)
 }
 
 // AppendTo appends a copy of c's bytes to dst and returns the result.
 func (c *Chain) AppendTo(dst []byte) []byte {
-	c.notNil()
+	c.usable()
 	dst = slices.Grow(dst, c.size)
 	for _, segment := range c.segments() {
 		dst = append(dst, segment...)
@@ -47,7 +47,7 @@ func (c *Chain) AppendTo(dst []byte) []byte {
 // returns that segment: a read-only view that lasts while c has its bytes. If
 // the allocator refuses, it returns that error and changes nothing.
 func (c *Chain) Flatten() ([]byte, error) {
-	c.notNil()
+	c.usable()
 	var flat []byte
 	if old := c.segments(); len(old) == 1 {
 		flat = old[0]
@@ -70,8 +70,8 @@ func (c *Chain) Equal(other *Chain) bool { return c.Len() == other.Len() && c.Co
 
 // Compare orders c and other by their bytes, as [bytes.Compare] does.
 func (c *Chain) Compare(other *Chain) int {
-	c.notNil()
-	other.notNil()
+	c.usable()
+	other.usable()
 	var at bytecursor.Position
 	for _, ours := range c.segments() {
 		for len(ours) > 0 {

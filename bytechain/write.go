@@ -18,7 +18,7 @@ func (c *Chain) WriteByte(b byte) error {
 }
 
 func write[Bytes []byte | string](c *Chain, p Bytes) (written int, err error) {
-	c.notNil()
+	c.usable()
 	c.room.reserved = 0
 	if err := c.checkGrowth(len(p)); err != nil {
 		return 0, err
@@ -63,11 +63,12 @@ func (c *Chain) Prepend(p []byte) error {
 
 // prepare ends any reservation and makes room for n bytes in one piece.
 func (c *Chain) prepare(n int) error {
-	c.notNil()
+	c.usable()
 	c.room.reserved = 0
 	if err := c.checkGrowth(n); err != nil {
 		return err
 	}
+	c.self = &c.list
 	return c.room.ensure(n, c.from)
 }
 
@@ -96,7 +97,7 @@ func (c *Chain) ReserveUninit(n int) ([]byte, error) {
 // Commit adds the first n reserved bytes to the end of c, and keeps the rest for
 // later writes. It panics if n is negative or more than is reserved.
 func (c *Chain) Commit(n int) {
-	c.notNil()
+	c.usable()
 	if n < 0 || n > c.room.reserved {
 		panic(invalid("cannot commit %d bytes with %d reserved; commit no more than the last Reserve gave, before any other write", n, c.room.reserved))
 	}

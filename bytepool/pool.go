@@ -42,6 +42,7 @@ type Options struct {
 // The caller owns each byte until it frees that byte or closes the pool. A slice
 // does not keep the pool alive, and a pool that is dropped without Close leaks
 // its slabs. Any goroutine may call, unless [Options.SingleGoroutine] is set.
+// A copy panics at its first call.
 type Pool struct {
 	// mu guards the fields up to account. It is hidden from the race detector, so
 	// whatever touches them is go:norace. It is never held while a slab is
@@ -57,7 +58,8 @@ type Pool struct {
 	slabSet
 
 	account *account.Account
-	mapped  bool // whether slabs come from the OS
+	self    *Pool // tells a copy from the original
+	mapped  bool  // whether slabs come from the OS
 
 	growing invariant.Mutex[invariant.PoolGrowth] // held while a slab is fetched; taken before mu
 	leaving atomic.Int32                          // calls that are giving memory back, which Close waits for
@@ -66,6 +68,7 @@ type Pool struct {
 // New returns an empty pool, which holds no slab until it is first used.
 func New(o Options) *Pool {
 	p := &Pool{shared: !o.SingleGoroutine, mapped: o.Backing == nil}
+	p.self = p
 	options := account.Options[Pool]{Kind: "bytepool.Pool", Name: o.Name, Budget: o.Budget, Backing: o.Backing, Sampler: sampler.New(o.Debug)}
 	if p.shared {
 		options.Stats, options.Trim = (*Pool).Stats, (*Pool).trimUnderPressure
@@ -171,11 +174,11 @@ func (p *Pool) unlock() {
 	}
 }
 
-// made returns p, and panics if it is nil or the zero value.
+// made returns p, and panics if it is nil, the zero value or a copy.
 //
 //go:norace
 func (p *Pool) made() *Pool {
-	if p == nil || p.account == nil {
+	if p == nil || p.self != p {
 		panic(errNotMade)
 	}
 	return p
@@ -183,7 +186,7 @@ func (p *Pool) made() *Pool {
 
 var (
 	errClosed  = fmt.Errorf("bytepool: %w; close the pool only after its last use", memyard.ErrClosed)
-	errNotMade = fmt.Errorf("bytepool: %w: the Pool is nil or the zero value; make one with New", memyard.ErrInvalidArgument)
+	errNotMade = fmt.Errorf("bytepool: %w: the Pool is nil or the zero value, or was copied by value; make one with New, and keep that pointer", memyard.ErrInvalidArgument)
 )
 
 // A mode says which form of a call this is. With it, each exported form is one call

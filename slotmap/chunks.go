@@ -53,7 +53,7 @@ func (m *Map[T]) grow() error {
 		return account.ErrUsedAfterClose
 	}
 	if m.key == 0 {
-		m.key = newKey()
+		m.self, m.key = m, newKey()
 	}
 	if last := len(m.missing) - 1; last >= 0 {
 		number := int(m.missing[last])
@@ -131,10 +131,9 @@ func (m *Map[T]) listFreeSlots(number int) {
 	}
 }
 
-// Trim gives back every chunk that has no object in it, and lets go of what
-// objects from before Reset referred to. No object moves and no handle changes its
-// meaning. New then takes the lowest free slots first, so that objects gather in
-// few chunks. Trim takes time in proportion to the memory held.
+// Trim gives back every chunk that has no object in it. No object moves and no handle
+// changes its meaning. New then takes the lowest free slots first, so that objects gather
+// in few chunks. Trim takes time in proportion to the memory held.
 func (m *Map[T]) Trim() {
 	objects := uint32(m.Len())
 	m.free, m.missing = 0, m.missing[:0]
@@ -156,8 +155,20 @@ func (m *Map[T]) Trim() {
 	if m.topChunk = nil; m.top != m.end {
 		m.topChunk = m.chunkOf(m.top)
 	}
-	for index := m.top; index < m.end && xunsafe.HasPointers[T](); index++ {
-		setZero(&m.slot(index).value)
+}
+
+// clearObjects zeroes the object of every occupied slot.
+func (m *Map[T]) clearObjects() {
+	for number := 0; uint32(number)<<chunkShift[T]() < m.top; number++ {
+		if m.chunks[number] == nil {
+			continue
+		}
+		slots := m.belowTop(number)
+		for i := range slots {
+			if slots[i].isOccupied() {
+				setZero(&slots[i].value)
+			}
+		}
 	}
 }
 

@@ -7,12 +7,12 @@
 //
 // Objects lie in slots, in chunks of up to 64 KiB that never move. Each slot has a
 // generation, which is odd while it is occupied and only ever rises. A handle is a
-// slot's index and generation, scrambled with a random key of its map. Get is two
-// comparisons and two loads, inlined into its caller.
+// slot's index and generation, scrambled with a random key of its map. Get is three
+// comparisons and a few loads, inlined into its caller.
 //
 // New takes the slot that was freed last, or else the one at the top: the lowest
 // that has not been used since Reset. A handle at or above the top is stale, so
-// Reset only has to lower the top to zero.
+// Reset lowers the top to zero and leaves the generations alone.
 //
 // A slot whose generation runs out, after two thousand million objects, is never
 // used again. When Trim gives back a chunk it remembers the highest generation
@@ -52,6 +52,10 @@ type Options struct {
 	// Backing supplies the chunks in place of the Go heap. T must then hold no
 	// pointers, and the map must be closed.
 	Backing memyard.Allocator
+
+	// Debug.Report gets the finding if a map with a Backing is dropped without Close.
+	// Handles are always checked, and chunks by the checks of the Backing.
+	Debug memyard.Debug
 }
 
 // A Map owns up to 2^31 objects, less one chunk. A pointer to one is valid until
@@ -59,10 +63,11 @@ type Options struct {
 //
 // One goroutine may call a Map at a time, except that any number may call Get, Len
 // and All while none changes it. The zero value is ready, and needs no Close. A
-// Map must not be copied.
+// copy of one that was made by NewMap, or has been used, panics at its first call.
 type Map[T any] struct {
 	_ [0]sync.Mutex // has go vet report a copy
 
+	self   *Map[T] // tells a copy from the original; nil until the zero value has a chunk
 	key    uint64
 	chunks []unsafe.Pointer // nil where Trim has taken one
 
@@ -105,12 +110,15 @@ func NewMap[T any](o Options) *Map[T] {
 		panic(fmt.Errorf("slotmap: %w, so it cannot have a Backing: %s; leave the Backing out", memyard.ErrHasPointers, shape.DescribePointer[T]()))
 	}
 	m := new(Map[T])
-	m.account = account.Open(m, account.Options[Map[T]]{Kind: "slotmap.Map", Sampler: sampler.New(memyard.Debug{}), Name: o.Name, Budget: o.Budget, Backing: o.Backing})
+	m.self = m
+	m.account = account.Open(m, account.Options[Map[T]]{Kind: "slotmap.Map", Sampler: sampler.New(o.Debug), Name: o.Name, Budget: o.Budget, Backing: o.Backing})
 	m.supply = account.NewSupply(m.account, 0)
 	return m
 }
 
 var errNil = fmt.Errorf("slotmap: %w: the map is nil; make one with NewMap", memyard.ErrInvalidArgument)
+
+var errCopied = account.Copied("slotmap.Map")
 
 // mustExist takes the place of the compiler's own test for nil.
 func (m *Map[T]) mustExist() {
@@ -119,18 +127,27 @@ func (m *Map[T]) mustExist() {
 	}
 }
 
+// mustBeUsable also refuses a copy. The fast paths call it only once they have failed.
+func (m *Map[T]) mustBeUsable() {
+	if m.mustExist(); m.self != m && m.self != nil {
+		panic(errCopied)
+	}
+}
+
 // New adds a zero T and returns its handle and its address.
 func (m *Map[T]) New() (h Handle[T], value *T) {
 	value = xunsafe.Inline(func() *T {
 		m.mustExist()
 		// The two kinds of candidate have a branch each, so that neither tests m.free twice.
-		if m.free != 0 {
+		switch {
+		case m.self != m:
+		case m.free != 0:
 			if s := m.slot(m.free - 1); s.next() != overflow {
 				h = m.occupy(m.free-1, s)
 				setZero(&s.value)
 				return &s.value
 			}
-		} else if m.top != m.end {
+		case m.top != m.end:
 			if s := slotIn[T](m.topChunk, m.top); s.next() != overflow {
 				h = m.occupy(m.top, s)
 				setZero(&s.value)
@@ -154,7 +171,7 @@ func (m *Map[T]) newSlow() (Handle[T], *T) {
 
 // TryNew is New that returns an error in place of panicking.
 func (m *Map[T]) TryNew() (Handle[T], *T, error) {
-	m.mustExist()
+	m.mustBeUsable()
 	for {
 		index := m.candidate()
 		if index == m.end {
@@ -225,11 +242,12 @@ func (m *Map[T]) Get(h Handle[T]) *T {
 	return xunsafe.Inline(func() *T {
 		m.mustExist()
 		index, generation := m.decode(h)
-		if index < m.top {
+		if m.self == m && index < m.top {
 			if chunk := m.chunkOf(index); chunk != nil && slotIn[T](chunk, index).generation == generation {
 				return &slotIn[T](chunk, index).value
 			}
 		}
+		m.mustBeUsable()
 		return nil
 	})
 }
@@ -240,7 +258,8 @@ func (m *Map[T]) Free(h Handle[T]) bool {
 	return xunsafe.Inline(func() bool {
 		m.mustExist()
 		index, generation := m.decode(h)
-		if index >= m.top || m.chunkOf(index) == nil {
+		if m.self != m || index >= m.top || m.chunkOf(index) == nil {
+			m.mustBeUsable()
 			return false
 		}
 		s := m.slot(index)
@@ -259,7 +278,7 @@ func (m *Map[T]) Free(h Handle[T]) bool {
 
 // Len returns the number of objects.
 func (m *Map[T]) Len() int {
-	m.mustExist()
+	m.mustBeUsable()
 	return int(m.top - m.vacant)
 }
 
@@ -313,13 +332,15 @@ func (m *Map[T]) startAt(index uint32) {
 // isOccupied is meaningful below the top.
 func (s *slot[T]) isOccupied() bool { return s.generation&1 != 0 }
 
-// Reset frees every object in constant time and keeps the chunks. It does not
-// clear the objects, so what they refer to stays alive until their slots are
-// reused or Trim is called.
+// Reset frees every object and keeps the chunks. It takes constant time unless T holds
+// pointers. Such objects are cleared, so that what they referred to can be collected.
 func (m *Map[T]) Reset() {
-	m.mustExist()
+	m.mustBeUsable()
 	if m.closed {
 		panic(fmt.Errorf("slotmap: %w; close the map only after its last use", memyard.ErrClosed))
+	}
+	if xunsafe.HasPointers[T]() {
+		m.clearObjects()
 	}
 	m.top, m.end, m.free, m.vacant, m.missing = 0, 0, 0, 0, m.missing[:0]
 	m.startAt(0)
@@ -342,7 +363,7 @@ func (m *Map[T]) Stats() Stats {
 // Close frees every object and gives back every chunk. It may be repeated. Every
 // handle is then stale, and New and Reset panic with [memyard.ErrClosed].
 func (m *Map[T]) Close() error {
-	m.mustExist()
+	m.mustBeUsable()
 	for number := range m.chunks {
 		m.releaseChunk(number)
 	}

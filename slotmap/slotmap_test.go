@@ -221,10 +221,12 @@ func TestReferentsLiveExactlyAsLongAsPromised(t *testing.T) {
 	if m.Free(h); freedIsAlive() || !resetIsAlive() {
 		t.Error("Free did not let go of exactly one referent")
 	}
-	m.Reset()
+	if m.Reset(); resetIsAlive() {
+		t.Error("Reset did not let go of a referent")
+	}
 	_, newIsAlive := add()
-	if m.Trim(); resetIsAlive() || !newIsAlive() {
-		t.Error("Trim did not let go of exactly the referent from before Reset")
+	if m.Trim(); !newIsAlive() {
+		t.Error("Trim let go of a live object's referent")
 	}
 	runtime.KeepAlive(&m)
 }
@@ -366,4 +368,38 @@ func TestANilMapSaysWhatToDo(t *testing.T) {
 	} {
 		testkit.PanicsWith(t, memyard.ErrInvalidArgument, use)
 	}
+}
+
+func TestResetLetsGoOfWhatObjectsReferTo(t *testing.T) {
+	var m slotmap.Map[*[64]byte]
+	var handles []slotmap.Handle[*[64]byte]
+	var targets []weak.Pointer[[64]byte]
+	for range 20_000 {
+		h, object := m.New()
+		*object = new([64]byte)
+		handles, targets = append(handles, h), append(targets, weak.Make(*object))
+	}
+	for _, h := range handles[:10_000] {
+		m.Free(h)
+	}
+	m.Trim() // so that some chunks are missing
+	m.Reset()
+	runtime.GC()
+	for i, target := range targets {
+		if target.Value() != nil {
+			t.Fatalf("what object %d referred to is still alive", i)
+		}
+	}
+	runtime.KeepAlive(&m)
+}
+
+func TestDebugGetsTheReportOfADroppedMap(t *testing.T) {
+	reports := make(chan error, 1)
+	o := slotmap.Options{Backing: memyard.GoHeap{}, Debug: memyard.Debug{Report: func(err error) { reports <- err }}}
+	slotmap.NewMap[int](o).New() //memvet:ignore the leak is under test
+	testkit.Eventually(t, "the map is reported", func() bool {
+		runtime.GC()
+		return len(reports) > 0
+	})
+	testkit.WantError(t, <-reports, memyard.ErrLeak, "slotmap.Map")
 }

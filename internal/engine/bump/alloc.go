@@ -26,7 +26,7 @@ const (
 func New[T any](a *Arena, slow func() *T) *T {
 	return xunsafe.Inline(func() *T {
 		switch size := sizeOf[T](); {
-		case size == 0:
+		case size == 0 || a.self != a:
 		case xunsafe.HasPointers[T]():
 			id := xunsafe.TypeID[T]()
 			if s := a.typed[bucketOf(id)]; s != nil && s.id == id && s.off < s.end {
@@ -47,7 +47,7 @@ func New[T any](a *Arena, slow func() *T) *T {
 }
 
 // HasRoom reports whether n is positive and Take may be called for it.
-func (a *Arena) HasRoom(n int) bool { return uint(n-1) < uint(a.raw.end-a.raw.off) }
+func (a *Arena) HasRoom(n int) bool { return a.self == a && uint(n-1) < uint(a.raw.end-a.raw.off) }
 
 // Take returns n packed bytes that are not cleared.
 func (a *Arena) Take(n int) []byte { return unsafe.Slice((*byte)(a.raw.take(a.raw.off, n)), n) }
@@ -59,7 +59,7 @@ func SmallSlice[T any](a *Arena, length, count int, slow func() []T) []T {
 	return xunsafe.Inline(func() []T {
 		const small = 1 << 15 // whose square fits an int
 		switch size := count * sizeOf[T](); {
-		case uint(count-1) >= small || uint(sizeOf[T]()-1) >= small || uint(length) > uint(count):
+		case uint(count-1) >= small || uint(sizeOf[T]()-1) >= small || uint(length) > uint(count) || a.self != a:
 		case xunsafe.HasPointers[T]():
 			if s := a.find(xunsafe.TypeID[T]()); s != nil && size <= s.end-s.off {
 				return unsafe.Slice((*T)(s.take(s.off, size)), count)[:length]

@@ -27,6 +27,7 @@ type Source interface {
 // An Arena belongs to one goroutine at a time. The zero value is ready.
 type Arena struct {
 	_      [0]sync.Mutex // has go vet report a copy
+	self   *Arena        // set by Init; the fast paths fail in a copy, whose cursor is not shared
 	raw    store
 	typed  [1 << typeBucketBits]*store // a chained hash table by type
 	active []*store                    // the typed stores in use, in the order of first use
@@ -53,7 +54,17 @@ const (
 var errSuspended = fmt.Errorf("%w: the arena is back in its pool; get another", memyard.ErrClosed)
 
 // Init sets up a zero Arena.
-func (a *Arena) Init(p Policy, from Source) { a.policy, a.source = p, from }
+func (a *Arena) Init(p Policy, from Source) { a.self, a.policy, a.source = a, p, from }
+
+// RefuseCopy panics if a was copied after Init. compat/arena does not call it, because
+// the programs of its original may move an arena.
+func (a *Arena) RefuseCopy() {
+	if a.self != a && a.self != nil {
+		panic(errCopied)
+	}
+}
+
+var errCopied = account.Copied("arena.Arena")
 
 // Check returns an error if the arena is suspended or closed.
 func (a *Arena) Check() error {

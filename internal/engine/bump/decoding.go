@@ -20,7 +20,11 @@ type Embedded Arena
 func (e *Embedded) engine() *Arena { return (*Arena)(e) }
 
 // Of returns the engine of an *arena.Arena, which must not be nil.
-func Of(outer interface{ engine() *Arena }) *Arena { return outer.engine() }
+func Of(outer interface{ engine() *Arena }) *Arena {
+	a := outer.engine()
+	a.RefuseCopy()
+	return a
+}
 
 // Bytes returns n packed bytes that are not cleared, with len == cap. Like Values,
 // it panics with the error that the calls of package arena panic with.
