@@ -115,7 +115,7 @@ func keptPrograms() (programs []wrongProgram) {
 		a.Reset()
 	})
 	add("request", ended, func(t *testing.T) {
-		new(httpmem.Middleware).Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		httpmem.NewWithUnsafeReuse(arena.Options{}).Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			kept = httpmem.FromContext(r.Context()).CloneBytes(theValue)
 		})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
 	})

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"weak"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/adapt/grpcmem"
@@ -14,9 +15,7 @@ import (
 
 func newPool(t *testing.T, budget *memyard.Budget, o grpcmem.Options) (*grpcmem.Pool, *malloc.Heap) {
 	h := malloc.NewHeap(malloc.Options{Budget: budget})
-	if !o.FreeDropped { // or a finalizer might overlap Close
-		t.Cleanup(func() { h.Close() })
-	}
+	t.Cleanup(func() { h.Close() })
 	return grpcmem.New(h, o), h
 }
 
@@ -28,7 +27,7 @@ func wantLive(t *testing.T, h *malloc.Heap, want int64) {
 }
 
 func TestOnlyBuffersOverOneKiBAreOffHeap(t *testing.T) {
-	p, h := newPool(t, nil, grpcmem.Options{})
+	p, h := newPool(t, nil, grpcmem.Options{FreeDropped: true})
 	for length, offHeap := range map[int]int64{0: 0, 1: 0, 1024: 0, 1025: 1025, 32 << 10: 32 << 10, 5 << 20: 5 << 20} {
 		for range 2 {
 			buf := p.Get(length)
@@ -45,7 +44,7 @@ func TestOnlyBuffersOverOneKiBAreOffHeap(t *testing.T) {
 }
 
 func TestGoMemoryTakesOverAtMaxBytes(t *testing.T) {
-	p, h := newPool(t, nil, grpcmem.Options{MaxBytes: 10_000})
+	p, h := newPool(t, nil, grpcmem.Options{FreeDropped: true, MaxBytes: 10_000})
 	for range 3 {
 		buffers := []*[]byte{p.Get(6000), p.Get(6000), p.Get(20_000), p.Get(4000), p.Get(2000)}
 		wantLive(t, h, 10_000)
@@ -57,7 +56,7 @@ func TestGoMemoryTakesOverAtMaxBytes(t *testing.T) {
 }
 
 func TestGoMemoryTakesOverWhenTheHeapRefuses(t *testing.T) {
-	p, h := newPool(t, memyard.NewBudget(2<<20), grpcmem.Options{MaxBytes: 4 << 20})
+	p, h := newPool(t, memyard.NewBudget(2<<20), grpcmem.Options{FreeDropped: true, MaxBytes: 4 << 20})
 	big := p.Get(4 << 20)
 	testkit.Fill(*big, 1)
 	small := p.Get(2000)
@@ -72,7 +71,7 @@ func TestGoMemoryTakesOverWhenTheHeapRefuses(t *testing.T) {
 }
 
 func TestPutLeavesForeignMemoryAlone(t *testing.T) {
-	p, _ := newPool(t, nil, grpcmem.Options{})
+	p, _ := newPool(t, nil, grpcmem.Options{FreeDropped: true})
 	foreign := make([]byte, 4096)
 	p.Put(&foreign)
 	//memvet:ignore it is not the pool's memory
@@ -82,7 +81,7 @@ func TestPutLeavesForeignMemoryAlone(t *testing.T) {
 }
 
 func TestPutThroughAnotherPointer(t *testing.T) {
-	p, h := newPool(t, nil, grpcmem.Options{})
+	p, h := newPool(t, nil, grpcmem.Options{FreeDropped: true})
 	first := *p.Get(2000)
 	second := first
 	p.Put(&first)
@@ -95,16 +94,58 @@ func TestNegativeSizesPanic(t *testing.T) {
 	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { grpcmem.New(nil, grpcmem.Options{}).Get(-1) })
 }
 
-func TestDroppedBuffersAreFreedOnlyOnRequest(t *testing.T) {
-	keeping, kept := newPool(t, nil, grpcmem.Options{})
+func TestByDefaultDroppedBuffersLastExactlyAsLongAsTheirBytes(t *testing.T) {
+	p, h := newPool(t, nil, grpcmem.Options{})
+	kept, dropped := *p.Get(2000), weak.Make(&(*p.Get(2000))[0]) //memvet:ignore both are dropped on purpose
+	testkit.Fill(kept, 7)
+	testkit.Eventually(t, "the dropped buffer is freed", func() bool {
+		runtime.GC()
+		return dropped.Value() == nil
+	})
+	for range 100 {
+		testkit.Fill(*p.Get(2000), 8) //memvet:ignore likewise
+	}
+	if wantLive(t, h, 0); !testkit.IsFilled(kept, 7) {
+		t.Error("bytes that were still held have changed")
+	}
+}
+
+func TestByDefaultBuffersAreReusedZeroedAndOnce(t *testing.T) {
+	p, rng, reuses := new(grpcmem.Pool), rand.New(rand.NewPCG(1, 0)), 0
+	for range 500 {
+		length := 1025 + rng.IntN(1<<rng.IntN(19))
+		buf := p.Get(length)
+		whole := (*buf)[:cap(*buf)]
+		if len(*buf) != length || len(whole) > length+length/8 || !testkit.IsFilled(whole, 0) {
+			t.Fatalf("want %d zeroes, got len %d and cap %d", length, len(*buf), len(whole))
+		}
+		testkit.Fill(whole, 0xFF)
+		*buf = whole[:0]
+		p.Put(buf)
+		p.Put(buf) //memvet:ignore the misuse is under test
+		first, second := p.Get(length), p.Get(length)
+		if &(*first)[0] == &(*second)[0] {
+			t.Fatal("two buffers share their bytes")
+		}
+		if &(*first)[0] == &whole[0] { //memvet:ignore only the address is compared
+			reuses++
+		}
+		p.Put(first)
+		p.Put(second)
+	}
+	if reuses == 0 {
+		t.Error("no buffer was reused")
+	}
+}
+
+func TestDroppedBuffersAreFreed(t *testing.T) {
 	freeing, freed := newPool(t, nil, grpcmem.Options{FreeDropped: true, MaxBytes: 23_000})
 	held := freeing.Get(3000)
 	testkit.Fill(*held, 7)
-	for round := range int64(3) {
+	for range 3 {
 		freeing.Put(freeing.Get(2000)) // so that a pointer is dropped on its second use
 		before := freed.Stats().Allocs
 		for range 10 {
-			keeping.Get(2000)
 			freeing.Get(2000)
 		}
 		if offHeap := freed.Stats().Allocs - before; offHeap < 9 { // the last finalizer may still be running
@@ -114,7 +155,6 @@ func TestDroppedBuffersAreFreedOnlyOnRequest(t *testing.T) {
 			runtime.GC()
 			return freed.Stats().Live == 3000
 		})
-		wantLive(t, kept, (round+1)*20_000)
 	}
 	if !testkit.IsFilled(*held, 7) {
 		t.Error("a buffer that was still held has changed")

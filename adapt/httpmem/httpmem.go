@@ -1,7 +1,12 @@
 // Package httpmem gives each net/http request an arena, through its context.
 //
-// The arena goes back to a pool when the handler returns, unless something may
-// still be using it. It is then abandoned to the collector, with its contents
+// By default no memory is reused. A request's arena is left to the collector, so what is in
+// it stays valid for as long as anything refers to it.
+//
+// # Reuse
+//
+// With [NewWithUnsafeReuse], the arena goes back to a pool when the handler returns, unless
+// something may still be using it. It is then abandoned to the collector, with its contents
 // intact. That happens when:
 //
 //   - the handler panics;
@@ -12,11 +17,10 @@
 //     may write those after the handler returns, and HTTP/2 keeps them longer;
 //   - the handler calls [Abandon].
 //
-// Other uses after the handler returns cannot be seen. A handler that leaves a
-// goroutine behind, or stores arena memory where outer middleware will read it,
-// must call Abandon or be served with the Strict option. Nor is a timeout seen if
-// its context never reaches FromContext, so put an http.TimeoutHandler outside this
-// middleware if the handler in it is passed arena memory by other means.
+// Other uses after the handler returns cannot be seen, and show one request the bytes of
+// another. A handler must call Abandon if it leaves a goroutine behind, stores arena memory
+// where outer middleware will read it, passes it into an http.TimeoutHandler whose handler
+// never calls FromContext, or removes a header that refers to it after WriteHeader.
 package httpmem
 
 import (
@@ -25,6 +29,7 @@ import (
 	"mime/multipart"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -33,33 +38,43 @@ import (
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
-// A Middleware owns a pool of arenas. Any goroutine may call it. The zero value is
-// ready, and uses the default options. Close is optional.
+// A Middleware makes the arenas of requests. Any goroutine may call it. The zero value is
+// ready, and is as from New with the default options. Close is optional. A copy of one
+// that was made by a constructor, or has been used, is the same middleware.
 type Middleware struct {
-	pool     *arena.Pool // nil means fallback
-	fallback arena.Pool
-	strict   bool
+	pool   atomic.Pointer[arena.Pool]
+	reuses bool
 }
 
-// New returns middleware whose arenas have the given options; MaxBytes then caps
-// one request. It panics with [memyard.ErrInvalidArgument] if there is a Backing:
-// the collector cannot take abandoned off-heap chunks, so any client could leak
+// New returns middleware whose arenas have the given options, and are always Strict.
+// MaxBytes then caps one request. It panics with [memyard.ErrInvalidArgument] if there is
+// a Backing: the collector cannot take abandoned off-heap chunks, so any client could leak
 // them by cancelling requests.
 func New(o arena.Options) *Middleware {
+	o.Strict = true
+	return NewWithUnsafeReuse(o)
+}
+
+// NewWithUnsafeReuse is [New] that reuses a request's memory for later requests, unless
+// o.Strict is set. The caller promises that handlers call [Abandon] wherever the package
+// doc says that they must.
+func NewWithUnsafeReuse(o arena.Options) *Middleware {
 	if o.Backing != nil {
 		panic(fmt.Errorf("httpmem: %w: request arenas are left to the collector, so they cannot have a Backing; leave it out", memyard.ErrInvalidArgument))
 	}
-	return &Middleware{pool: arena.NewPool(o), strict: o.Strict}
+	m := &Middleware{reuses: !o.Strict}
+	m.pool.Store(arena.NewPool(o))
+	return m
 }
 
 func (m *Middleware) arenas() *arena.Pool {
 	if m == nil {
 		panic(fmt.Errorf("httpmem: %w: the Middleware is nil; make one with New", memyard.ErrInvalidArgument))
 	}
-	if m.pool == nil {
-		return &m.fallback
+	if m.pool.Load() == nil {
+		m.pool.CompareAndSwap(nil, arena.NewPool(arena.Options{Strict: true}))
 	}
-	return m.pool
+	return m.pool.Load()
 }
 
 // Handler returns a handler that calls next with an arena in the request's context.
@@ -71,7 +86,7 @@ func (m *Middleware) Handler(next http.Handler) http.Handler {
 		ctx := &requestContext{Context: r.Context(), arena: a}
 		defer func() {
 			// A strict arena is never reused, and a straggler may be changing it.
-			if ctx.finish() && returned && (m.strict || !refersTo(w.Header(), a)) {
+			if ctx.finish() && returned && (!m.reuses || !refersTo(w.Header(), a)) {
 				pool.Put(a)
 			} else {
 				pool.Abandon(a)
@@ -109,9 +124,9 @@ func (m *Middleware) Stats() arena.PoolStats { return m.arenas().Stats() }
 // panic with [memyard.ErrClosed].
 func (m *Middleware) Close() error { return m.arenas().Close() }
 
-// FromContext returns the arena of the request to which ctx belongs. What is
-// allocated there is valid until the wrapped handler returns, and one goroutine
-// may use it at a time.
+// FromContext returns the arena of the request to which ctx belongs. One goroutine may
+// use it at a time. With [NewWithUnsafeReuse], what is allocated there is valid only until
+// the wrapped handler returns.
 //
 // Outside the middleware, or once the request is over, each call returns a new
 // arena with the default options, which the collector takes back.
@@ -126,7 +141,8 @@ func FromContext(ctx context.Context) *arena.Arena {
 
 // Abandon has the arena of the request to which ctx belongs left to the collector,
 // so that it and its contents stay valid after the handler returns. It must be
-// called before then. Outside the middleware it does nothing.
+// called before then. Only [NewWithUnsafeReuse] needs it.
+// Outside the middleware it does nothing.
 func Abandon(ctx context.Context) {
 	if c, ok := ctx.Value(contextKey{}).(*requestContext); ok {
 		c.mu.Lock()

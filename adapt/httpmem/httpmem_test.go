@@ -25,7 +25,7 @@ func serve(ctx context.Context, h http.Handler) {
 
 func TestAnOrdinaryRequestIsPooled(t *testing.T) {
 	type key struct{}
-	var m httpmem.Middleware
+	m := httpmem.NewWithUnsafeReuse(arena.Options{})
 	var lent *arena.Arena
 	var kept context.Context
 	serve(context.WithValue(t.Context(), key{}, 1), m.Handler(http.TimeoutHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -69,7 +69,7 @@ func TestAnArenaThatMayBeInUseIsAbandoned(t *testing.T) {
 		"header slice":    {act: func(r request) { r.w.Header()["X"] = arena.Append(httpmem.FromContext(r.ctx), nil, "v") }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := httpmem.New(arena.Options{})
+			m := httpmem.NewWithUnsafeReuse(arena.Options{})
 			defer m.Close()
 			texts := make(chan string, 1)
 			synctest.Test(t, func(t *testing.T) {
@@ -102,8 +102,48 @@ func TestAnArenaThatMayBeInUseIsAbandoned(t *testing.T) {
 	}
 }
 
-func TestStrictAllowsAGoroutineToOutliveTheRequest(t *testing.T) {
-	m := httpmem.New(arena.Options{Strict: true})
+func TestLateUsesSeeAnotherRequestOnlyWithReuse(t *testing.T) {
+	uses := map[string]func(w http.ResponseWriter, r *http.Request, text string) (readLater func() string){
+		"a timeout that the middleware cannot see": func(w http.ResponseWriter, r *http.Request, text string) func() string {
+			resume, read := make(chan struct{}), make(chan string)
+			http.TimeoutHandler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+				<-resume
+				read <- strings.Clone(text)
+			}), 0, "").ServeHTTP(w, r)
+			return func() string { close(resume); return <-read }
+		},
+		"a header that is deleted after WriteHeader": func(w http.ResponseWriter, _ *http.Request, text string) func() string {
+			w.Header().Set("X-Name", text)
+			w.WriteHeader(http.StatusOK)
+			w.Header().Del("X-Name")
+			return func() string { return w.(*httptest.ResponseRecorder).Result().Header.Get("X-Name") } //nolint:bodyclose // a recorder's needs no closing
+		},
+	}
+	for name, use := range uses {
+		seesAnother := func(m *httpmem.Middleware) (sees bool) {
+			for range 50 { // a sync.Pool may drop an arena
+				var readLater func() string
+				serve(t.Context(), m.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					readLater = use(w, r, httpmem.FromContext(r.Context()).CloneString("mine"))
+				})))
+				serve(t.Context(), m.Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+					httpmem.FromContext(r.Context()).CloneString("next")
+				})))
+				sees = readLater() != "mine" || sees
+			}
+			return sees
+		}
+		if seesAnother(new(httpmem.Middleware)) || seesAnother(httpmem.New(arena.Options{})) {
+			t.Errorf("%s shows the bytes of another request", name)
+		}
+		if !seesAnother(httpmem.NewWithUnsafeReuse(arena.Options{Debug: memyard.Debug{GuardEvery: -1}})) {
+			t.Errorf("%s: no memory was reused on request", name)
+		}
+	}
+}
+
+func TestAGoroutineMayOutliveTheRequest(t *testing.T) {
+	m := httpmem.New(arena.Options{})
 	var stragglers sync.WaitGroup
 	for range 20 {
 		serve(t.Context(), m.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -130,7 +170,7 @@ func TestABackingIsRefused(t *testing.T) {
 }
 
 func TestEachClientGetsItsOwnBytes(t *testing.T) {
-	server := httptest.NewServer(new(httpmem.Middleware).Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(httpmem.NewWithUnsafeReuse(arena.Options{}).Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body := httpmem.FromContext(r.Context()).NewWriter()
 		if _, err := body.ReadFrom(r.Body); err != nil {
 			t.Error(err)

@@ -159,7 +159,7 @@ var subjects = []subject{
 	of[frozen.Report](nil),
 
 	of(func() *arrowmem.Allocator { return arrowmem.New(closedHeap()) }),
-	of(func() *grpcmem.Pool { return grpcmem.New(closedHeap(), grpcmem.Options{}) }),
+	of(func() *grpcmem.Pool { return grpcmem.New(closedHeap(), grpcmem.Options{FreeDropped: true}) }),
 	of(func() *httpmem.Middleware { return closed(httpmem.New(arena.Options{})) }),
 
 	of(func() *compatarena.Arena {

@@ -23,13 +23,14 @@ import (
 const (
 	grpcDefault = "gRPC's default"
 	grpcOurs    = "grpcmem"
+	grpcOffHeap = "grpcmem with FreeDropped"
 )
 
 func bufferPool(side string) mem.BufferPool {
-	if side == grpcOurs {
-		return grpcmem.New(nil, grpcmem.Options{FreeDropped: true})
+	if side == grpcDefault {
+		return mem.DefaultBufferPool()
 	}
-	return mem.DefaultBufferPool()
+	return grpcmem.New(nil, grpcmem.Options{FreeDropped: side == grpcOffHeap})
 }
 
 func grpcBuffers(r *measure.Report) {
@@ -46,7 +47,7 @@ func grpcBuffers(r *measure.Report) {
 				}
 			})
 		}
-		r.Compare(fmt.Sprintf("%d KiB", size>>10), "ns", side(grpcDefault), side(grpcOurs))
+		r.Compare(fmt.Sprintf("%d KiB", size>>10), "ns", side(grpcDefault), side(grpcOurs), side(grpcOffHeap))
 	}
 }
 
@@ -54,9 +55,9 @@ const callers = 16
 
 func grpcCalls(r *measure.Report) {
 	r.Note("%d callers send protobuf messages to an echo server on loopback, in the same process, and check each reply. "+
-		"grpcmem is the default pool, with FreeDropped.", callers)
+		"Each pool is set as gRPC's default.", callers)
 	for _, size := range []int{4 << 10, 64 << 10, 1 << 20} {
-		series := r.Interleave([]string{grpcDefault, grpcOurs}, func(side string) measure.Values {
+		series := r.Interleave([]string{grpcDefault, grpcOurs, grpcOffHeap}, func(side string) measure.Values {
 			return r.Child("calls", side, strconv.Itoa(size))
 		})
 		r.Show(fmt.Sprintf("Unary calls of %d KiB", size>>10), "ns a call", series.Figures(nanos))

@@ -24,7 +24,7 @@ import (
 func TestGRPCPutsBackEveryOffHeapBuffer(t *testing.T) {
 	heap := malloc.NewHeap(malloc.Options{})
 	defer heap.Close()
-	pool := grpcmem.New(heap, grpcmem.Options{})
+	pool := grpcmem.New(heap, grpcmem.Options{FreeDropped: true})
 	for length, cut := range map[int]int{32 << 10: 10, 1: 1, 1024: 1024, 1025: 1025} {
 		buf := pool.Get(length)
 		if offHeap := heap.Stats().Live > 0; offHeap == mem.IsBelowBufferPoolingThreshold(length) {
@@ -69,8 +69,21 @@ func randomBytes(seed, n int) []byte {
 	return b
 }
 
+// bothWays is withEcho in Go memory, and then off-heap, where nothing may stay live.
+func bothWays(t *testing.T, body func(*testing.T, *echo)) {
+	t.Run("default", func(t *testing.T) {
+		withEcho(t, grpcmem.Options{}, func(service *echo, _ *malloc.Heap) { body(t, service) })
+	})
+	t.Run("FreeDropped", func(t *testing.T) {
+		withEcho(t, grpcmem.Options{FreeDropped: true}, func(service *echo, heap *malloc.Heap) {
+			body(t, service)
+			awaitNothingLive(t, heap)
+		})
+	})
+}
+
 func TestGRPCUnaryCalls(t *testing.T) {
-	withEcho(t, grpcmem.Options{}, func(service *echo, heap *malloc.Heap) {
+	bothWays(t, func(t *testing.T, service *echo) {
 		var wg sync.WaitGroup
 		for caller, options := range [][]grpc.CallOption{nil, nil, nil, {grpc.UseCompressor(gzip.Name)}} {
 			wg.Go(func() {
@@ -82,12 +95,11 @@ func TestGRPCUnaryCalls(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		awaitNothingLive(t, heap)
 	})
 }
 
 func TestGRPCStreams(t *testing.T) {
-	withEcho(t, grpcmem.Options{}, func(service *echo, heap *malloc.Heap) {
+	bothWays(t, func(t *testing.T, service *echo) {
 		stream, err := service.conn.NewStream(t.Context(), &echoStream, "/Echo/Stream")
 		must(t, err)
 		sent := make(chan error, 1)
@@ -109,7 +121,6 @@ func TestGRPCStreams(t *testing.T) {
 		if err := stream.RecvMsg(&reply); !errors.Is(err, io.EOF) {
 			t.Fatalf("the stream ended with %v", err)
 		}
-		awaitNothingLive(t, heap)
 	})
 }
 
@@ -147,14 +158,11 @@ func TestGRPCCancelledStreamsLeaveNothingWithFreeDropped(t *testing.T) {
 	})
 }
 
-func TestGRPCCancelledStreamsLoseAtMostMaxBytes(t *testing.T) {
-	const maxBytes = 200_000
-	withEcho(t, grpcmem.Options{MaxBytes: maxBytes}, func(service *echo, heap *malloc.Heap) {
+func TestGRPCCancelledStreamsLeaveNothingByDefault(t *testing.T) {
+	withEcho(t, grpcmem.Options{}, func(service *echo, heap *malloc.Heap) {
 		abandonStreams(t, service)
-		service.stop()
-		// If nothing is lost, gRPC has changed and FreeDropped needs other words.
-		if live := heap.Stats().Live; live == 0 || live > maxBytes {
-			t.Errorf("%d bytes are live, want some and at most %d", live, maxBytes)
+		if service.stop(); heap.Stats().Committed != 0 {
+			t.Errorf("the heap has %+v", heap.Stats())
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/valyala/bytebufferpool"
 
 	"github.com/memyard/memyard/adapt/httpmem"
+	"github.com/memyard/memyard/arena"
 	"github.com/memyard/memyard/cmd/bench/measure"
 	"github.com/memyard/memyard/cmd/internal/workload/requests"
 )
@@ -22,8 +23,8 @@ func httpHandler(side string) http.Handler {
 		measure.Must(err)
 		return body
 	}
-	withArena := func(handle requests.ArenaHandler) http.Handler {
-		return new(httpmem.Middleware).Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	withArena := func(m *httpmem.Middleware, handle requests.ArenaHandler) http.Handler {
+		return m.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			a := httpmem.FromContext(r.Context())
 			measure.Must(handle(a, read(r, a.Alloc(int(r.ContentLength))), w))
 		}))
@@ -38,9 +39,11 @@ func httpHandler(side string) http.Handler {
 	}
 	switch side {
 	case inArena:
-		return withArena(requests.InArena)
+		return withArena(httpmem.NewWithUnsafeReuse(arena.Options{}), requests.InArena)
+	case notReused:
+		return withArena(httpmem.New(arena.Options{}), requests.InArena)
 	case carefulArena:
-		return withArena(requests.CarefulInArena)
+		return withArena(httpmem.NewWithUnsafeReuse(arena.Options{}), requests.CarefulInArena)
 	case carefulGo:
 		return withPooledBody(requests.CarefulOnGoHeap)
 	case pooled:

@@ -21,6 +21,7 @@ const (
 	inArena      = "arena"
 	carefulGo    = "careful Go"
 	carefulArena = "arena, careful"
+	notReused    = "arena, with httpmem's default of no reuse"
 	pooled       = "sync.Pool with bytebufferpool"
 	pooledViews  = "the same, with unsafe strings in a pooled buffer"
 	sameRSS      = "Go heap, GOGC tuned to the arena's RSS"
@@ -55,11 +56,11 @@ func requestsBesideAlternatives(r *measure.Report) {
 
 func httpRequests(r *measure.Report) {
 	const count = 50_000
-	r.Note("The same with %d requests through `net/http` on loopback, the arena coming from `httpmem`. "+
+	r.Note("The same with %d requests through `net/http` on loopback, the arena coming from `httpmem`, with reuse unless its side says otherwise. "+
 		"Clients and server share the process, and all that `net/http` allocates is on the Go heap. "+
 		"Careful Go reads the body into a pooled buffer and copies it to a string; the careful arena side copies it likewise.", count)
 	r.OnBothToolchains(goHeap, carefulGo)
-	compareRequests(r, viaHTTP, count, goHeap, carefulGo, inArena, carefulArena, pooled, sameRSS)
+	compareRequests(r, viaHTTP, count, goHeap, carefulGo, inArena, carefulArena, notReused, pooled, sameRSS)
 }
 
 func compareRequests(r *measure.Report, transport string, count int, sides ...string) measure.Series {

@@ -39,7 +39,7 @@ var (
 		"Reuse the value that it fills, and decode into structs with only the fields that you need."}
 	fitText    = fit{use: "plain Go", why: "Append into a reused buffer, or use a form that returns no new slice, such as strconv.AppendInt or strings.SplitSeq."}
 	fitLibrary = fit{use: "plain Go", why: "No arena reaches inside a library. Call it less, or reuse what it returns."}
-	fitGRPC    = fit{"adapt/grpcmem", "It takes gRPC's buffers off the Go heap, but not the decoded messages.", "docs/arrow-and-grpc.md"}
+	fitGRPC    = fit{"adapt/grpcmem", "With FreeDropped it takes gRPC's buffers off the Go heap, but not the decoded messages.", "docs/arrow-and-grpc.md"}
 	fitArrow   = fit{"adapt/arrowmem", "It is an allocator for Arrow's buffers, outside the Go heap.", "docs/arrow-and-grpc.md"}
 	fitZ       = fit{"memyard replace-z", "Without cgo, ristretto's z takes its buffers from the Go heap. " +
 		"That command puts them on memyard.", "docs/migrating-from-z.md"}
