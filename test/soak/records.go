@@ -26,9 +26,16 @@ type spiller struct {
 
 const recordsName = "records"
 
+func (s seat) recordsOptions() records.Options {
+	o := records.Options{Budget: s.budget(s.dice), Dir: s.spills, Workers: 1 + s.IntN(3), Debug: s.debug}
+	if !s.oneIn(8) { // the others share the default limit
+		o.MemoryLimit = 64 * kib << s.IntN(4)
+	}
+	return o
+}
+
 func openRecords(s seat) job {
-	o := records.Options{Budget: s.budget(s.dice), MemoryLimit: 64 * kib << s.IntN(4), Dir: s.spills, Workers: 1 + s.IntN(3)}
-	j := &spiller{seat: s}
+	o, j := s.recordsOptions(), &spiller{seat: s}
 	var err error
 	if s.oneIn(3) {
 		j.store, err = records.NewBuffer(o)

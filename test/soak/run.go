@@ -15,6 +15,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/compat/z"
+	"github.com/memyard/memyard/internal/check/guard"
 	"github.com/memyard/memyard/internal/owner/budget"
 	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/meminfo"
@@ -171,6 +172,7 @@ func (r *run) playRound(lasting *yard) (busyRSS int64) {
 	busyRSS = meminfo.Read().RSS
 	r.together(func(w *worker) { w.leave(y) })
 	y.close(r.workers[0])
+	guard.LiftFences() // their queue takes hundreds of rounds to fill, which would look like a leak
 	return busyRSS
 }
 

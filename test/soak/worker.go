@@ -17,7 +17,7 @@ type seat struct {
 var kinds = []func(seat) job{
 	openBlocks, openBlocks, openOwnHeap, openLocal, openParts, openArrow, openGRPC,
 	openArena, openLeases, openConcurrent, openCompatArena,
-	openSlotmap, openExtent, openChain, openRecords,
+	openSlotmap, openExtent, openChain, openRecords, openTypedSorter,
 	openBytesMap, openTypedMap, openConcurrentMap, openCache, openCache, openLoader, openFrozen,
 	openZAllocator, openZBuffer, openGomem, openUpkeep,
 }

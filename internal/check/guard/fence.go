@@ -75,6 +75,19 @@ func Fence(b []byte, headline string, ended *registry.Site) {
 	_ = vmem.MakeInaccessible(pages) // only this check is lost
 }
 
+// LiftFences lifts every fence, for a test of the process's memory. It hides its own locking.
+//
+//go:norace
+func LiftFences() {
+	xunsafe.HideSync()
+	defer xunsafe.ShowSync()
+	ring.Lock()
+	defer ring.Unlock()
+	for fenceCount > 0 {
+		liftOldestFence()
+	}
+}
+
 //go:norace
 func liftOldestFence() {
 	f := &fences[oldestFence]

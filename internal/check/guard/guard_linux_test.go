@@ -55,3 +55,13 @@ func TestFreedBlocksCostNoMappings(t *testing.T) {
 		t.Errorf("3000 freed blocks left %d mappings", added)
 	}
 }
+
+func TestLiftedFencesKeepNoMemory(t *testing.T) {
+	b := Fenceable(100)
+	Fence(b, "headline", registry.Here())
+	LiftFences()
+	b[0] = 1
+	if _, isFenced := ExplainFence(xunsafe.Address(b)); isFenced || fencedBytes != 0 {
+		t.Errorf("%d bytes are still fenced", fencedBytes)
+	}
+}
