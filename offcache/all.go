@@ -3,11 +3,9 @@ package offcache
 import (
 	"iter"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/pages"
-	"github.com/memyard/memyard/internal/sys/readlock"
 )
 
 // All returns the entries that have not expired, in no set order, and does not
@@ -15,10 +13,9 @@ import (
 //
 // No lock is held while the loop's body runs, so it and other goroutines may use
 // the cache. A key that is there throughout is seen exactly once, and one that is
-// added or removed meanwhile at most once. The loop panics with [memyard.ErrClosed]
-// if the cache is or gets closed, since what it has seen is then incomplete.
+// added or removed meanwhile at most once.
 func (c *Cache) All() iter.Seq2[[]byte, []byte] {
-	c.mustBeMade()
+	c = c.orClosed()
 	return func(yield func(key, value []byte) bool) {
 		var hashes []uint64
 		var copies notices
@@ -27,7 +24,7 @@ func (c *Cache) All() iter.Seq2[[]byte, []byte] {
 		for i := range c.shards {
 			s := c.shardOf(first + uint64(i)<<shardShift)
 			for round, more := hashtable.NewRound(rand.Uint64()), true; more; {
-				hashes, more = s.listHashes(hashes[:0], &round)
+				hashes, more = s.listHashes(hashes, &round)
 				for _, hash := range hashes {
 					if s.copyEntries(&copies, hash); !copies.drain(visit) {
 						return
@@ -38,29 +35,14 @@ func (c *Cache) All() iter.Seq2[[]byte, []byte] {
 	}
 }
 
-// lockOpen locks s for reading, or panics if the cache is closed.
-func (s *shard) lockOpen() readlock.Ticket {
-	ticket := s.mu.RLock()
-	if s.isClosed {
-		s.mu.RUnlock(ticket)
-		panic(errClosed)
-	}
-	return ticket
-}
-
-// listHashes appends the distinct hashes of a round's next step. Unlike a Ref, a
-// hash still leads to its entry after the lock is released.
-func (s *shard) listHashes(hashes []uint64, round *hashtable.Round) (_ []uint64, more bool) {
-	ticket := s.lockOpen()
-	more = s.table.Step(round, func(l *hashtable.Link) { hashes = append(hashes, s.hashOf(s.at(l.Ref()))) })
-	s.mu.RUnlock(ticket)
-	slices.Sort(hashes)
-	return slices.Compact(hashes), more
+func (s *shard) listHashes(buffer []uint64, round *hashtable.Round) (hashes []uint64, more bool) {
+	defer s.mu.RUnlock(s.mu.RLock())
+	return hashtable.StepHashes(&s.table, round, buffer)
 }
 
 // copyEntries adds the unexpired entries that have this hash.
 func (s *shard) copyEntries(copies *notices, hash uint64) {
-	ticket := s.lockOpen()
+	ticket := s.mu.RLock()
 	s.eachWithHash(hash, func(_ pages.Ref, e *entry) {
 		if !s.isExpired(e) {
 			copies.add(s, e, 0)
@@ -70,10 +52,5 @@ func (s *shard) copyEntries(copies *notices, hash uint64) {
 }
 
 func (s *shard) eachWithHash(hash uint64, visit func(pages.Ref, *entry)) {
-	s.table.Find(hash, func(l *hashtable.Link) bool {
-		if e := s.at(l.Ref()); l.MayBe(hash) && s.hashOf(e) == hash {
-			visit(l.Ref(), e)
-		}
-		return false
-	})
+	hashtable.EachWithHash(&s.table, hash, func(ref pages.Ref) { visit(ref, s.at(ref)) })
 }

@@ -22,8 +22,8 @@
 // # What goes first
 //
 // Expired entries go before any live one. Each shard keeps its pages in order of their
-// earliest expiry, and the cache knows the earliest of all. No goroutine runs in the
-// background: writes do the sweeping.
+// earliest expiry, and the cache knows the earliest of all. No goroutine sweeps in the
+// background: writes do that.
 //
 // The default policy is S3-FIFO. A new entry waits in a probation queue with a
 // tenth of the bytes, and joins the main queue only if it is used meanwhile, or
@@ -39,12 +39,13 @@
 //
 // A small write locks its shard and takes a cell. If there is none, it evicts from that
 // shard, for a bounded number of steps and only while the shard's oldest entry is about as
-// old as any. Otherwise, and for every entry of a page or more, the write becomes a draft:
+// old as any. Otherwise, and for every entry of a page or more, the write takes the slow path:
 // it unlocks, collects pages from the pool, the budget and one shard at a time, fills them,
 // and locks its shard again only to link them. So no shard is held for long, or while
 // another owner is called. Nothing is evicted until the pool holds enough memory for the
 // entry, which it then keeps from other owners.
 //
-// Update and GetOrLoad run the user's function with no lock held. They leave an intent on
-// the key, which other writers of that key wait for or revoke.
+// Update and GetOrLoad run the user's function with no lock held. Other writers of the key
+// wait for an Update. They do not wait for a load, whose result is then not stored. A load that
+// seems stuck gets another beside it.
 package offcache

@@ -4,10 +4,10 @@ import "time"
 
 // Get appends the value of key to dst, and reports whether there is one.
 func (c *Cache) Get(dst, key []byte) ([]byte, bool) {
-	c.mustBeMade()
+	c = c.orClosed()
 	hash := c.hasher.Bytes(key)
 	dst, found := c.shardOf(hash).read(dst, hash, key)
-	if t := c.tally(); found {
+	if t := c.readCounter(); found {
 		t.hits.Add(1)
 	} else {
 		t.misses.Add(1)
@@ -23,7 +23,7 @@ func (s *shard) read(dst []byte, hash uint64, key []byte) ([]byte, bool) {
 	case e == nil:
 		s.mu.RUnlock(ticket)
 		return dst, false
-	case e.flags&(mortal|chained) == 0:
+	case e.flags&(hasExpiry|chained) == 0:
 		dst = append(dst, e.plainValue(len(key))...)
 	case s.isExpired(e):
 		s.mu.RUnlock(ticket)
@@ -48,6 +48,7 @@ func (s *shard) removeExpired(hash uint64, key []byte) {
 // TTL returns the lifetime that key has left, which is [Forever] if it does not expire,
 // and reports whether the key is there. It does not count as a use.
 func (c *Cache) TTL(key []byte) (time.Duration, bool) {
+	c = c.orClosed()
 	hash, s := c.locate(key)
 	var expiry time.Duration
 	ticket := s.mu.RLock()

@@ -28,27 +28,28 @@ func (c *Cache) SetIfAbsent(key, value []byte, ttl time.Duration) (bool, error) 
 }
 
 func (c *Cache) set(key, value []byte, ttl time.Duration, ifAbsent bool) (bool, error) {
-	c.mustBeMade()
+	c = c.orClosed()
 	if ttl < 0 {
 		return false, checkTTL(ttl)
 	}
 	var w write
-	var job errand
+	var ev evictionState
 	w.hash, w.key, w.value, w.expiry, w.ifAbsent = c.hasher.Bytes(key), key, value, never, ifAbsent
 	if ttl != 0 || c.defaultTTL != Forever {
 		w.expiry = c.expiryAfter(ttl)
 	}
-	isStored, err := c.store(&w, &job)
-	c.deliver(&job.notices)
+	isStored, err := c.store(&w, &ev)
+	c.deliver(&ev.notices)
 	return isStored, err
 }
 
 // Delete removes key and reports whether it was there and had not expired. If the key is
 // being loaded, the result will not be stored.
 func (c *Cache) Delete(key []byte) bool {
+	c = c.orClosed()
 	hash, s := c.locate(key)
 	s.lockForWrite(key)
-	s.revoke(s.intentOf(key))
+	s.forgetMiss(key)
 	ref, e := s.find(hash, key)
 	deleted := e != nil && s.remove(ref, Deleted) == Deleted
 	s.unlock()

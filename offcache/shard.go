@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/readlock"
@@ -14,12 +15,11 @@ import (
 // it has taken. Readers share the lock, and change only an entry's uses and, under
 // order, the queues. Only Clear and Close hold the locks of two shards.
 type shard struct {
-	mu          readlock.Lock[invariant.CacheShard]
-	cache       *Cache
-	isLRU       bool
-	isClosed    bool
-	intentCount int32 // len(intents), without following a pointer
-	table       hashtable.Table[hashtable.Link]
+	mu       readlock.Lock[invariant.CacheShard]
+	cache    *Cache
+	isLRU    bool
+	isClosed bool
+	table    hashtable.Table[hashtable.Link]
 
 	order                  invariant.Mutex[invariant.Leaf] // lets a reader change the queues
 	queues                 [2]queue
@@ -29,11 +29,12 @@ type shard struct {
 	allocs, frees          uint64
 	notices                *notices // for OnEvict, once the lock is released
 
-	intents    map[string]*intent
-	drafting   invariant.Mutex[invariant.CacheDraft]
+	keys       keylock.Table    // of running Updates
+	misses     map[string]*miss // whose loads may still store a value; a write of the key removes its miss
+	slowWrites invariant.Mutex[invariant.CacheSlowWrite]
 	ghosts     ghosts
 	soonest    atomic.Int64 // no entry expires before this time; others read it without the lock
-	sweepPause int          // writes to sit out before the next sweep
+	sweepPause int          // writes to skip before the next sweep
 	cells      pages.CellStore
 }
 
@@ -66,7 +67,7 @@ func (s *shard) unlock() {
 // unlockInto releases s, for a caller that will tell OnEvict later.
 func (s *shard) unlockInto(list *noticeList) {
 	if s.notices != nil {
-		list.add(s.notices)
+		list.push(s.notices)
 		s.notices = nil
 	}
 	s.mu.Unlock()
@@ -90,7 +91,7 @@ func (s *shard) find(hash uint64, key []byte) (pages.Ref, *entry) {
 	if link != nil && link.MayBe(hash) {
 		e := s.at(link.Ref())
 		pages.PrefetchCell(unsafe.Pointer(e))
-		if e.flags&chained == 0 && e.keyLen() == len(key) && hashtable.SameKey(e.bytes(headerSize+int(e.flags&mortal), len(key)), key) {
+		if e.flags&chained == 0 && e.keyLen() == len(key) && hashtable.SameKey(e.bytes(headerSize+int(e.flags&hasExpiry), len(key)), key) {
 			return link.Ref(), e
 		}
 	}
@@ -182,8 +183,8 @@ func (s *shard) trim() {
 		}
 		s.table.Shrink()
 		s.ghosts.shrink(&s.cache.pool, s.table.Len())
-		if s.intentCount == 0 {
-			s.intents = nil
+		if s.keys.Trim(); len(s.misses) == 0 {
+			s.misses = nil
 		}
 		s.check()
 	}

@@ -9,13 +9,10 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
-	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/engine/bump"
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/entrycodec"
 )
-
-// keyRoom is the size of the buffer on the stack in which a key is encoded.
-const keyRoom = 128
 
 var errNilArena = fmt.Errorf("offcache: %w: the arena is nil; pass one, or use Get", memyard.ErrInvalidArgument)
 
@@ -25,10 +22,10 @@ var errNilArena = fmt.Errorf("offcache: %w: the arena is nil; pass one, or use G
 // Keys match when they are ==. Set keeps a deep copy of its value, and each read returns
 // a new deep copy that is the caller's own. Any goroutine may call any method.
 type Typed[K comparable, V any] struct {
+	_           [0]sync.Mutex // makes go vet flag a copy, as for every owner
 	cache       *Cache
-	keys        *codec.Keys[K]
-	values      *codec.Values[V]
-	spareValues sync.Pool // of *V, for Update
+	codec       entrycodec.Codec[K, V]
+	spareValues *sync.Pool // of *V, for Update; apart, because the runtime refers to a pool in use
 }
 
 // NewTyped returns an empty cache that derives its encoding from K and V. It refuses a
@@ -42,13 +39,10 @@ func NewTyped[K comparable, V any](o Options) (*Typed[K, V], error) {
 // nil. If it fails to decode a value, a read drops the entry, reports the error to
 // the hook of [memyard.SetReportHook] and finds nothing.
 func NewTypedWithCodec[K comparable, V any](o Options, values memyard.Codec[V]) (*Typed[K, V], error) {
-	c := &Typed[K, V]{spareValues: sync.Pool{New: func() any { return new(V) }}}
+	c := &Typed[K, V]{spareValues: &sync.Pool{New: func() any { return new(V) }}}
 	var err error
-	if c.keys, err = codec.NewKeys[K](); err == nil {
-		c.values, err = codec.NewValues(values)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("offcache: %w", err)
+	if c.codec, err = entrycodec.New[K]("offcache", values); err != nil {
+		return nil, err
 	}
 	if c.cache, err = newCache("offcache.Typed", o); err != nil {
 		return nil, err
@@ -56,56 +50,23 @@ func NewTypedWithCodec[K comparable, V any](o Options, values memyard.Codec[V]) 
 	return c, nil
 }
 
-// bytes returns the cache that holds the encoded entries.
+// bytes returns the cache that holds the encoded entries, which is nil if c was never made.
 func (c *Typed[K, V]) bytes() *Cache {
-	if c == nil || c.cache == nil {
-		panic(errNotMade)
+	if c == nil {
+		return nil
 	}
 	return c.cache
 }
 
-func (c *Typed[K, V]) encodeKey(room *[keyRoom]byte, key *K) ([]byte, error) {
-	c.bytes()
-	encoded, err := c.keys.Encode(room[:0], key)
+func (c *Typed[K, V]) encodeKey(room *entrycodec.KeyBuffer, key *K) ([]byte, error) {
+	if c.bytes() == nil {
+		return nil, errClosed
+	}
+	encoded, err := c.codec.Keys.Encode(room[:0], key)
 	if err != nil {
-		return nil, fmt.Errorf("offcache: %w", err)
+		return nil, c.codec.KeyError(err)
 	}
 	return encoded, nil
-}
-
-func (c *Typed[K, V]) encodeValue(dst []byte, value *V) ([]byte, error) {
-	dst, err := c.values.Append(dst, value)
-	if err != nil {
-		err = fmt.Errorf("offcache: cannot encode the value: %w", err)
-	}
-	return dst, err
-}
-
-func (c *Typed[K, V]) decodeValue(memory codec.Memory, encoded []byte) (V, error) {
-	value, err := c.values.DecodeIn(memory, encoded)
-	if err != nil {
-		return *new(V), fmt.Errorf("offcache: cannot decode a value: %w", err)
-	}
-	return value, nil
-}
-
-// report is for an error that its call cannot return.
-func (c *Typed[K, V]) report(err error) { sampler.Of(c.cache.pool.Account()).Report(err) }
-
-// A buffer holds an encoded value, so that coding happens with no lock held.
-type buffer struct{ bytes []byte }
-
-var spareBuffers = sync.Pool{New: func() any { return new(buffer) }}
-
-func takeBuffer() *buffer {
-	b, _ := spareBuffers.Get().(*buffer)
-	return b
-}
-
-func (b *buffer) release() {
-	if cap(b.bytes) <= mostPooledBytes {
-		spareBuffers.Put(b)
-	}
 }
 
 // Get returns a copy of the value of key, and reports whether there is one.
@@ -123,16 +84,16 @@ func (c *Typed[K, V]) GetIn(a *arena.Arena, key K) (V, bool) {
 }
 
 func (c *Typed[K, V]) get(memory codec.Memory, key *K) (value V, found bool) {
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, key)
 	if err != nil {
 		return value, false
 	}
-	b := takeBuffer()
-	if b.bytes, found = c.cache.Get(b.bytes[:0], encodedKey); found {
-		value, err = c.values.DecodeIn(memory, b.bytes)
+	b := entrycodec.TakeBuffer()
+	if b.Bytes, found = c.cache.Get(b.Bytes[:0], encodedKey); found {
+		value, err = c.codec.Values.DecodeIn(memory, b.Bytes)
 	}
-	b.release()
+	b.Release()
 	if err != nil {
 		c.dropUndecodable(encodedKey, err)
 		return *new(V), false
@@ -142,7 +103,7 @@ func (c *Typed[K, V]) get(memory codec.Memory, key *K) (value V, found bool) {
 
 func (c *Typed[K, V]) dropUndecodable(encodedKey []byte, cause error) {
 	c.cache.Delete(encodedKey)
-	c.report(fmt.Errorf("offcache: dropped a value that cannot be decoded: %w", cause))
+	c.cache.report(fmt.Errorf("offcache: dropped a value that cannot be decoded: %w", cause))
 }
 
 // Set is [Cache.Set]. It also returns [memyard.ErrInvalidArgument] for a value with a
@@ -165,17 +126,17 @@ func (c *Typed[K, V]) SetIfAbsent(key K, value V, ttl time.Duration) (bool, erro
 }
 
 func (c *Typed[K, V]) set(key *K, value *V, ttl time.Duration, ifAbsent bool) (bool, error) {
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, key)
 	if err != nil {
 		return false, err
 	}
-	b := takeBuffer()
-	defer b.release()
-	if b.bytes, err = c.encodeValue(b.bytes[:0], value); err != nil {
+	b := entrycodec.TakeBuffer()
+	defer b.Release()
+	if b.Bytes, err = c.codec.AppendValue(b.Bytes[:0], value); err != nil {
 		return false, err
 	}
-	return c.cache.set(encodedKey, b.bytes, ttl, ifAbsent)
+	return c.cache.set(encodedKey, b.Bytes, ttl, ifAbsent)
 }
 
 // Update is [Cache.Update]. change gets a copy of the value, or the zero value if found is
@@ -184,7 +145,7 @@ func (c *Typed[K, V]) Update(key K, change func(value *V, found bool) (keep bool
 	if change == nil {
 		panic(errNilFunc)
 	}
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, &key)
 	if err != nil {
 		return err
@@ -196,13 +157,13 @@ func (c *Typed[K, V]) Update(key K, change func(value *V, found bool) (keep bool
 	defer u.end()
 	value, _ := c.spareValues.Get().(*V)
 	if u.found {
-		if *value, err = c.decodeValue(nil, u.value); err != nil {
-			return err
+		if *value, err = c.codec.Values.Decode(u.value); err != nil {
+			return c.codec.DecodeError(err)
 		}
 	}
 	keep := change(value, u.found)
 	if keep {
-		u.value, err = c.encodeValue(u.value[:0], value)
+		u.value, err = c.codec.AppendValue(u.value[:0], value)
 	}
 	*value = *new(V)
 	c.spareValues.Put(value)
@@ -228,7 +189,7 @@ func (c *Typed[K, V]) load(ctx context.Context, key K, load func(context.Context
 	if load == nil {
 		panic(errNilFunc)
 	}
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, &key)
 	if err != nil {
 		return none, err
@@ -238,25 +199,26 @@ func (c *Typed[K, V]) load(ctx context.Context, key K, load func(context.Context
 		if err != nil {
 			return nil, 0, err
 		}
-		encoded, err := c.encodeValue(nil, &value)
+		encoded, err := c.codec.AppendValue(nil, &value)
 		return encoded, ttl, err
 	})
 	if err != nil {
 		return none, err
 	}
-	return c.decodeValue(nil, encoded)
+	value, err := c.codec.Values.Decode(encoded)
+	return value, c.codec.DecodeError(err)
 }
 
 // Delete is [Cache.Delete].
 func (c *Typed[K, V]) Delete(key K) bool {
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, &key)
 	return err == nil && c.cache.Delete(encodedKey)
 }
 
 // TTL is [Cache.TTL].
 func (c *Typed[K, V]) TTL(key K) (time.Duration, bool) {
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, &key)
 	if err != nil {
 		return 0, false
@@ -266,7 +228,7 @@ func (c *Typed[K, V]) TTL(key K) (time.Duration, bool) {
 
 // Renew is [Cache.Renew].
 func (c *Typed[K, V]) Renew(key K, ttl time.Duration) (bool, error) {
-	var room [keyRoom]byte
+	var room entrycodec.KeyBuffer
 	encodedKey, err := c.encodeKey(&room, &key)
 	if err != nil {
 		return false, err
@@ -289,11 +251,14 @@ func (c *Typed[K, V]) All() iter.Seq2[K, V] {
 // OnEvict sets the function that [Options.OnEvict] describes, in place of any other, and
 // gives it decoded keys and values that it may keep. A nil one turns that off.
 func (c *Typed[K, V]) OnEvict(onEvict func(key K, value V, why Reason)) {
-	if onEvict == nil {
-		c.bytes().onEvict.Store(nil)
+	if c.bytes() == nil {
 		return
 	}
-	c.bytes().onEvict.Store(new(func(encodedKey, encodedValue []byte, why Reason) {
+	if onEvict == nil {
+		c.cache.onEvict.Store(nil)
+		return
+	}
+	c.cache.onEvict.Store(new(func(encodedKey, encodedValue []byte, why Reason) {
 		if key, value, ok := c.decodeEntry(encodedKey, encodedValue); ok {
 			onEvict(key, value, why)
 		}
@@ -301,12 +266,9 @@ func (c *Typed[K, V]) OnEvict(onEvict func(key K, value V, why Reason)) {
 }
 
 func (c *Typed[K, V]) decodeEntry(encodedKey, encodedValue []byte) (key K, value V, ok bool) {
-	key, err := c.keys.Decode(encodedKey)
-	if err == nil {
-		value, err = c.decodeValue(nil, encodedValue)
-	}
+	key, value, err := c.codec.DecodeEntry(encodedKey, encodedValue)
 	if err != nil {
-		c.report(err)
+		c.cache.report(err)
 	}
 	return key, value, err == nil
 }

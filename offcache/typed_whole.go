@@ -1,9 +1,6 @@
 package offcache
 
-import (
-	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/codec"
-)
+import "github.com/memyard/memyard"
 
 // These methods of Typed concern the whole cache, and no single key.
 
@@ -15,10 +12,10 @@ func (c *Typed[K, V]) Save(path string) error { return c.bytes().save(path, c.fo
 func (c *Typed[K, V]) Restore(path string) error { return c.bytes().restore(path, c.format()) }
 
 func (c *Typed[K, V]) format() fileFormat {
-	return fileFormat{
-		description: codec.Entries(c.keys.Describe(), c.values.Describe()), checkKey: c.keys.Check,
-		isPortable: c.values.IsPortable(), toFile: c.values.ToFile, fromFile: c.values.FromFile,
+	if c == nil {
+		return nil // a closed cache does not look at it
 	}
+	return &c.codec
 }
 
 // Len is [Cache.Len].
@@ -46,9 +43,4 @@ func (c *Typed[K, V]) Trim() { c.bytes().Trim() }
 func (c *Typed[K, V]) Clear() { c.bytes().Clear() }
 
 // Close is [Cache.Close]. Values that reads have returned stay good.
-func (c *Typed[K, V]) Close() error {
-	if c == nil {
-		return nil
-	}
-	return c.cache.Close()
-}
+func (c *Typed[K, V]) Close() error { return c.bytes().Close() }

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/sys/gid"
 )
 
@@ -28,7 +28,7 @@ func (c *Cache) Update(key []byte, change func(value []byte, found bool) (update
 		return err
 	}
 	defer u.end()
-	if registry.ChecksAllByDefault() {
+	if c.isChecked() {
 		view := c.view(u.value)
 		defer view.End()
 		return u.commit(change(view.Bytes, u.found))
@@ -41,6 +41,7 @@ func (c *Cache) Update(key []byte, change func(value []byte, found bool) (update
 //
 // An entry that had no lifetime grows by 8 bytes, so Renew can fail as Set does.
 func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
+	c = c.orClosed()
 	hash, s := c.locate(key)
 	if err := checkTTL(ttl); err != nil {
 		return false, err
@@ -52,7 +53,7 @@ func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
 	}
 	expiry := c.expiryAfter(ttl)
 	ref, e := s.findLive(hash, key)
-	if e != nil && e.flags&mortal == 0 && expiry != never {
+	if e != nil && e.flags&hasExpiry == 0 && expiry != never {
 		u := s.startUpdate(hash, key)
 		defer u.end()
 		u.expiry, u.isRenewal = expiry, true
@@ -60,7 +61,7 @@ func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
 		return err == nil, err
 	}
 	if e != nil {
-		if s.touch(ref, e); e.flags&mortal != 0 {
+		if s.touch(ref, e); e.flags&hasExpiry != 0 {
 			s.setExpiry(ref, e, expiry)
 		}
 	}
@@ -68,22 +69,23 @@ func (c *Cache) Renew(key []byte, ttl time.Duration) (bool, error) {
 	return e != nil, nil
 }
 
-// An update holds the intent on a key from the reading of its entry until end.
+// An update holds the lock of a key from the reading of its entry until end.
 type update struct {
-	intent    intent
+	lock      keylock.Lock
 	shard     *shard
 	hash      uint64
 	value     []byte // a copy of the old one
 	found     bool
 	expiry    time.Duration // if found
 	isRenewal bool
-	isOver    bool // the intent is known to be released
-	job       errand
+	isOver    bool // the lock is known to be released
+	ev        evictionState
 }
 
 var spareUpdates = sync.Pool{New: func() any { return new(update) }}
 
 func (c *Cache) beginUpdate(key []byte) (*update, error) {
+	c = c.orClosed()
 	hash, s := c.locate(key)
 	s.lockForWrite(key)
 	if s.isClosed {
@@ -93,12 +95,12 @@ func (c *Cache) beginUpdate(key []byte) (*update, error) {
 	return s.startUpdate(hash, key), nil
 }
 
-// startUpdate puts an intent on key and copies its entry. It unlocks s.
+// startUpdate locks key and copies its entry. It unlocks s.
 func (s *shard) startUpdate(hash uint64, key []byte) *update {
 	u, _ := spareUpdates.Get().(*update)
 	u.shard, u.hash = s, hash
-	u.intent.holder = gid.Current()
-	s.hold(&u.intent, key)
+	s.forgetMiss(key)
+	s.keys.Acquire(&u.lock, key, gid.Current())
 	if _, e := s.find(hash, key); e != nil && !s.isExpired(e) {
 		u.value, u.found, u.expiry = s.appendValue(u.value, e), true, e.expiry()
 	}
@@ -109,38 +111,45 @@ func (s *shard) startUpdate(hash uint64, key []byte) *update {
 // commit stores a value or deletes the entry, unless Clear has come since.
 func (u *update) commit(value []byte, keep bool) (err error) {
 	s := u.shard
-	w := write{hash: u.hash, key: u.intent.key, value: value, expiry: u.expiry, intent: &u.intent, isRenewal: u.isRenewal}
+	w := write{hash: u.hash, key: u.lock.Key(), value: value, expiry: u.expiry, lock: &u.lock, isRenewal: u.isRenewal}
 	if keep {
 		if !u.found {
 			w.expiry = s.cache.expiryAfter(0)
 		}
-		u.isOver, err = s.cache.store(&w, &u.job)
+		u.isOver, err = s.cache.store(&w, &u.ev)
 		return err
 	}
 	s.mu.Lock()
-	defer s.unlockInto(&u.job.notices)
+	defer s.unlockInto(&u.ev.notices)
 	result := s.permit(&w)
 	if ref, e := s.find(u.hash, w.key); e != nil && result == stored {
 		s.remove(ref, Deleted)
 	}
-	s.revoke(&u.intent)
+	s.keys.Release(&u.lock)
 	if u.isOver = true; result == closed {
 		return errClosed
 	}
 	return nil
 }
 
-// end releases the intent and then tells OnEvict, which may write the key.
+// end unlocks the key and then tells OnEvict, which may write the key.
 func (u *update) end() {
-	s, notices := u.shard, u.job.notices
+	s, notices := u.shard, u.ev.notices
 	if !u.isOver {
 		s.mu.Lock()
-		s.revoke(&u.intent)
+		s.keys.Release(&u.lock)
 		s.mu.Unlock()
 	}
-	if cap(u.value)+cap(u.intent.key) <= mostPooledBytes {
-		*u = update{intent: intent{key: u.intent.key[:0]}, value: u.value[:0]}
+	if cap(u.value)+cap(u.lock.Key()) <= mostPooledBytes {
+		*u = update{lock: u.lock, value: u.value[:0]}
 		spareUpdates.Put(u)
 	}
 	s.cache.deliver(&notices)
+}
+
+// lockForWrite locks s at a moment when no Update holds key.
+func (s *shard) lockForWrite(key []byte) {
+	if s.mu.Lock(); !s.keys.IsEmpty() {
+		s.keys.Await(&s.mu, key, nil)
+	}
 }

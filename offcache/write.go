@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/engine/pages"
 )
 
@@ -15,7 +16,8 @@ type write struct {
 	key, value []byte
 	expiry     time.Duration
 
-	intent     *intent // the Update or load that this is the result of, or nil
+	lock       *keylock.Lock // of the Update that this is the result of, or nil
+	miss       *miss         // of the load that this is the result of, or nil
 	ifAbsent   bool
 	isRenewal  bool  // the value is the old one, so OnEvict is not told
 	queue      flags // inMain or 0
@@ -31,9 +33,9 @@ type outcome uint8
 
 const (
 	stored   outcome = iota
-	skipped          // the key is present, or the write's intent was taken away
+	skipped          // the key is present, or has changed since the Update or load began
 	updating         // an Update of the key is running
-	short            // of memory
+	noRoom           // so the write must take the slow path
 	closed
 )
 
@@ -42,7 +44,7 @@ func (w *write) bodyLen() int { return len(w.key) + len(w.value) }
 // layout returns the flags that shape w's entry.
 func (w *write) layout() (f flags) {
 	if w.expiry != never {
-		f = mortal
+		f = hasExpiry
 	}
 	if f.bodyOffset()+w.bodyLen() > pages.MaxCellSize {
 		return chainedFlags
@@ -71,25 +73,28 @@ func (w *write) copyBody(dst []byte, offset int) int {
 }
 
 // store carries out a write, and reports whether it was stored and not skipped. The
-// caller then delivers job.notices.
-func (c *Cache) store(w *write, job *errand) (bool, error) {
+// caller then delivers ev.notices.
+func (c *Cache) store(w *write, ev *evictionState) (bool, error) {
 	if int64(len(w.key))+int64(len(w.value)) > c.maxEntry.Load() {
 		return false, c.tooLarge(w)
 	}
-	job.incoming, job.keepsLive = int64(w.bodyLen()), w.isRestored
+	ev.incoming, ev.keepsLive = int64(w.bodyLen()), w.isRestored
+	if c.backlog.isLong() {
+		ev.notices.backlogShare = headerSize + w.bodyLen()
+	}
 	c.pool.GrowAhead()
 	s := c.shardOf(w.hash)
 	for {
 		s.mu.Lock()
-		result := s.set(w, job)
+		result := s.set(w, ev)
 		if result == stored && s.notices == nil {
 			s.mu.Unlock()
 			return true, nil
 		}
-		s.unlockInto(&job.notices)
-		if result == short {
+		s.unlockInto(&ev.notices)
+		if result == noRoom {
 			var err error
-			if result, err = s.writeDraft(w, job); err != nil {
+			if result, err = s.writeSlowly(w, ev); err != nil {
 				return false, err
 			}
 		}
@@ -105,6 +110,9 @@ func (c *Cache) store(w *write, job *errand) (bool, error) {
 }
 
 func (c *Cache) tooLarge(w *write) error {
+	if c.lifetime.Err() != nil {
+		return errClosed
+	}
 	return fmt.Errorf("offcache: %w: the key and value take %d bytes, and the most is %d",
 		ErrTooLarge, int64(len(w.key))+int64(len(w.value)), c.maxEntry.Load())
 }
@@ -114,11 +122,11 @@ func (s *shard) permit(w *write) outcome {
 	switch {
 	case s.isClosed:
 		return closed
-	case w.intent != nil && !w.intent.isHeld:
+	case w.lock != nil && !w.lock.IsHeld(), w.miss != nil && s.misses[string(w.key)] != w.miss:
 		return skipped
-	case w.isRestored && s.intentOf(w.key) != nil: // a newer value is on its way
+	case w.isRestored && (s.keys.IsLocked(w.key) || s.misses[string(w.key)] != nil): // a newer value is on its way
 		return skipped
-	case w.intent == nil && s.intentCount > 0 && s.intentOf(w.key).isUpdate():
+	case w.lock == nil && s.keys.IsLocked(w.key):
 		return updating
 	}
 	return stored
@@ -126,8 +134,9 @@ func (s *shard) permit(w *write) outcome {
 
 // set stores w under the shard's lock, with a bounded amount of making room. The old
 // entry stays until the new one has all its memory.
-func (s *shard) set(w *write, job *errand) outcome {
-	if s.isClosed || s.intentCount > 0 || w.intent != nil {
+func (s *shard) set(w *write, ev *evictionState) outcome {
+	isPlain := w.lock == nil && w.miss == nil && s.keys.IsEmpty() && len(s.misses) == 0
+	if !isPlain || s.isClosed {
 		if result := s.permit(w); result != stored {
 			return result
 		}
@@ -144,9 +153,9 @@ func (s *shard) set(w *write, job *errand) outcome {
 		return skipped
 	}
 	if old == nil || !s.overwrite(oldRef, old, w, layout) {
-		ref := s.writeCells(w, layout, job)
+		ref := s.writeCells(w, layout, ev)
 		if ref == 0 {
-			return short
+			return noRoom
 		}
 		if old != nil { // making room may have moved or evicted it
 			if oldRef, old = s.find(w.hash, w.key); old != nil {
@@ -155,8 +164,11 @@ func (s *shard) set(w *write, job *errand) outcome {
 		}
 		s.insert(w, ref)
 	}
-	if s.intentCount > 0 {
-		s.revoke(s.intentOf(w.key))
+	if !isPlain {
+		s.forgetMiss(w.key)
+		if w.lock != nil {
+			s.keys.Release(w.lock)
+		}
 	}
 	return stored
 }
@@ -164,7 +176,7 @@ func (s *shard) set(w *write, job *errand) outcome {
 // overwrite puts w's value into the cell of the old one, if it needs just such a cell.
 func (s *shard) overwrite(ref pages.Ref, e *entry, w *write, layout flags) bool {
 	offset := layout.bodyOffset() + len(w.key)
-	if layout&chained != 0 || e.flags&(mortal|chained) != layout || !pages.SameClass(offset+e.valueLen(), offset+len(w.value)) {
+	if layout&chained != 0 || e.flags&(hasExpiry|chained) != layout || !pages.SameClass(offset+e.valueLen(), offset+len(w.value)) {
 		return false
 	}
 	s.record(e, Replaced)
@@ -174,14 +186,14 @@ func (s *shard) overwrite(ref pages.Ref, e *entry, w *write, layout flags) bool 
 		e.setLengths(len(w.key), len(w.value))
 	}
 	copy(e.bytes(offset, len(w.value)), w.value)
-	if layout&mortal != 0 {
+	if layout&hasExpiry != 0 {
 		s.setExpiry(ref, e, w.expiry)
 	}
 	s.touch(ref, e)
 	return true
 }
 
-// replace removes the old entry of w's key, whose standing with the policy w inherits.
+// replace removes the old entry of w's key, whose queue and uses w inherits.
 func (s *shard) replace(w *write, ref pages.Ref, old *entry) {
 	w.queue, w.uses = old.flags&inMain, min(old.uses+1, mostUses)
 	if !w.isRenewal {
@@ -191,13 +203,13 @@ func (s *shard) replace(w *write, ref pages.Ref, old *entry) {
 }
 
 // writeCells returns a filled entry that is in neither the index nor a queue, and for
-// which the index has room. It returns 0 if w must become a draft.
-func (s *shard) writeCells(w *write, layout flags, job *errand) pages.Ref {
+// which the index has room. It returns 0 if w must take the slow path.
+func (s *shard) writeCells(w *write, layout flags, ev *evictionState) pages.Ref {
 	if w.bodyLen() >= pageRoom && w.pages.Len() == 0 {
 		return 0
 	}
 	if layout&chained == 0 && !s.cells.HasRoom(layout.bodyOffset()+w.bodyLen()) && s.cache.pool.Refusal() != nil {
-		s.giveRoom(job, ownSlack) // the usual write to a full cache then succeeds at its first try
+		s.evictStep(ev, ownSlack) // the usual write to a full cache then succeeds at its first try
 	}
 	for steps := 0; ; steps++ {
 		ref, err := s.tryWriteCells(w, layout)
@@ -205,7 +217,7 @@ func (s *shard) writeCells(w *write, layout flags, job *errand) pages.Ref {
 			return ref
 		}
 		mayEvict := steps < mostSteps && !errors.Is(err, pages.ErrMustReclaim) && s.cache.pool.Committed() >= w.leastBytes()
-		if !mayEvict || !s.giveRoom(job, ownSlack) {
+		if !mayEvict || !s.evictStep(ev, ownSlack) {
 			return 0
 		}
 	}
@@ -249,7 +261,7 @@ func (s *shard) insert(w *write, ref pages.Ref) {
 	if s.isLRU || s.ghosts.places > 0 && s.ghosts.take(s.cache, w.hash, e.flags) {
 		e.flags |= inMain
 	}
-	if e.flags&mortal != 0 {
+	if e.flags&hasExpiry != 0 {
 		s.setExpiry(ref, e, w.expiry)
 	}
 	*s.table.Insert(w.hash) = hashtable.NewLink(w.hash, ref)

@@ -4,10 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"reflect"
-	"runtime"
 
-	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
@@ -26,7 +24,6 @@ func (m *Concurrent[K, V]) Save(path string) error {
 	if !m.wasMade() || m.set.isClosed() {
 		return errClosed
 	}
-	defer runtime.KeepAlive(m)
 	if err := savefile.WriteFile(path, m.fileHeader(), m.writeBlocks); err != nil {
 		return fmt.Errorf("offmap: cannot save: %w", err)
 	}
@@ -34,14 +31,11 @@ func (m *Concurrent[K, V]) Save(path string) error {
 }
 
 func (m *Concurrent[K, V]) writeBlocks(w *savefile.Writer) error {
-	var block, portable []byte
+	var block []byte
+	var b entrycodec.Buffer
 	var writeErr error
 	walkErr := m.set.walk(func(key, value []byte) bool {
-		if !m.values.IsPortable() {
-			portable = m.values.ToFile(portable[:0], value)
-			value = portable
-		}
-		if block = appendEntry(block, key, value); len(block) >= fileBlockSize {
+		if block = appendEntry(block, key, m.codec.ToFile(&b, value)); len(block) >= fileBlockSize {
 			writeErr, block = w.Block(block), block[:0]
 		}
 		return writeErr == nil
@@ -52,15 +46,16 @@ func (m *Concurrent[K, V]) writeBlocks(w *savefile.Writer) error {
 	return w.Block(block)
 }
 
-// Restore adds the entries of a file that Save wrote, as if by Set. It checks the whole
-// file first, and changes nothing if that is missing, damaged ([memyard.ErrBadFile]), of
-// other types ([memyard.ErrTypeChanged]) or plainly too large for the budget
-// ([memyard.ErrOutOfMemory]). If memory runs out later, the entries added so far stay.
+// Restore adds the entries of a file that Save wrote, as if by Set, all at one moment. It
+// changes nothing if the file is missing, damaged ([memyard.ErrBadFile]) or of other types
+// ([memyard.ErrTypeChanged]), or if memory runs out ([memyard.ErrOutOfMemory]). For that, it
+// needs room for each new value beside the different one that it replaces.
+//
+// Clear and Close wait while it reads the entries, and other calls only while it links them in.
 func (m *Concurrent[K, V]) Restore(path string) error {
 	if !m.wasMade() || m.set.isClosed() {
 		return errClosed
 	}
-	defer runtime.KeepAlive(m)
 	if err := m.restore(path); err != nil {
 		return fmt.Errorf("offmap: cannot restore: %w", err)
 	}
@@ -73,44 +68,32 @@ func (m *Concurrent[K, V]) restore(path string) error {
 		return err
 	}
 	defer r.Close()
-	size, err := m.checkEntries(r)
+	var b entrycodec.Buffer
+	need := newSizeBound(m.set)
+	err = eachEntry(r, func(key, value []byte) error {
+		stored, err := m.codec.Check(&b, key, value)
+		if err != nil {
+			return r.Damaged(err)
+		}
+		need.add(key, stored)
+		return nil
+	})
 	if err != nil {
 		return err
 	}
-	// The file's entries may replace all that the map holds.
-	if more := size - m.set.stats().Committed; more > 0 {
-		if err := m.set.memory.pool.Account().Admit(more); err != nil {
-			return err
-		}
-	}
-	scratch := make([]byte, 0, reflect.TypeFor[V]().Size())
-	return eachEntry(r, func(key, value []byte) (err error) {
-		if !m.values.IsPortable() {
-			if value, err = m.values.FromFile(scratch, value); err != nil {
+	return m.set.setAll(need.bytes(), func(set func(key, value []byte) error) error {
+		return eachEntry(r, func(key, value []byte) error {
+			stored, err := m.codec.FromFile(&b, value)
+			if err != nil {
 				return r.Damaged(err)
 			}
-		}
-		s, hash := m.set.locate(key)
-		return s.set(hash, key, value)
+			return set(key, stored)
+		})
 	})
-}
-
-// checkEntries returns a lower bound on the memory that the file's entries take.
-func (m *Concurrent[K, V]) checkEntries(r *savefile.Reader) (size int64, err error) {
-	scratch := make([]byte, 0, reflect.TypeFor[V]().Size())
-	err = eachEntry(r, func(key, value []byte) error {
-		stored, err := m.values.FromFile(scratch, value)
-		if err = errors.Join(err, m.keys.Check(key)); err != nil {
-			return r.Damaged(err)
-		}
-		size += int64(leastEntryOverhead + len(key) + len(stored))
-		return nil
-	})
-	return size, err
 }
 
 func (m *Concurrent[K, V]) fileHeader() savefile.Header {
-	return savefile.Header{Kind: savefile.MapFile, Version: fileVersion, Type: codec.Entries(m.keys.Describe(), m.values.Describe())}
+	return savefile.Header{Kind: savefile.MapFile, Version: fileVersion, Type: m.codec.Describe()}
 }
 
 func eachEntry(r *savefile.Reader, visit func(key, value []byte) error) error {

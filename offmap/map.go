@@ -9,24 +9,24 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
 	"github.com/memyard/memyard/internal/engine/shape"
-	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Map is an off-heap map of types without Go pointers. Keys are equal as with
 // ==, so 0.0 finds -0.0 and a NaN finds nothing. Make one with [New].
 //
-// The map owns copies of its keys and values until Close; one that is dropped
-// without Close never gives its memory back. Get, GetMany, View, All, Len and
-// Stats may run together, and every other call needs the map to itself. A breach of that
-// rule usually panics with [memyard.ErrInvalidArgument]. After Close, Set, Update and
-// Grow return [memyard.ErrClosed], and other calls that reach for entries panic with it.
+// The map owns copies of its keys and values until Close. It lends their memory, so one that is
+// dropped without Close is reported as a leak, and not freed. A copy of the map panics when it is used.
+//
+// Get, GetMany, View, All, Len and Stats may run together, and every other call needs the map
+// to itself. A breach of that rule usually panics with [memyard.ErrInvalidArgument]. After Close,
+// Set, Update and Grow return [memyard.ErrClosed], and other calls that reach for entries panic with it.
 type Map[K comparable, V any] struct {
 	current    state
 	integerKey bool
 	hasher     hashtable.Hasher
 	table      hashtable.Table[pair[K, V]]
-	tally      tally
+	counts     entryCounter
 	memory     memory
 	lent       V // what the function of Update changes; a local would escape to the Go heap
 }
@@ -49,7 +49,8 @@ func New[K comparable, V any](o Options) *Map[K, V] {
 			memyard.ErrInvalidArgument, size, hashtable.MaxSlotSize))
 	}
 	zero := reflect.Zero(reflect.TypeFor[K]())
-	m := &Map[K, V]{current: idle, hasher: hashtable.NewHasher(), integerKey: zero.CanInt() || zero.CanUint()}
+	m := &Map[K, V]{hasher: hashtable.NewHasher(), integerKey: zero.CanInt() || zero.CanUint()}
+	m.current.open()
 	m.memory.open("offmap.Map", o, hashtable.PageSize[pair[K, V]]())
 	m.table.Init(&m.memory.pool, func(p *pair[K, V], _ int) uint64 { return m.hash(p.key) })
 	return m
@@ -86,7 +87,7 @@ func (m *Map[K, V]) View(key K, use func(value *V)) bool {
 	if p == nil {
 		return false
 	}
-	if registry.ChecksAllByDefault() {
+	if m.memory.isChecked() {
 		m.viewChecked(key, &p.value, use)
 	} else {
 		use(&p.value)
@@ -145,8 +146,8 @@ func (m *Map[K, V]) add(hash uint64, key K, value *V) error {
 	}
 	p := m.table.Insert(hash)
 	p.key, p.value = key, *value
-	m.tally.added(int(unsafe.Sizeof(*p)))
-	m.table.Sweep()
+	m.counts.added(int(unsafe.Sizeof(*p)))
+	m.table.MergeNext()
 	return nil
 }
 
@@ -161,7 +162,7 @@ func (m *Map[K, V]) Delete(key K) bool {
 func (m *Map[K, V]) remove(hash uint64, key K) bool {
 	p := m.table.Remove(hash, func(p *pair[K, V]) bool { return p.key == key })
 	if p != nil {
-		m.tally.removed(int(unsafe.Sizeof(*p)))
+		m.counts.removed(int(unsafe.Sizeof(*p)))
 	}
 	return p != nil
 }
@@ -179,7 +180,7 @@ func (m *Map[K, V]) Grow(n int) error {
 
 // Len returns the number of entries.
 func (m *Map[K, V]) Len() int {
-	if m == nil {
+	if !m.state().wasMade() {
 		return 0
 	}
 	return m.table.Len()
@@ -202,7 +203,7 @@ func (m *Map[K, V]) Clear() {
 	m.state().mustBegin()
 	defer m.current.end(writing)
 	m.table.Reset()
-	m.tally.removedAll()
+	m.counts.removedAll()
 	m.memory.reset()
 }
 
@@ -219,17 +220,17 @@ func (m *Map[K, V]) Trim() {
 // Stats returns the map's figures. Live is the bytes of its keys and values, and
 // Allocs and Frees count the entries that came and went.
 func (m *Map[K, V]) Stats() memyard.Stats {
-	if m == nil {
+	if !m.state().wasMade() {
 		return memyard.Stats{}
 	}
-	return m.memory.stats(m.tally)
+	return m.memory.stats(m.counts)
 }
 
 // Close gives all memory back to the OS. It may be repeated.
 func (m *Map[K, V]) Close() error {
-	if *m.state() != closed {
+	if m.state().isOpen() {
 		m.Clear()
-		m.current = closed
+		m.current.now = closed
 		m.memory.pool.Account().Close()
 	}
 	return nil

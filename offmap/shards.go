@@ -7,6 +7,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/engine/keylock"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
@@ -19,14 +20,14 @@ const (
 	leastShardBytes = 2 << 20
 )
 
-// A shardSet is the part of a Concurrent that knows only bytes. Nothing in it refers to
-// the Concurrent, so that a cleanup can close it when that is dropped.
+// A shardSet is the part of a Concurrent that knows only bytes. Its memory is freed
+// when it is collected; see pages.Mappings.
 type shardSet struct {
 	hasher hashtable.Hasher
 	shards []shard // a power of two
 	memory memory
 
-	resetting invariant.Mutex[invariant.MapReset] // keeps Close from ending the account under a Clear
+	resetting invariant.Mutex[invariant.MapReset] // keeps Clear and Close from unmapping under each other, or under setAll
 }
 
 func newShardSet(o Options) *shardSet {
@@ -48,10 +49,10 @@ func (set *shardSet) locate(key []byte) (s *shard, hash uint64) {
 	return set.shardOf(hash), hash
 }
 
-// shardOf chooses by bits of the hash that a shard's table does not use.
-func (set *shardSet) shardOf(hash uint64) *shard {
-	return &set.shards[int(hash>>8)&(len(set.shards)-1)]
-}
+// shardIndex chooses by bits of the hash that a shard's table does not use.
+func (set *shardSet) shardIndex(hash uint64) int { return int(hash>>8) & (len(set.shards) - 1) }
+
+func (set *shardSet) shardOf(hash uint64) *shard { return &set.shards[set.shardIndex(hash)] }
 
 // walk calls visit with a copy of each entry, and no lock held, until it returns false.
 // It returns errClosed if the map was closed before it was done.
@@ -62,7 +63,7 @@ func (set *shardSet) walk(visit func(key, value []byte) bool) error {
 	for i := range set.shards {
 		s, round := &set.shards[(first+i)%len(set.shards)], hashtable.NewRound(rand.Uint64())
 		for more := true; more; {
-			hashes, more = s.listHashes(hashes[:0], &round)
+			hashes, more = s.listHashes(hashes, &round)
 			for _, hash := range hashes {
 				entries = s.appendEntries(entries[:0], hash)
 				for rest := entries; len(rest) > 0; {
@@ -87,10 +88,11 @@ func (set *shardSet) isClosed() bool {
 	return s.isClosed
 }
 
-func (set *shardSet) count() (entries int, sum tally) {
+func (set *shardSet) count() (entries int, sum entryCounter) {
 	for i := range set.shards {
 		n, t := set.shards[i].count()
-		entries, sum = entries+n, tally{sum.live + t.live, sum.allocs + t.allocs, sum.frees + t.frees}
+		entries += n
+		sum.add(t)
 	}
 	return entries, sum
 }
@@ -116,9 +118,6 @@ func (set *shardSet) trim() {
 	set.memory.trim()
 }
 
-func (set *shardSet) clear() { set.reset(false) }
-func (set *shardSet) close() { set.reset(true) }
-
 // reset unmaps after it has released the shards, since that takes time in proportion to
 // the map. No call can fault: they have all left, and the shards no longer lead there.
 func (set *shardSet) reset(closing bool) {
@@ -135,19 +134,26 @@ func (set *shardSet) reset(closing bool) {
 
 // empty holds every shard's lock at once, because the shards share their memory.
 func (set *shardSet) empty(closing bool) detached {
-	for i := range set.shards {
-		set.shards[i].lock.Lock()
-		defer set.shards[i].lock.Unlock()
-	}
+	set.lockAll()
+	defer set.unlockAll()
 	for i := range set.shards {
 		s := &set.shards[i]
 		s.version++
 		s.store.reset()
 		s.isClosed = closing
-		for c := s.claims; c != nil; c = c.next {
-			c.isCleared = true
-			c.wakeWaiter() // after Close, it has nothing to wait for
-		}
+		s.keys.Revoke(keylock.AnyKey)
 	}
 	return set.memory.detach()
+}
+
+func (set *shardSet) lockAll() {
+	for i := range set.shards {
+		set.shards[i].lock.Lock()
+	}
+}
+
+func (set *shardSet) unlockAll() {
+	for i := range set.shards {
+		set.shards[i].lock.Unlock()
+	}
 }
