@@ -6,7 +6,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/frozen/internal/file"
-	"github.com/memyard/memyard/frozen/internal/walk"
+	"github.com/memyard/memyard/internal/engine/singleton"
 )
 
 // Register lets [Save] and [Load] store values of type T in interfaces. T must be the
@@ -47,7 +47,7 @@ func RegisterSingleton[P any](name string, pointer P) {
 	if p.Kind() != reflect.Pointer || p.IsNil() {
 		panic(fmt.Errorf("frozen: %w: the singleton %q must be a pointer that is not nil, and is a %T", memyard.ErrInvalidArgument, name, pointer))
 	}
-	if err := walk.AddSingleton(walk.Singleton{Name: name, Type: p.Type(), Pointer: p.UnsafePointer()}); err != nil {
+	if err := singleton.Name(singleton.Named{Name: name, Type: p.Type(), Pointer: p.UnsafePointer()}); err != nil {
 		panic(fmt.Errorf("frozen: %w", err))
 	}
 }

@@ -42,15 +42,15 @@ func WorkloadChild(w workload.Workload, c workload.Config) func(args []string) V
 }
 
 // Workload runs every variant of w in interleaved child processes and checks
-// that their results agree.
-func (r *Report) Workload(w workload.Workload) Series {
+// that their results agree. A child gets args after the name of its variant.
+func (r *Report) Workload(w workload.Workload, args ...string) Series {
 	var variants []string
 	for _, v := range w.Variants {
 		variants = append(variants, v.Name)
 	}
 	var agreed Values
 	return r.Interleave(variants, func(variant string) Values {
-		values := r.Child(w.Name, variant)
+		values := r.Child(w.Name, append([]string{variant}, args...)...)
 		result := maps.Clone(values)
 		maps.DeleteFunc(result, func(name string, _ float64) bool { return !strings.HasPrefix(name, resultPrefix) })
 		if agreed != nil && !maps.Equal(agreed, result) {

@@ -34,7 +34,7 @@ var comparisons = []comparison{
 	{"frozen, through net/http with GOGC=25", table{"frozen", "serve-GOGC-25", "time for each request"}, "memyard", ""},
 	{"frozen, a collection of syntax trees", table{"frozen", "syntax", "a collection"}, "memyard", ""},
 	{"frozen, a walk of syntax trees", table{"frozen", "syntax", "a walk"}, "memyard", ""},
-	{"frozen, loading", table{"frozen", "load", "loading"}, `frozen\.Load`, ""},
+	{"frozen, loading", table{"frozen", "files", "loading"}, "frozen", ""},
 	{"malloc, 64 B pair", table{"malloc", "pair", "pair, 64 B"}, "malloc", ""},
 	{"malloc, zeroed 1 KiB pair", table{"malloc", "pair", "pair, 1024 B"}, "malloc, zeroed", zeroing},
 	{"malloc, churn", table{"malloc", "churn", "churn"}, "malloc", ""},

@@ -11,6 +11,7 @@ import (
 	"github.com/memyard/memyard/frozen/internal/image"
 	"github.com/memyard/memyard/frozen/internal/walk"
 	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/singleton"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -213,7 +214,8 @@ func (r *reader) linkObject(via *layout.Op, in image.Destination, slot unsafe.Po
 	if !l.IsText() {
 		ref = image.Ref{At: xunsafe.Pointer(o.at), In: o.in}
 	} else if ref = r.copiesOf(number).asBytes; ref.At == nil {
-		node := r.New(l, uintptr(o.count))
+		var node image.Node
+		r.New(&node, l, uintptr(o.count))
 		copy(image.BytesAt(node.At, uintptr(o.count)), r.text.Bytes()[o.at:])
 		ref = r.Finish(&node, via, l, image.Shared)
 		r.copiesOf(number).asBytes = ref
@@ -246,7 +248,7 @@ func (r *reader) reference(o *layout.Op, in image.Destination, slot unsafe.Point
 	return length
 }
 
-func (r *reader) keepSingleton(via *layout.Op, in image.Destination, slot unsafe.Pointer, s *walk.Singleton) {
+func (r *reader) keepSingleton(via *layout.Op, in image.Destination, slot unsafe.Pointer, s *singleton.Named) {
 	r.Keep(in, slot, s.Pointer)
 	r.Tally.NoteKept(via, walk.BecauseNamed)
 }
@@ -261,7 +263,8 @@ func (r *reader) inline(via *layout.Op, l *layout.Layout, count int, in image.De
 	} else {
 		inKey := r.inKey
 		r.inKey = inKey && !via.IsToldByAddress
-		node := r.New(l, uintptr(count)*l.Size)
+		var node image.Node
+		r.New(&node, l, uintptr(count)*l.Size)
 		r.elements(l, node.Ref, count)
 		r.inKey = inKey
 		r.Link(in, slot, r.Finish(&node, via, l, image.SharingOf(via, l, r.mergesPointers && !inKey)))

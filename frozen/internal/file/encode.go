@@ -8,6 +8,7 @@ import (
 	"github.com/memyard/memyard/frozen/internal/image"
 	"github.com/memyard/memyard/frozen/internal/walk"
 	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/singleton"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -134,13 +135,13 @@ func (w *writer) reference(o *layout.Op, p unsafe.Pointer) {
 	case o.Kind == layout.Slice:
 		w.array(o, target, (*xunsafe.Slice)(p).Len)
 	default:
-		m := savedObject{o.Elem, target, walk.MapLen(o.Elem, target)}
+		m := savedObject{o.Elem, target, o.Elem.MapLen(target)}
 		w.whole(m.count, w.g.RegionOf(o.Elem, target, xunsafe.WordSize), m)
 	}
 }
 
 // singleton returns the name of a pointer's target, or nil if the target is to be saved.
-func (w *writer) singleton(o *layout.Op, target unsafe.Pointer) *walk.Singleton {
+func (w *writer) singleton(o *layout.Op, target unsafe.Pointer) *singleton.Named {
 	name, stays := w.g.SingletonAt(o, target)
 	if o.Reason != "" {
 		name, stays = w.g.NameOf(target), true

@@ -8,10 +8,10 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/frozen/internal/image"
-	"github.com/memyard/memyard/frozen/internal/walk"
 	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/savefile"
+	"github.com/memyard/memyard/internal/engine/singleton"
 )
 
 // An index is a file's last block, checked against the size of the others.
@@ -30,7 +30,7 @@ type index struct {
 type listedType struct {
 	*layout.Layout
 	isNamed   bool
-	singleton *walk.Singleton
+	singleton *singleton.Named
 }
 
 // A loadedObject has no pointers, since there may be millions.
@@ -88,7 +88,7 @@ func (x *index) readTypes(s *layout.Schema, in *input) {
 			listed.Layout, listed.isNamed = layoutNamed(s, in.text(), codec.Description(in.text())), true
 		default:
 			name := in.text()
-			if listed.singleton = walk.SingletonNamed(name); listed.singleton == nil {
+			if listed.singleton = singleton.ByName(name); listed.singleton == nil {
 				layout.Fail(fmt.Errorf("%w: the file refers to the singleton %q; call frozen.RegisterSingleton for it before Load", memyard.ErrTypeChanged, name))
 			}
 		}

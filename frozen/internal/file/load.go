@@ -127,7 +127,8 @@ func (r *reader) makeObjects() (held []unsafe.Pointer) {
 		case l.Role == layout.OfMap:
 			ref = r.NewMap(via, l, o.count, image.Shared)
 		case o.count > 0 && l.Size > 0:
-			node := r.New(l, uintptr(o.count)*l.Size)
+			var node image.Node
+			r.New(&node, l, uintptr(o.count)*l.Size)
 			ref = r.Finish(&node, via, l, image.Shared)
 		}
 		if o.at, o.in = uintptr(ref.At), ref.In; ref.In == image.Ordinary {

@@ -9,6 +9,7 @@ import (
 	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/savefile"
+	"github.com/memyard/memyard/internal/engine/singleton"
 )
 
 // Save writes a graph to a file. Its schema must be new, so that the routes lead only
@@ -19,7 +20,7 @@ func Save(path string, g *walk.Graph) error {
 		w := &writer{
 			g: g, out: out, standards: standards{}, zeros: map[*layout.Layout]unsafe.Pointer{},
 			typeNumbers: map[*layout.Layout]uint64{g.Schema.Root: 0}, nameNumbers: map[*layout.Layout]uint64{},
-			singletonNumbers: map[*walk.Singleton]uint64{},
+			singletonNumbers: map[*singleton.Named]uint64{},
 		}
 		w.writeFile()
 		return nil
@@ -43,7 +44,7 @@ type writer struct {
 	typeCount        uint64
 	typeNumbers      map[*layout.Layout]uint64
 	nameNumbers      map[*layout.Layout]uint64
-	singletonNumbers map[*walk.Singleton]uint64
+	singletonNumbers map[*singleton.Named]uint64
 	recentNames      [16]namedLayout
 }
 
@@ -163,7 +164,7 @@ func (w *writer) listByName(l *layout.Layout, path string) {
 	w.typeNumbers[l], w.nameNumbers[l] = w.typeCount, w.typeCount
 }
 
-func (w *writer) singletonNumber(s *walk.Singleton) uint64 {
+func (w *writer) singletonNumber(s *singleton.Named) uint64 {
 	if w.singletonNumbers[s] == 0 {
 		w.typeList = appendText(append(w.typeList, singletonByName), s.Name)
 		w.typeCount++

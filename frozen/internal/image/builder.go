@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/equal"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/vmem"
@@ -144,15 +145,15 @@ var nothing uint64
 // Nothing returns an address for what has no size. It may be stored anywhere as it is.
 func Nothing() unsafe.Pointer { return unsafe.Pointer(&nothing) }
 
-// New returns size > 0 zero bytes for values of l.
-func (b *Builder) New(l *layout.Layout, size uintptr) Node {
-	n := Node{Ref: Ref{In: b.DestinationOf(l)}, size: size, singles: b.singles}
+// New gives n size > 0 zero bytes for values of l. Returning a Node would copy it through
+// memory, which has to wait for the last store into a table to reach the cache.
+func (b *Builder) New(n *Node, l *layout.Layout, size uintptr) {
+	n.In, n.size, n.singles = b.DestinationOf(l), size, b.singles
 	if n.In == Ordinary {
 		n.At = b.newOrdinary(l, size)
 	} else {
 		n.chunk, n.At = b.take(int(n.In), padded(size))
 	}
-	return n
 }
 
 func (b *Builder) take(area int, size uintptr) (*chunk, unsafe.Pointer) {
@@ -240,12 +241,12 @@ func (b *Builder) Finish(n *Node, via *layout.Op, l *layout.Layout, sharing Shar
 	b.original += uint64(size)
 	if b.settle(n.In, n.singles, sharing) {
 		t, content := b.tableOf(l, n.size), BytesAt(n.At, n.size)
-		hash := b.index.hash(content)
-		if equal := t.findBytes(hash, content); equal != 0 {
+		hash := equal.Hash(content)
+		if found := t.findBytes(hash, content); found != 0 {
 			n.chunk.takeBack(uintptr(n.At), size)
 			b.staged -= uint64(size)
-			b.stage.markMerged(equal, size)
-			return Ref{xunsafe.Pointer(equal), n.In}
+			b.stage.markMerged(found, size)
+			return Ref{xunsafe.Pointer(found), n.In}
 		}
 		t.add(hash, uintptr(n.At))
 	}

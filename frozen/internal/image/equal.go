@@ -2,7 +2,6 @@ package image
 
 import (
 	"bytes"
-	"hash/maphash"
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/layout"
@@ -12,9 +11,9 @@ import (
 // An index finds a node that equals a new one. It has a table for each type and size, so
 // an entry needs to hold neither, and no single table's growth raises the peak by much.
 type index struct {
-	seed   maphash.Seed
 	tables map[tableKey]*table
 	recent [128]*table
+	short  [64]*table // of strings, by length
 }
 
 type tableKey struct {
@@ -22,15 +21,19 @@ type tableKey struct {
 	size   uintptr        // in bytes, or a map's entries
 }
 
-// A table is a set of addresses with linear probing. Their hashes lie apart from them, so
-// that looking for something new reads one cache line.
+// A table is a set of addresses with linear probing.
 type table struct {
 	tableKey
-	scratch     Scratch // the hashes, where 0 is an unused slot, and then the addresses
+	scratch     Scratch // of slots
 	mask, count uintptr
 }
 
-func newIndex() *index { return &index{seed: maphash.MakeSeed(), tables: map[tableKey]*table{}} }
+// A slot has its address in halves, so that it takes 12 bytes. A hash of 0 marks an unused one.
+type slot struct{ hash, low, high uint32 }
+
+func (s *slot) address() uintptr { return uintptr(uint64(s.high)<<32 | uint64(s.low)) }
+
+func newIndex() *index { return &index{tables: map[tableKey]*table{}} }
 
 func (x *index) tableOf(l *layout.Layout, size uintptr) *table {
 	key := tableKey{l, size}
@@ -42,13 +45,13 @@ func (x *index) tableOf(l *layout.Layout, size uintptr) *table {
 	if t == nil {
 		t = &table{tableKey: key}
 		t.resize(4)
-		x.tables[key] = t
+		if x.tables[key] = t; l == nil && size < uintptr(len(x.short)) {
+			x.short[size] = t
+		}
 	}
 	*recent = t
 	return t
 }
-
-func (x *index) hash(b []byte) uint64 { return maphash.Bytes(x.seed, b) }
 
 func (x *index) release() {
 	for _, t := range x.tables {
@@ -56,29 +59,32 @@ func (x *index) release() {
 	}
 }
 
-func short(hash uint64) uint32 { return max(uint32(hash), 1) }
+func shorten(hash uint64) uint32 { return max(uint32(hash), 1) }
 
-func (t *table) hashAt(slot uintptr) *uint32 {
-	return (*uint32)(xunsafe.Pointer(t.scratch.Start + 4*slot))
-}
-
-func (t *table) addressAt(slot uintptr) *uintptr {
-	return (*uintptr)(xunsafe.Pointer(t.scratch.Start + 4*(t.mask+1) + xunsafe.WordSize*slot))
+func (t *table) at(i uintptr) *slot {
+	return (*slot)(xunsafe.Pointer(t.scratch.Start + i&t.mask*unsafe.Sizeof(slot{})))
 }
 
 // find returns an address with that hash for which isEqual holds, or 0.
 func (t *table) find(hash uint64, isEqual func(uintptr) bool) uintptr {
-	h := short(hash)
-	for slot := uintptr(h) & t.mask; *t.hashAt(slot) != 0; slot = (slot + 1) & t.mask {
-		if *t.hashAt(slot) == h && isEqual(*t.addressAt(slot)) {
-			return *t.addressAt(slot)
+	h := shorten(hash)
+	for i := uintptr(h); t.at(i).hash != 0; i++ {
+		if s := t.at(i); s.hash == h && isEqual(s.address()) {
+			return s.address()
 		}
 	}
 	return 0
 }
 
+// findBytes is find without a call through a closure.
 func (t *table) findBytes(hash uint64, b []byte) uintptr {
-	return t.find(hash, func(other uintptr) bool { return bytes.Equal(xunsafe.UncheckedBytesAt(other, len(b)), b) })
+	h := shorten(hash)
+	for i := uintptr(h); t.at(i).hash != 0; i++ {
+		if s := t.at(i); s.hash == h && bytes.Equal(xunsafe.UncheckedBytesAt(s.address(), len(b)), b) {
+			return s.address()
+		}
+	}
+	return 0
 }
 
 func (t *table) add(hash uint64, address uintptr) {
@@ -90,23 +96,24 @@ func (t *table) add(hash uint64, address uintptr) {
 		t.resize(2 * (t.mask + 1))
 	}
 	t.count++
-	t.put(short(hash), address)
+	t.put(shorten(hash), uint64(address))
 }
 
-func (t *table) put(h uint32, address uintptr) {
-	slot := uintptr(h) & t.mask
-	for *t.hashAt(slot) != 0 {
-		slot = (slot + 1) & t.mask
+func (t *table) put(hash uint32, address uint64) {
+	i := uintptr(hash)
+	for t.at(i).hash != 0 {
+		i++
 	}
-	*t.hashAt(slot), *t.addressAt(slot) = h, address
+	s := t.at(i)
+	s.hash, s.low, s.high = hash, uint32(address), uint32(address>>32)
 }
 
 func (t *table) resize(slots uintptr) {
 	old := *t
-	t.scratch, t.mask = NewScratch(uint64(slots)*uint64(4+xunsafe.WordSize)), slots-1
-	for slot := uintptr(0); old.count > 0 && slot <= old.mask; slot++ {
-		if h := *old.hashAt(slot); h != 0 {
-			t.put(h, *old.addressAt(slot))
+	t.scratch, t.mask = NewScratch(uint64(slots)*uint64(unsafe.Sizeof(slot{}))), slots-1
+	for i := uintptr(0); old.count > 0 && i <= old.mask; i++ {
+		if s := old.at(i); s.hash != 0 {
+			t.put(s.hash, uint64(s.address()))
 		}
 	}
 	old.scratch.Release()

@@ -1,16 +1,15 @@
 package image
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
 	"reflect"
-	"slices"
 	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/equal"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -62,12 +61,7 @@ func (r *rows) release() {
 
 // MapSize returns about how many bytes a map of so many entries takes.
 func MapSize(l *layout.Layout, entries int) uintptr {
-	var size uint64
-	if l.Table != nil {
-		size = l.Table.Size(entries)
-	} else {
-		size = 48 + max(uint64(entries)*3/2, xunsafe.GroupSlots)*uint64(1+l.Key.Size+l.Elem.Size)
-	}
+	size := l.MapBytes(entries)
 	if size > math.MaxInt {
 		FailTooLarge()
 	}
@@ -102,10 +96,10 @@ func (b *Builder) OpenMap(m *Map, l *layout.Layout, entries int, in Destination)
 		return
 	}
 	// The hashes come first, and then each key beside its element.
-	hashes, stride := uint64(entries)*8, padded(l.Key.Size)+padded(l.Elem.Size)
+	hashes, stride := uint64(entries)*8, equal.Stride(l)
 	m.hashes = b.rows.push(hashes + uint64(entries)*uint64(stride))
 	m.Keys = xunsafe.Row{Start: m.hashes + uintptr(hashes), Stride: stride}
-	m.Elems = xunsafe.Row{Start: m.Keys.Start + padded(l.Key.Size), Stride: stride}
+	m.Elems = xunsafe.Row{Start: m.Keys.Start + equal.ElemOffset(l), Stride: stride}
 }
 
 func (b *Builder) openOrdinary(m *Map) {
@@ -140,14 +134,12 @@ func (b *Builder) CloseMap(m *Map, via *layout.Op) Ref {
 	if !mayMerge {
 		return b.place(m, via)
 	}
-	t, hash := b.tableOf(l, uintptr(m.len)), uint64(0)
-	for i := range m.len { // a sum, so that their order does not matter
-		hash += b.index.hash(BytesAt(m.Keys.At(i), m.Keys.Stride))
-	}
-	if equal := t.find(hash, m.equals); equal != 0 {
+	entries := equal.Entries{Layout: l, Start: m.Keys.Start, Len: m.len}
+	t, hash := b.tableOf(l, uintptr(m.len)), entries.Hash()
+	if found := t.find(hash, func(other uintptr) bool { return entries.Match(xunsafe.Pointer(other)) }); found != 0 {
 		b.original += uint64(MapSize(l, m.len))
-		b.stage.markMerged(equal, alignment)
-		return Ref{xunsafe.Pointer(equal), ReadOnly}
+		b.stage.markMerged(found, alignment)
+		return Ref{xunsafe.Pointer(found), ReadOnly}
 	}
 	header := b.place(m, via)
 	t.add(hash, uintptr(header.At))
@@ -221,41 +213,6 @@ func (b *Builder) buildAgain(r rehash) {
 	b.rows.pop()
 }
 
-// An entry is the bytes of a key and its element.
-type entry struct{ key, elem []byte }
-
-func (e entry) compare(other entry) int {
-	if order := bytes.Compare(e.key, other.key); order != 0 {
-		return order
-	}
-	return bytes.Compare(e.elem, other.elem)
-}
-
-func (m *Map) entryOf(key, elem unsafe.Pointer) entry {
-	return entry{BytesAt(key, m.layout.Key.Size), BytesAt(elem, m.layout.Elem.Size)}
-}
-
-// equals compares m's rows with a built map of the same layout and length.
-func (m *Map) equals(header uintptr) bool {
-	table, other := m.layout.Table, xunsafe.Pointer(header)
-	var room [2][xunsafe.GroupSlots]entry
-	ours, theirs := room[0][:0], room[1][:0]
-	isSame := true // small maps that were filled alike have one order
-	for part := range xunsafe.MapParts(other) {
-		for slot := range table.Slots(other, part) {
-			a, b := m.entryOf(m.Keys.At(len(ours)), m.Elems.At(len(ours))), m.entryOf(table.Entry(slot))
-			ours, theirs = append(ours, a), append(theirs, b)
-			isSame = isSame && bytes.Equal(a.key, b.key) && bytes.Equal(a.elem, b.elem)
-		}
-	}
-	if isSame {
-		return true
-	}
-	slices.SortFunc(ours, entry.compare)
-	slices.SortFunc(theirs, entry.compare)
-	return slices.EqualFunc(ours, theirs, func(a, b entry) bool { return a.compare(b) == 0 })
-}
-
 // fillOrdinary waits until the end if the rows are still to change.
 func (b *Builder) fillOrdinary(m *Map, header unsafe.Pointer) {
 	l, keys, elems := m.layout, m.keyRow, m.elemRow
@@ -266,13 +223,8 @@ func (b *Builder) fillOrdinary(m *Map, header unsafe.Pointer) {
 	}
 }
 
-// MapAt returns the map whose header is m.
-func MapAt(l *layout.Layout, m unsafe.Pointer) reflect.Value {
-	return reflect.NewAt(l.Type, unsafe.Pointer(&m)).Elem()
-}
-
 func insertAll(l *layout.Layout, header unsafe.Pointer, keys, elems reflect.Value) {
-	m := MapAt(l, header)
+	m := l.MapAt(header)
 	for i := range keys.Len() {
 		m.SetMapIndex(keys.Index(i), elems.Index(i))
 	}

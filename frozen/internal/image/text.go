@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/memyard/memyard/internal/engine/equal"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -52,14 +53,21 @@ func (b *Builder) textOf(via *layout.Op, s string) unsafe.Pointer {
 	if b.text.count++; b.WhyOrdinary != "" && b.text.count <= fewStrings {
 		return b.newText(via, content)
 	}
-	t := b.tableOf(nil, uintptr(len(s)))
-	hash := b.index.hash(content)
-	if equal := t.findBytes(hash, content); equal != 0 {
-		return xunsafe.Pointer(equal)
+	t := b.textTable(len(s))
+	hash := equal.Hash(content)
+	if found := t.findBytes(hash, content); found != 0 {
+		return xunsafe.Pointer(found)
 	}
 	p := b.newText(via, content)
 	t.add(hash, uintptr(p))
 	return p
+}
+
+func (b *Builder) textTable(length int) *table {
+	if x := b.index; x != nil && length < len(x.short) && x.short[length] != nil {
+		return x.short[length]
+	}
+	return b.tableOf(nil, uintptr(length))
 }
 
 func (b *Builder) newText(via *layout.Op, content []byte) unsafe.Pointer {

@@ -211,7 +211,9 @@ func (c *copier) copyValues(o *layout.Op, src unsafe.Pointer, count int) image.R
 func (c *copier) copyAlone(o *layout.Op, l *layout.Layout, src unsafe.Pointer, count int) image.Ref {
 	inKey, lowest := c.inKey, c.lowest
 	c.inKey, c.lowest = inKey && !o.IsToldByAddress, closed
-	node, sharing := c.New(l, uintptr(count)*l.Size), image.Single
+	var node image.Node
+	c.New(&node, l, uintptr(count)*l.Size)
+	sharing := image.Single
 	if c.fill(l, node.Ref, src, count) {
 		sharing = image.SharingOf(o, l, c.mergesPointers && !inKey && c.lowest == closed)
 	}
@@ -246,7 +248,7 @@ func (c *copier) copyRegion(via *layout.Op, r *Region, src unsafe.Pointer) image
 func (c *copier) fillRegion(via *layout.Op, r *Region) unsafe.Pointer {
 	l := c.g.LayoutOf(r)
 	if l.Role == layout.OfMap {
-		header := c.NewMap(via, l, MapLen(l, r.Start()), image.Shared)
+		header := c.NewMap(via, l, l.MapLen(r.Start()), image.Shared)
 		r.CopyAt, r.in = uintptr(header.At), header.In
 		c.fillMap(l, header, r.Start())
 		return header.At
@@ -257,7 +259,8 @@ func (c *copier) fillRegion(via *layout.Op, r *Region) unsafe.Pointer {
 	if r.IsRaw {
 		unit, skew = c.g.Schema.Bytes, r.key.address()%8
 	}
-	node := c.New(l, skew+r.Size)
+	var node image.Node
+	c.New(&node, l, skew+r.Size)
 	r.CopyAt, r.in = uintptr(node.At)+skew, node.In
 	c.fill(unit, image.Ref{At: unsafe.Add(node.At, skew), In: node.In}, r.Start(), int(r.Size/unit.Size))
 	return c.Finish(&node, via, l, image.Shared).At
@@ -286,7 +289,9 @@ func (c *copier) copyBox(o *layout.Op, d *layout.Dynamic, box unsafe.Pointer) im
 		return c.copyAlone(o, d.Layout, box, 1)
 	}
 	if r.CopyAt == 0 {
-		node, lowest := c.New(d.Layout, d.Size), c.enter(r)
+		var node image.Node
+		c.New(&node, d.Layout, d.Size)
+		lowest := c.enter(r)
 		r.CopyAt, r.in = uintptr(node.At), node.In
 		c.fill(d.Layout, node.Ref, box, 1)
 		c.leave(r, lowest)
@@ -302,7 +307,7 @@ func (c *copier) copyMap(o *layout.Op, src unsafe.Pointer) image.Ref {
 		return c.copyRegion(o, r, src)
 	}
 	if c.depth >= MostDepth {
-		header := c.NewMap(o, l, MapLen(l, src), image.Single)
+		header := c.NewMap(o, l, l.MapLen(src), image.Single)
 		c.fillMap(l, header, src)
 		return header
 	}
@@ -314,7 +319,7 @@ func (c *copier) copyMap(o *layout.Op, src unsafe.Pointer) image.Ref {
 // fillMap gives its entries to a map that has its address already.
 func (c *copier) fillMap(l *layout.Layout, header image.Ref, src unsafe.Pointer) {
 	if c.depth >= MostDepth {
-		c.putOff(copyTask{layout: l, at: uintptr(header.At), in: header.In, source: src, count: MapLen(l, src)})
+		c.putOff(copyTask{layout: l, at: uintptr(header.At), in: header.In, source: src, count: l.MapLen(src)})
 		return
 	}
 	var m image.Map
@@ -323,7 +328,7 @@ func (c *copier) fillMap(l *layout.Layout, header image.Ref, src unsafe.Pointer)
 }
 
 func (c *copier) copyEntries(m *image.Map, l *layout.Layout, in image.Destination, src unsafe.Pointer) {
-	entries, next, inKey := MapLen(l, src), 0, c.inKey
+	entries, next, inKey := l.MapLen(src), 0, c.inKey
 	c.OpenMap(m, l, entries, in)
 	c.depth++
 	c.g.EachEntry(l, src, func(key, elem unsafe.Pointer) {

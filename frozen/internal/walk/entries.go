@@ -15,49 +15,26 @@ import (
 // that tests can reach that path quickly.
 var LargeMap = 1 << 14
 
-// MapLen returns the length of the map with that header.
-func MapLen(l *layout.Layout, header unsafe.Pointer) int {
-	if l.Table != nil {
-		return xunsafe.MapLen(header)
-	}
-	return reflectedLen(l, header)
-}
-
-// reflectedLen is apart so that only its own argument has to move to the heap.
-//
-//go:noinline
-func reflectedLen(l *layout.Layout, header unsafe.Pointer) int { return image.MapAt(l, header).Len() }
-
 // EachEntry visits the entries of a map. The addresses last until visit returns.
 func (g *Graph) EachEntry(l *layout.Layout, header unsafe.Pointer, visit func(key, elem unsafe.Pointer)) {
 	switch {
-	case l.Table == nil:
-		eachByReflection(l, header, g.rules != nil && l.Elem.HasHooks, visit)
-	case l.IsFollowed && xunsafe.MapLen(header) >= LargeMap && g.rules == nil:
+	case l.Table == nil && g.rules != nil && l.Elem.HasHooks:
+		eachAndStoreBack(l, header, visit)
+	case l.Table != nil && l.IsFollowed && xunsafe.MapLen(header) >= LargeMap && g.rules == nil:
 		g.eachInOrder(l, header, visit)
 	default:
-		eachInPlace(l, header, visit)
+		l.EachEntry(header, visit)
 	}
 }
 
-func eachInPlace(l *layout.Layout, header unsafe.Pointer, visit func(key, elem unsafe.Pointer)) {
-	for part := range xunsafe.MapParts(header) {
-		for slot := range l.Table.Slots(header, part) {
-			visit(l.Table.Entry(slot))
+// eachAndStoreBack is for a visit that changes the elements, of which reflection shows only copies.
+func eachAndStoreBack(l *layout.Layout, header unsafe.Pointer, visit func(key, elem unsafe.Pointer)) {
+	l.EachEntry(header, func(key, elem unsafe.Pointer) {
+		visit(key, elem)
+		if m, k := l.MapAt(header), reflect.NewAt(l.Key.Type, key).Elem(); m.MapIndex(k).IsValid() {
+			m.SetMapIndex(k, reflect.NewAt(l.Elem.Type, elem).Elem())
 		}
-	}
-}
-
-func eachByReflection(l *layout.Layout, header unsafe.Pointer, storesBack bool, visit func(key, elem unsafe.Pointer)) {
-	m, key, elem := image.MapAt(l, header), reflect.New(l.Key.Type).Elem(), reflect.New(l.Elem.Type).Elem()
-	for entries := m.MapRange(); entries.Next(); {
-		key.SetIterKey(entries)
-		elem.SetIterValue(entries)
-		visit(key.Addr().UnsafePointer(), elem.Addr().UnsafePointer())
-		if storesBack && m.MapIndex(key).IsValid() {
-			m.SetMapIndex(key, elem)
-		}
-	}
+	})
 }
 
 // eachInOrder goes roughly by the address that each entry points to. The order of their
@@ -100,7 +77,7 @@ func sortSlots(l *layout.Layout, header unsafe.Pointer, order *image.Scratch) {
 	bucketOf := func(key, elem unsafe.Pointer) uintptr {
 		return cmp.Or(firstTarget(l.Elem, elem), firstTarget(l.Key, key)) >> 10 & (max(buckets, 1) - 1)
 	}
-	eachInPlace(l, header, func(key, elem unsafe.Pointer) { next[bucketOf(key, elem)+1]++ })
+	l.EachEntry(header, func(key, elem unsafe.Pointer) { next[bucketOf(key, elem)+1]++ })
 	for i := range buckets {
 		next[i+1] += next[i]
 	}

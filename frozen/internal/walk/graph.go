@@ -9,6 +9,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/frozen/internal/image"
 	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/singleton"
 )
 
 // A Graph is what a scan found out about a value.
@@ -38,8 +39,7 @@ type workspace struct {
 	marks
 	log        refLog
 	recentRefs [256]ref // that are logged and known to be shared
-	variables  addressSet
-	peers []int // by ID: pointers to that layout that lead to no candidate for a singleton
+	peers      []int    // by ID: pointers to that layout that lead to no candidate for a singleton
 }
 
 // spareGraphs saves a small value most of the cost of its scan.
@@ -47,7 +47,7 @@ var spareGraphs = sync.Pool{New: func() any { return &Graph{workspace: new(works
 
 func newGraph(s *layout.Schema, root unsafe.Pointer) *Graph {
 	g := spareGraphs.Get().(*Graph)
-	g.Schema, g.Root, g.images, g.names = s, root, image.All(), names()
+	g.Schema, g.Root, g.images, g.names = s, root, image.All(), singleton.ByAddress()
 	if s.Job == layout.Freezing {
 		g.placement = new(image.Placement)
 	}

@@ -79,7 +79,7 @@ func contentOf(r *image.Record, seed maphash.Seed) []byte {
 		return xunsafe.BytesAt(r.Start, int(r.Size))
 	}
 	sum := uint64(0)
-	eachInPlace(l, xunsafe.Pointer(r.Start), func(key, elem unsafe.Pointer) {
+	l.EachEntry(xunsafe.Pointer(r.Start), func(key, elem unsafe.Pointer) {
 		sum += maphash.Comparable(seed, [2]uint64{
 			maphash.Bytes(seed, image.BytesAt(key, l.Key.Size)), maphash.Bytes(seed, image.BytesAt(elem, l.Elem.Size)),
 		})

@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/singleton"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -16,12 +17,12 @@ import (
 // sets candidates aside until it has seen the rest, since a variable may also just point at a
 // part of the value, such as a featured product.
 type singletons struct {
-	names        map[uintptr]*Singleton
-	rootTarget   unsafe.Pointer // the caller's own argument, which is copied wherever it lies
-	hasVariables bool           // the workspace has read them
-	candidates   map[uintptr]*candidate
-	undecided    []*candidate
-	probe        *probe // set in a graph that only looks for sharing
+	names      map[uintptr]*singleton.Named
+	rootTarget unsafe.Pointer     // the caller's own argument, which is copied wherever it lies
+	targets    *singleton.Targets // nil until they are needed
+	candidates map[uintptr]*candidate
+	undecided  []*candidate
+	probe      *probe // set in a graph that only looks for sharing
 }
 
 type candidate struct {
@@ -70,15 +71,14 @@ func (g *Graph) mayBeSingleton(o *layout.Op, slot unsafe.Pointer) bool {
 }
 
 func (g *Graph) isKnownToProgram(target unsafe.Pointer) bool {
-	if !g.hasVariables && !xunsafe.IsPackageVariable(target) {
+	if g.targets == nil && !xunsafe.IsPackageVariable(target) {
 		// Thawing a part of an image never gets as far as reading the variables.
 		if k := key(uintptr(target)); g.sheetAt(k).imageAround(k) != nil {
 			return g.names[uintptr(target)] != nil
 		}
-		g.hasVariables = true
-		g.variables.readVariables(g.names)
+		g.targets = singleton.Refresh() // variables may be set at any time
 	}
-	return g.hasVariables && g.variables.has(uintptr(target)) || xunsafe.IsPackageVariable(target)
+	return g.targets != nil && g.targets.Has(uintptr(target)) || xunsafe.IsPackageVariable(target)
 }
 
 func (g *Graph) candidateAt(o *layout.Op, target unsafe.Pointer) *candidate {
@@ -104,7 +104,7 @@ func (g *Graph) candidateAt(o *layout.Op, target unsafe.Pointer) *candidate {
 }
 
 // SingletonAt reports whether a pointer's target stays where it is, and returns its name if it has one.
-func (g *Graph) SingletonAt(o *layout.Op, target unsafe.Pointer) (name *Singleton, stays bool) {
+func (g *Graph) SingletonAt(o *layout.Op, target unsafe.Pointer) (name *singleton.Named, stays bool) {
 	if g.candidates == nil || target == g.rootTarget || !g.isKnownToProgram(target) {
 		return nil, false
 	}
@@ -113,7 +113,7 @@ func (g *Graph) SingletonAt(o *layout.Op, target unsafe.Pointer) (name *Singleto
 }
 
 // NameOf returns nil unless target is a named singleton.
-func (g *Graph) NameOf(target unsafe.Pointer) *Singleton { return g.names[uintptr(target)] }
+func (g *Graph) NameOf(target unsafe.Pointer) *singleton.Named { return g.names[uintptr(target)] }
 
 // settleSingletons scans each candidate that turns out to be a part, which may bring more.
 func (g *Graph) settleSingletons() {
@@ -186,7 +186,7 @@ func (g *Graph) findPrivate() (found bool) {
 		}
 	}
 	for _, c := range open {
-		if c.inside > 0 && c.outside == 0 {
+		if c.outside == 0 && (c.inside > 0 || !c.isStatic) { // or no variable points to it any more
 			c.isPart, found = true, true
 		}
 	}

@@ -2,7 +2,6 @@ package walk
 
 import (
 	"bytes"
-	"math/bits"
 	"slices"
 	"unsafe"
 
@@ -10,54 +9,6 @@ import (
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
-
-// An addressSet is a hash set with linear probing, in which 0 is an unused slot.
-type addressSet struct {
-	slots []uintptr
-	shift uint8
-}
-
-func (s *addressSet) slotOf(address uintptr) *uintptr {
-	for i := int(uint64(address) * 0x9e3779b97f4a7c15 >> s.shift); ; i = (i + 1) & (len(s.slots) - 1) {
-		if slot := &s.slots[i]; *slot == address || *slot == 0 {
-			return slot
-		}
-	}
-}
-
-func (s *addressSet) has(address uintptr) bool { return *s.slotOf(address) != 0 }
-
-// readVariables fills the set with what package-level variables point to outside the program's
-// own file, and with the named singletons. Variables may be set at any time, so every scan that
-// needs them reads them afresh.
-func (s *addressSet) readVariables(named map[uintptr]*Singleton) {
-	for sizeBits := max(bits.Len(uint(len(s.slots)))-1, 10); !s.tryReading(sizeBits, named); sizeBits++ {
-	}
-}
-
-func (s *addressSet) tryReading(sizeBits int, named map[uintptr]*Singleton) (hadRoom bool) {
-	if s.shift = uint8(64 - sizeBits); len(s.slots) == 1<<sizeBits {
-		clear(s.slots)
-	} else {
-		s.slots = make([]uintptr, 1<<sizeBits)
-	}
-	room := len(s.slots)/4 - len(named)
-	if room < 0 {
-		return false
-	}
-	for address := range named {
-		*s.slotOf(address) = address
-	}
-	for _, slot := range xunsafe.VariableSlots() {
-		if target := xunsafe.Peek(slot); target != 0 && !xunsafe.InProgram(target) {
-			if room--; room < 0 {
-				return false
-			}
-			*s.slotOf(target) = target
-		}
-	}
-	return true
-}
 
 func isVariableSlot(address uintptr) bool {
 	_, found := slices.BinarySearch(xunsafe.VariableSlots(), address)

@@ -29,7 +29,7 @@ func (s *Schema) compileMap(l *Layout) {
 	l.Elem = s.declare(l.Type.Elem(), OfValue, l.Path+shape.MapStep, Route{l, 1})
 	s.compile(l.Key)
 	s.compile(l.Elem)
-	if l.Key.HasDropped {
+	if l.Key.HasDropped && s.Job != Interning {
 		Refuse(l.Path+shape.KeyStep, "has a dropped field, without which different keys would be equal")
 	}
 	if s.knowsMaps {
@@ -77,7 +77,9 @@ func (c *compiler) addTo(kind Kind, part shape.Part, t reflect.Type, r Role, ste
 
 // addPart reports whether the fields of part are still to be added.
 func (c *compiler) addPart(part shape.Part) (enter bool) {
-	if err := part.CheckTag(); err != nil {
+	if err := part.CheckTag(); err != nil && c.Job == Interning { // which refuses nothing
+		part.Tag = shape.Keep
+	} else if err != nil {
 		Refuse(c.pathOf(part), err.Error())
 	}
 	if isNameable(part, c.l) {
@@ -101,7 +103,7 @@ func (c *compiler) addPart(part shape.Part) (enter bool) {
 func (c *compiler) addCopiedPart(part shape.Part) (enter bool) {
 	switch t := part.Type; {
 	case t.Size() == 0, isMessageState(t):
-	case c.actions.has(Drop), isStateOfOriginal(part):
+	case c.actions.has(Drop) && c.Job != Interning, isStateOfOriginal(part):
 		c.add(Zero, part)
 	case c.l.Role == OfValue && part.HasPointers && c.whyKept(part) != "":
 		c.addKept(part, c.whyKept(part))
@@ -153,6 +155,7 @@ func (c *compiler) addKept(part shape.Part, reason string) {
 	}
 	o := c.add(Kept, part)
 	o.Reason, o.CanPointBack = reason, canPointBack(part.Type) && !isSealed(c.l.Type)
+	o.IsSealed = isSealed(c.l.Type) || part.Type.Kind() == reflect.Pointer && isSealed(part.Type.Elem())
 	c.l.IsFollowed = c.l.IsFollowed || o.CanPointBack && c.Job == Freezing
 }
 

@@ -20,11 +20,16 @@ func Refuse(path, why string) {
 
 // Catch is deferred to turn [Fail] into an error.
 func Catch(err *error) {
-	switch p := recover().(type) {
-	case nil:
-	case failure:
-		*err = p.err
-	default:
-		panic(p)
+	if p := recover(); p != nil {
+		*err = ErrorOf(p)
 	}
+}
+
+// ErrorOf returns the error of a recovered [Fail]. Any other panic goes on.
+func ErrorOf(recovered any) error {
+	f, ok := recovered.(failure)
+	if !ok {
+		panic(recovered)
+	}
+	return f.err
 }

@@ -2,6 +2,7 @@ package layout
 
 import (
 	"reflect"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/sys/xunsafe"
@@ -39,6 +40,10 @@ type Layout struct {
 
 	Stored
 
+	// OrdinaryTargets counts, for package intern, the pointers to this type that led to no singleton.
+	OrdinaryTargets atomic.Int32
+
+	reachable  atomic.Pointer[map[*Layout]bool]
 	isCompiled bool
 	dropped    []span
 }
@@ -74,6 +79,7 @@ type Op struct {
 	IsToldByAddress bool
 
 	CanPointBack bool // what is kept may come to point at the copy
+	IsSealed     bool // what is kept is a time zone, a handle or the like, which holds none of the user's memory
 	IsPlain      bool // a rule says that the target is no singleton
 	IsDropped    bool // a file holds zero in its place
 
@@ -134,6 +140,24 @@ type Dynamic struct {
 // IsCopiedEachTime reports whether boxes of this type are not worth keeping track of. One
 // that holds no interface holds no further box, so the copies cannot multiply.
 func (d *Dynamic) IsCopiedEachTime() bool { return d.Size <= 32 && !d.HasInterface }
+
+// Reachable returns l and all that its ops lead to, short of what interfaces hold.
+func (l *Layout) Reachable() map[*Layout]bool {
+	if known := l.reachable.Load(); known != nil {
+		return *known
+	}
+	found := map[*Layout]bool{}
+	for todo := []*Layout{l}; len(todo) > 0; todo = todo[1:] {
+		if next := todo[0]; next != nil && !found[next] {
+			found[next], todo = true, append(todo, next.Key, next.Elem)
+			for i := range next.Ops {
+				todo = append(todo, next.Ops[i].Elem)
+			}
+		}
+	}
+	l.reachable.Store(&found)
+	return found
+}
 
 // A span is some bytes of a value.
 type span struct{ offset, size uintptr }

@@ -21,6 +21,15 @@ type Rule struct {
 	Apply func(unsafe.Pointer)
 }
 
+// A SealedRule is a Rule that users can hold and not look into.
+type SealedRule struct{ rule Rule }
+
+// Seal returns r for users.
+func (r Rule) Seal() SealedRule { return SealedRule{r} }
+
+// Open undoes [Rule.Seal].
+func (s SealedRule) Open() Rule { return s.rule }
+
 // An Action is what a rule asks for. Each has a function of the same name in package frozen.
 type Action uint8
 

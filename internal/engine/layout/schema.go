@@ -25,6 +25,7 @@ const (
 	Freezing Job = iota
 	Thawing
 	Filing // saving and loading
+	Interning
 )
 
 // KnowsMaps is a variable so that tests can stand in for a later Go.

@@ -11,7 +11,7 @@ type Stored struct {
 	From       Route
 	LeastBytes uint64  // that a value takes in a file; for a map, an entry
 	Fields     []Field // to which a reference may lead
-	via *Op
+	via        *Op
 }
 
 // A Route says how a schema came to a layout: by an op of another, or for a map by

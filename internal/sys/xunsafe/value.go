@@ -47,6 +47,13 @@ func Escaped[T any](v T) *T {
 	return &v
 }
 
+// EscapeTargets is [Escaped] for all that v refers to, and allocates nothing for v itself.
+func EscapeTargets[T any](v T) {
+	if escapes.never {
+		Escaped(v)
+	}
+}
+
 // NoEscape returns p, but escape analysis cannot tell. It is for an argument that the
 // callee never keeps, where the compiler cannot see that, as through a function value.
 // What p points to may then stay on a stack. Nothing here can grow the stack while the
