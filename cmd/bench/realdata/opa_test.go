@@ -15,6 +15,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 	"github.com/open-policy-agent/opa/v1/util"
 
+	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/cmd/bench/measure"
 	"github.com/memyard/memyard/frozen"
 	"github.com/memyard/memyard/internal/testkit"
@@ -76,25 +77,16 @@ func TestOPAData(t *testing.T) {
 	}.check(t)
 }
 
-// The default store copies the maps and slices that it is given, and goes on using their strings.
+// The default store clones the maps and slices that it is given, and goes on using the strings
+// and numbers in them, as the interfaces that they are.
 func TestOPAsDefaultStoreKeepsNoImage(t *testing.T) {
-	testkit.Isolate(t, func() {
-		const users = 30_000
-		storeBytes := func(change func(map[string]any) map[string]any) int64 {
-			before := heapStats().HeapAlloc
-			store := inmem.NewFromObject(change(newOPAData(users)))
-			held := int64(heapStats().HeapAlloc - before)
-			if mail := must(storage.ReadOne(t.Context(), store, storage.MustParsePath("/users/birch8/mail"))); mail != "birch8@shop.example" {
-				t.Errorf("the store gives %q", mail)
-			}
-			runtime.KeepAlive(store)
-			return held
-		}
-		plain := storeBytes(func(data map[string]any) map[string]any { return data })
-		overFrozen := storeBytes(func(data map[string]any) map[string]any { return must(frozen.Copy(data, frozen.Options{})) })
-		t.Logf("the store takes %d bytes, and %d in plain Go", overFrozen, plain)
-		if overFrozen > plain+1<<20 {
-			t.Error("that is over a MiB more")
-		}
+	budget := memyard.NewBudget(1 << 30)
+	store := inmem.NewFromObject(must(frozen.Copy(newOPAData(5000), frozen.Options{Budget: budget})))
+	testkit.Eventually(t, "the image is freed", func() bool {
+		runtime.GC()
+		return budget.Used() == 0
 	})
+	if mail := must(storage.ReadOne(t.Context(), store, storage.MustParsePath("/users/birch8/mail"))); mail != "birch8@shop.example" {
+		t.Errorf("the store gives %q", mail)
+	}
 }
