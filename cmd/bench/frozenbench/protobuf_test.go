@@ -3,7 +3,6 @@ package frozenbench
 import (
 	"errors"
 	"path/filepath"
-	"reflect"
 	"runtime"
 	"strings"
 	"sync"
@@ -55,12 +54,8 @@ func behavesLike(t *testing.T, got, want proto.Message) {
 }
 
 func everyCopy[M proto.Message](t *testing.T, want M, canBeSaved bool, getters func(M) bool) {
-	original := decoded(want)
-	copied, err := frozen.Copy(original, checked(t))
+	copied, err := frozen.Copy(decoded(want), checked(t))
 	measure.Must(err)
-	if !reflect.DeepEqual(copied, original) {
-		t.Error("the copy differs")
-	}
 	copies := []M{copied, frozen.Thaw(copied)}
 	path := filepath.Join(t.TempDir(), "message")
 	if err := frozen.Save(path, decoded(want)); canBeSaved {

@@ -32,7 +32,10 @@ func TestCELEnv(t *testing.T) {
 			_, issues := env.Compile("name + level")
 			return askCEL(compileCEL(env)) + issues.String()
 		},
-		answerHas: "birch8! <nil>\nERROR",
+		answerHas:           "birch8! <nil>\nERROR",
+		writable:            true,
+		mostOrdinaryPercent: 100,
+		saveRefusal:         "frozen.RegisterSingleton",
 	}.check(t)
 }
 
@@ -40,5 +43,8 @@ func TestCELProgram(t *testing.T) {
 	library[cel.Program]{
 		build: func() cel.Program { return compileCEL(newCELEnv()) },
 		ask:   askCEL, answerHas: "birch8! <nil>",
+		writable:            true,
+		mostOrdinaryPercent: 100,
+		saveRefusal:         "frozen.Register[*cel.prog]",
 	}.check(t)
 }

@@ -70,8 +70,9 @@ func TestBTree(t *testing.T) {
 			})
 			return fmt.Sprintln(tree.Len(), tree.Has("birch8"), tree.Has("birch9"), found)
 		},
-		answerHas: "500 true false [cedar100",
-		supplies:  []frozen.Rule{frozen.Supply("github.com/google/btree.copyOnWriteContext.less", less)},
+		answerHas:           "500 true false [cedar100",
+		supplies:            []frozen.Rule{frozen.Supply("github.com/google/btree.copyOnWriteContext.less", less)},
+		mostOrdinaryPercent: 50,
 	}.check(t)
 }
 

@@ -81,6 +81,7 @@ func TestGraphQLSchema(t *testing.T) {
 			return answer.String()
 		},
 		answerHas: `Did you mean "price"?`,
+		saveRules: []frozen.Rule{frozen.Plain("github.com/vektah/gqlparser/v2/ast.Source")},
 	}.check(t)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	cluster "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	endpoint "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/cache/types"
 	"github.com/envoyproxy/go-control-plane/pkg/cache/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/resource/v3"
@@ -19,6 +20,14 @@ import (
 	"github.com/memyard/memyard/frozen"
 )
 
+func registerClusters() {
+	registerStructValues()
+	frozen.Register[*cluster.Cluster_Type]()
+	frozen.Register[*core.Address_SocketAddress]()
+	frozen.Register[*core.SocketAddress_PortValue]()
+	frozen.Register[*endpoint.LbEndpoint_Endpoint]()
+}
+
 func TestEnvoyClusters(t *testing.T) {
 	library[[]*cluster.Cluster]{
 		build: func() []*cluster.Cluster { return NewClusters(3) },
@@ -27,6 +36,7 @@ func TestEnvoyClusters(t *testing.T) {
 		},
 		answerHas: "service-1.shop.svc <nil>",
 		writable:  true,
+		register:  registerClusters,
 	}.check(t)
 }
 
@@ -54,11 +64,19 @@ var snapshot = library[*cache.Snapshot]{
 	},
 	answerHas: "3 [outbound|8080||service-0",
 	writable:  true,
+	register: func() {
+		registerClusters()
+		frozen.Register[*cluster.Cluster]()
+	},
 }
 
 func TestEnvoySnapshot(t *testing.T) {
 	l := snapshot
-	l.rules = []frozen.Rule{frozen.Mutable("github.com/envoyproxy/go-control-plane/pkg/cache/v3.Snapshot.VersionMap")}
+	l.rules = []frozen.Rule{
+		frozen.Mutable("github.com/envoyproxy/go-control-plane/pkg/cache/v3.Snapshot.VersionMap"),
+		frozen.Mutable("github.com/envoyproxy/go-control-plane/pkg/cache/v3.Snapshot.marshaled"),
+	}
+	l.mostOrdinaryPercent = 1
 	l.check(t)
 }
 

@@ -19,6 +19,7 @@ func TestExpr(t *testing.T) {
 		ask: func(program *vm.Program) string {
 			return fmt.Sprintln(must(expr.Run(program, env)), program.Node())
 		},
-		answerHas: "BIRCH1+BIRCH8+BIRCH15",
+		answerHas:   "BIRCH1+BIRCH8+BIRCH15",
+		saveRefusal: "regexp.Regexp",
 	}.check(t)
 }

@@ -30,7 +30,7 @@ type library[T any] struct {
 	// chosenRules are those that only a reader of the library can know, such as Prepare.
 	chosenRules []frozen.Rule
 
-	mostOrdinaryPercent int64 // of the copy's bytes
+	mostOrdinaryPercent int64 // of the original's bytes
 
 	// What Save advises, or else words from the refusal that no advice gets past.
 	register    func()
@@ -93,7 +93,7 @@ func (l library[T]) checkCopies(t *testing.T, dir string) {
 }
 
 func (l library[T]) checkReport(t *testing.T, r *frozen.Report) {
-	percent := (100*r.OrdinaryBytes + r.CopyBytes/2) / max(r.CopyBytes, 1)
+	percent := 100 * r.OrdinaryBytes / r.OriginalBytes
 	t.Logf("%d%% is ordinary: %v", percent, r)
 	if percent > l.mostOrdinaryPercent {
 		t.Errorf("want at most %d%% in ordinary memory", l.mostOrdinaryPercent)

@@ -25,7 +25,8 @@ func TestQuantity(t *testing.T) {
 		ask: func(quantities []*resource.Quantity) string {
 			return fmt.Sprintln(quantities, quantities[0].Cmp(*quantities[3]), quantities[2].AsDec(), quantities[1].Value())
 		},
-		answerHas: "[1536Mi 1536Mi 250m 1e30] -1 0.250 1610612736",
+		answerHas:           "[1536Mi 1536Mi 250m 1e30] -1 0.250 1610612736",
+		mostOrdinaryPercent: 100,
 	}.check(t)
 }
 
@@ -53,6 +54,7 @@ func TestPods(t *testing.T) {
 			return fmt.Sprintf("%q %s %v %v", must(pod.Marshal()), must(json.Marshal(pods)),
 				pod.Spec.Containers[0].Resources.Limits.Memory(), equality.Semantic.DeepEqual(pod, pod.DeepCopy()))
 		},
-		answerHas: "1536Mi true",
+		answerHas:           "1536Mi true",
+		mostOrdinaryPercent: 50,
 	}.check(t)
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/cloudflare/ahocorasick"
 	"github.com/dlclark/regexp2"
 	"github.com/pkoukk/tiktoken-go"
+
+	"github.com/memyard/memyard/frozen"
 )
 
 func TestRegexp2(t *testing.T) {
@@ -20,7 +22,8 @@ func TestRegexp2(t *testing.T) {
 			match := must(re.FindStringMatch(text))
 			return fmt.Sprintln(match.GroupByName("host"), must(re.Replace(text, "${host}/${user}", -1, -1)), re.GetGroupNames())
 		},
-		answerHas: "Shop.example/Ann",
+		answerHas:           "Shop.example/Ann",
+		mostOrdinaryPercent: 100,
 	}.check(t)
 }
 
@@ -51,7 +54,8 @@ func TestTiktoken(t *testing.T) {
 			tokens := encoder.Encode("amber7 birches, größer<|end|>", []string{"all"}, nil)
 			return fmt.Sprintln(tokens, encoder.Decode(tokens))
 		},
-		answerHas: "9999] amber7 birches, größer",
+		answerHas:           "9999] amber7 birches, größer",
+		mostOrdinaryPercent: 5,
 	}.check(t)
 }
 
@@ -69,8 +73,10 @@ func TestAhoCorasick(t *testing.T) {
 // Match, unlike MatchThreadSafe, counts in the nodes of the trie.
 func TestAhoCorasickThatCountsInItsNodes(t *testing.T) {
 	library[*ahocorasick.Matcher]{
-		build:     func() *ahocorasick.Matcher { return ahocorasick.NewStringMatcher(words(10)) },
-		ask:       func(m *ahocorasick.Matcher) string { return fmt.Sprint(m.Match([]byte("amber7 birch1 amber7"))) },
-		answerHas: "[7 1]",
+		build:               func() *ahocorasick.Matcher { return ahocorasick.NewStringMatcher(words(10)) },
+		ask:                 func(m *ahocorasick.Matcher) string { return fmt.Sprint(m.Match([]byte("amber7 birch1 amber7"))) },
+		answerHas:           "[7 1]",
+		rules:               []frozen.Rule{frozen.Mutable("github.com/cloudflare/ahocorasick.node.counter")},
+		mostOrdinaryPercent: 100,
 	}.check(t)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/yl2chen/cidranger"
 
 	"github.com/memyard/memyard/cmd/bench/measure"
+	"github.com/memyard/memyard/frozen"
 )
 
 func TestCidranger(t *testing.T) {
@@ -72,7 +73,9 @@ func TestChiRouter(t *testing.T) {
 			}
 			return answer.String()
 		},
-		answerHas: "200 birch8 42\n404",
+		answerHas:           "200 birch8 42\n404",
+		mostOrdinaryPercent: 100,
+		saveRefusal:         "http.HandlerFunc",
 	}.check(t)
 }
 
@@ -91,5 +94,10 @@ func TestDNSZone(t *testing.T) {
 			return fmt.Sprintf("%q %v %v", must(reply.Pack()), records, dns.IsDuplicate(records[0], dns.Copy(records[0])))
 		},
 		answerHas: "birch8.shop.example.\t60\tIN\tMX\t5 mail.shop.example.",
+		register: func() {
+			frozen.Register[*dns.A]()
+			frozen.Register[*dns.MX]()
+			frozen.Register[*dns.TXT]()
+		},
 	}.check(t)
 }

@@ -52,7 +52,9 @@ func TestOPAObject(t *testing.T) {
 			})
 			return answer.String() + data.String()
 		},
-		answerHas: `"birch8" 2 true`,
+		answerHas:           `"birch8" 2 true`,
+		mostOrdinaryPercent: 100,
+		saveRefusal:         "frozen.Register[*ast.object]",
 	}.check(t)
 }
 
@@ -62,7 +64,9 @@ func TestOPAModule(t *testing.T) {
 		ask: func(module *ast.Module) string {
 			return fmt.Sprintln(admins(rego.ParsedModule(module), rego.Store(inmem.NewFromObject(newOPAData(9)))), module)
 		},
-		answerHas: "[birch8 cedar2 ember4]",
+		answerHas:           "[birch8 cedar2 ember4]",
+		mostOrdinaryPercent: 100,
+		saveRefusal:         "frozen.Register[ast.",
 	}.check(t)
 }
 

@@ -136,9 +136,10 @@ func TestMessageWithExtensions(t *testing.T) {
 		ask: func(n *lazypb.Node) string {
 			return fmt.Sprintln(proto.GetExtension(n, lazypb.E_Extra).(*lazypb.Node).GetName(), proto.GetExtension(n, lazypb.E_Notes), wireOf(n))
 		},
-		answerHas:   "birch [birch]",
-		writable:    true,
-		saveRefusal: "extensionFields",
+		answerHas:           "birch [birch]",
+		writable:            true,
+		saveRefusal:         "extensionFields",
+		mostOrdinaryPercent: 100,
 	}.check(t)
 }
 

@@ -52,7 +52,8 @@ func TestJSONSchema(t *testing.T) {
 			source := must(jsonschema.UnmarshalJSON(strings.NewReader(fmt.Sprintf(treeSchema, "#"))))
 			return must(compiler, compiler.AddResource("urn:tree", source)).MustCompile("urn:tree")
 		},
-		ask:       func(schema *jsonschema.Schema) string { return validateTrees(schema.Validate) },
-		answerHas: "<nil> jsonschema validation failed",
+		ask:         func(schema *jsonschema.Schema) string { return validateTrees(schema.Validate) },
+		answerHas:   "<nil> jsonschema validation failed",
+		saveRefusal: "frozen.Supply(",
 	}.check(t)
 }
