@@ -54,6 +54,6 @@ func TestJSONSchema(t *testing.T) {
 		},
 		ask:         func(schema *jsonschema.Schema) string { return validateTrees(schema.Validate) },
 		answerHas:   "<nil> jsonschema validation failed",
-		saveRefusal: "frozen.Supply(",
+		saveRefusal: "frozen.Drop(",
 	}.check(t)
 }
