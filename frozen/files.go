@@ -63,8 +63,8 @@ func load(path string, root variable, o Options) (isFrozen bool, err error) {
 	defer layout.Catch(&err)
 	rules := rulesFor(o.Rules, copying)
 	schema := layout.NewSchema(root.typ, layout.Purpose{Job: layout.Filing, Writable: o.Writable}, rules)
-	changesValues := func(r Rule) bool { return r.rule.Action&(layout.Drop|layout.Prepare|layout.Supply) != 0 }
-	if built := o.forImage(); !slices.ContainsFunc(o.Rules, changesValues) {
+	needsCopy := func(r Rule) bool { return r.rule.Action&(layout.Drop|layout.Mutable|layout.Prepare|layout.Supply) != 0 }
+	if built := o.forImage(); !slices.ContainsFunc(o.Rules, needsCopy) {
 		if isFrozen, err = file.Load(path, schema, root.at, built, o.MergePointers); isFrozen {
 			o.Report.fill(built.Tally, schema.Root.Path)
 		}

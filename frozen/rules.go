@@ -31,7 +31,7 @@ func Keep(name string) Rule { return Rule{layout.Rule{Action: layout.Keep, Name:
 func Drop(name string) Rule { return Rule{layout.Rule{Action: layout.Drop, Name: name}} }
 
 // Mutable is for what is written to even by readers. It is copied into ordinary memory, with the
-// struct that holds it and all that it leads to.
+// struct that holds it and all that it leads to. A string that it names shares its bytes with no other.
 func Mutable(name string) Rule { return Rule{layout.Rule{Action: layout.Mutable, Name: name}} }
 
 // Plain says that something is only data, so that it is copied and frozen where memyard would

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
@@ -130,4 +131,24 @@ func TestReport(t *testing.T) {
 		report.CopyBytes != report.ImageBytes+report.OrdinaryBytes || report.Largest[0] != (Share{"*frozen.value.Texts[0]", 2 << 20}) {
 		t.Errorf("got %v", report)
 	}
+}
+
+// A parser may decode a string in the bytes that it cut from its input, when it is first read.
+func TestAMutableStringHasBytesOfItsOwn(t *testing.T) {
+	type token struct{ text, kind string }
+	build := func() (tokens []token) {
+		for i := range 100 {
+			text := strings.Repeat("a", 1+i%2*50)
+			tokens = append(tokens, token{strings.Clone(text), text})
+		}
+		return tokens
+	}
+	everyWay(t, Options{Rules: []Rule{Mutable(TypeName[token]() + ".text")}}, build, func(t *testing.T, tokens []token) {
+		for i, token := range tokens {
+			if token.text[0] != 'a' || token.kind[0] != 'a' {
+				t.Fatalf("decoding the earlier tokens made %v of token %d", token, i)
+			}
+			*unsafe.StringData(token.text) = 'b'
+		}
+	})
 }

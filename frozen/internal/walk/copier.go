@@ -163,11 +163,23 @@ func (c *copier) redirectPart(l *layout.Layout, o *layout.Op, in image.Destinati
 
 func (c *copier) redirectString(o *layout.Op, in image.Destination, slot unsafe.Pointer) {
 	s := *(*string)(slot)
-	if r := c.g.RegionOfText(s); r != nil {
+	if o.IsMutable && s != "" {
+		c.copyMutableString(o, in, slot, s)
+	} else if r := c.g.RegionOfText(s); r != nil {
 		c.SetTextWithin(in, slot, o, s, r.Text(), &r.CopyAt)
 	} else {
 		c.SetText(in, slot, o, s)
 	}
+}
+
+// copyMutableString gives a string bytes of its own, since a parser may decode it in place.
+func (c *copier) copyMutableString(o *layout.Op, in image.Destination, slot unsafe.Pointer, s string) {
+	guard := c.Guard
+	c.Guard = "a rule calls it mutable"
+	node := c.New(o.Elem, uintptr(len(s)))
+	copy(image.BytesAt(node.At, uintptr(len(s))), s)
+	c.Link(in, slot, c.Finish(&node, o, o.Elem, image.Single))
+	c.Guard = guard
 }
 
 // redirectSlice caps the slice, so that append copies it.

@@ -59,7 +59,7 @@ func (c *compiler) pathOf(part shape.Part) string { return c.l.Path + part.Path 
 func (c *compiler) add(kind Kind, part shape.Part) *Op {
 	c.l.Ops = append(c.l.Ops, Op{
 		Kind: kind, Offset: part.Offset, Type: part.Type, Path: c.pathOf(part), Name: cmp.Or(c.field, TypeName(part.Type)),
-		Guard: c.guardOf(part), IsPlain: c.actions.has(Plain), IsDropped: c.zeroed.has(part.Offset),
+		Guard: c.guardOf(part), IsPlain: c.actions.has(Plain), IsMutable: c.actions.has(Mutable), IsDropped: c.zeroed.has(part.Offset),
 	})
 	c.l.IsFollowed = c.l.IsFollowed || kind <= Self
 	c.l.HasAddress = c.l.HasAddress || kind == Pointer || kind == Interface

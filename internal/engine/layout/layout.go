@@ -75,6 +75,7 @@ type Op struct {
 
 	CanPointBack bool // what is kept may come to point at the copy
 	IsPlain      bool // a rule says that the target is no singleton
+	IsMutable    bool // a rule says that readers write to it
 	IsDropped    bool // a file holds zero in its place
 
 	Width   uintptr // for Fixed, of each of its Count numbers
