@@ -1,7 +1,10 @@
-# Sourced by run and full, at the root of the repository.
+# Sourced by the other scripts, at the root of the repository.
 
 tools=$(dirname "$(go env GOCACHE)")/memyard-tools
 PATH=$tools:$PATH
+
+next_go=go1.27.5
+linter=2.12.2
 
 step() { printf '\n=== %s (at %d s)\n' "$1" "$SECONDS"; }
 

@@ -44,6 +44,7 @@ require (
 	github.com/memyard/memyard v0.0.0
 	github.com/shopspring/decimal v1.6.0
 	github.com/valyala/bytebufferpool v1.0.0
+	github.com/valyala/fastjson v1.6.10
 	github.com/vektah/gqlparser/v2 v2.5.67
 	github.com/yl2chen/cidranger v1.0.2
 	github.com/yuin/goldmark v1.8.8
@@ -106,7 +107,6 @@ require (
 	github.com/pmezard/go-difflib v1.0.1-0.20181226105442-5d4384ee4fb2 // indirect
 	github.com/segmentio/asm v1.2.1 // indirect
 	github.com/sirupsen/logrus v1.10.2 // indirect
-	github.com/valyala/fastjson v1.6.10 // indirect
 	github.com/vcaesar/cedar v0.20.2 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 	github.com/xeipuuv/gojsonpointer v0.0.0-20190905194746-02993c407bfb // indirect

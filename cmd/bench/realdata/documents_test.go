@@ -8,6 +8,7 @@ import (
 	"github.com/paulmach/orb"
 	"github.com/paulmach/orb/geojson"
 	"github.com/paulmach/orb/planar"
+	"github.com/valyala/fastjson"
 	"github.com/vektah/gqlparser/v2"
 	graphql "github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/formatter"
@@ -134,5 +135,30 @@ func TestGoldmark(t *testing.T) {
 			frozen.Register[*markdown.Link]()
 			frozen.Register[*markdown.Text]()
 		},
+	}.check(t)
+}
+
+// fastjson unescapes each string in its own bytes when it is first read.
+func TestFastjson(t *testing.T) {
+	library[*fastjson.Value]{
+		build: func() *fastjson.Value {
+			return fastjson.MustParse(`[` + forWords(20, `{"name": %q, "the\tnote": "a\tb"}, `) + `null]`)
+		},
+		ask: func(list *fastjson.Value) string {
+			var answers []string
+			for _, tree := range list.GetArray() {
+				answers = append(answers, string(tree.GetStringBytes("name")), string(tree.GetStringBytes("the\tnote")))
+			}
+			return fmt.Sprint(answers, list)
+		},
+		answerHas: "birch8 a\tb cedar9",
+		rules: []frozen.Rule{
+			frozen.Mutable("github.com/valyala/fastjson.Value.s"),
+			frozen.Mutable("github.com/valyala/fastjson.Value.t"),
+			frozen.Mutable("github.com/valyala/fastjson.kv.k"),
+			frozen.Mutable("github.com/valyala/fastjson.Object.keysUnescaped"),
+		},
+		mostOrdinaryPercent: 100,
+		saveRules:           []frozen.Rule{frozen.Plain("github.com/valyala/fastjson.Value")},
 	}.check(t)
 }
