@@ -128,12 +128,12 @@ func firstTarget(l *layout.Layout, value unsafe.Pointer) uintptr {
 	return 0
 }
 
-// targetOf is for the kinds up to Interface.
+// targetOf is for the kinds up to Interface. A reader may be storing a message's lazy field.
 func targetOf(o *layout.Op, value unsafe.Pointer) uintptr {
 	if o.Kind == layout.Interface {
 		return uintptr((*xunsafe.Interface)(o.At(value)).Data)
 	}
-	return *(*uintptr)(o.At(value))
+	return xunsafe.Peek(uintptr(o.At(value)))
 }
 
 // A walk spends most of its time waiting for memory, one pointer after another. So it asks

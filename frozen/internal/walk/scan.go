@@ -129,7 +129,8 @@ func (g *Graph) scanPart(l *layout.Layout, o *layout.Op, p unsafe.Pointer) {
 		g.scanSyncMap(o, p)
 		return
 	}
-	target := *(*unsafe.Pointer)(p) // or an interface's type
+	// Or an interface's type. The race detector would take a reader's vain attempt to store a lazy field for a write.
+	target := xunsafe.Pointer(xunsafe.Peek(uintptr(p)))
 	if target == nil {
 		return
 	}
@@ -154,7 +155,7 @@ func (g *Graph) scanPart(l *layout.Layout, o *layout.Op, p unsafe.Pointer) {
 			g.refer(o.Elem, target, n)
 		}
 	case layout.Pointer:
-		if o.Count > 0 && o.Elem.Size > 0 && !g.mayBeSingleton(o, p) {
+		if o.Count > 0 && o.Elem.Size > 0 && !g.mayBeSingleton(o, p, target) {
 			g.refer(o.Elem, target, o.Count)
 		}
 	case layout.Self:

@@ -49,8 +49,7 @@ func (g *Graph) findRootTarget() {
 }
 
 // mayBeSingleton reports whether the pointer in a slot is set aside.
-func (g *Graph) mayBeSingleton(o *layout.Op, slot unsafe.Pointer) bool {
-	target := *(*unsafe.Pointer)(slot)
+func (g *Graph) mayBeSingleton(o *layout.Op, slot, target unsafe.Pointer) bool {
 	if g.isKnownToProgram(target) && target != g.rootTarget && (!o.IsPlain || g.names[uintptr(target)] != nil) {
 		if c := g.candidateAt(o, target); !c.isPart {
 			if c.pointers++; !slices.Contains(c.sites, g.site) {
