@@ -201,16 +201,19 @@ func TestCopyBesideMarshal(t *testing.T) {
 		return wireOf(m.Open) + wireOf(m.Lazy) + string(must(oldproto.Marshal(m.Old)))
 	}
 	want := marshal(build())
-	for i := range 20 {
+	check := func(m messages) {
+		if got := marshal(m); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	for i := range 40 {
 		original := build()
 		var marshaller sync.WaitGroup
-		marshaller.Go(func() { marshal(original) })
+		marshaller.Go(func() { check(original) })
 		copied := must(frozen.Copy(original, frozen.Options{Writable: true, MergePointers: i%2 == 0}))
-		marshaller.Go(func() { marshal(copied) })
+		marshaller.Go(func() { check(copied) })
 		thawed := frozen.Thaw(copied)
 		marshaller.Wait()
-		if marshal(copied) != want || marshal(thawed) != want {
-			t.Fatalf("the copies are %s and %s, want %s", marshal(copied), marshal(thawed), want)
-		}
+		check(thawed)
 	}
 }
