@@ -81,6 +81,7 @@ type Op struct {
 	CanPointBack bool // what is kept may come to point at the copy
 	IsSealed     bool // what is kept is a time zone, a handle or the like, which holds none of the user's memory
 	IsPlain      bool // a rule says that the target is no singleton
+	IsMutable    bool // a rule says that readers write to it
 	IsDropped    bool // a file holds zero in its place
 
 	Width   uintptr // for Fixed, of each of its Count numbers
