@@ -8,8 +8,9 @@ import "iter"
 //
 // Only one goroutine may call it at a time.
 type BestFit struct {
-	holes holes
-	sizes sizeOrder
+	origin origin
+	holes  holes
+	sizes  sizeOrder
 }
 
 // NewBestFit returns an allocator with [0, size) free. It panics if size is
@@ -17,12 +18,21 @@ type BestFit struct {
 func NewBestFit(size int64) *BestFit {
 	b := &BestFit{sizes: sizeOrder{bySize: newList(avl{})}}
 	b.holes = newHoles(size, &b.sizes)
+	b.origin.init()
+	return b
+}
+
+func (b *BestFit) usable() *BestFit {
+	if b == nil {
+		panic(errNil)
+	}
+	b.origin.refuseCopy()
 	return b
 }
 
 // Alloc implements [Allocator].
 func (b *BestFit) Alloc(size int64) (offset int64, ok bool) {
-	notNil(b)
+	b.usable()
 	if size <= 0 || size > b.holes.free {
 		return 0, size == 0
 	}
@@ -34,11 +44,11 @@ func (b *BestFit) Alloc(size int64) (offset int64, ok bool) {
 }
 
 // AllocAt implements [Allocator].
-func (b *BestFit) AllocAt(offset, size int64) error { return notNil(b).holes.allocAt(offset, size) }
+func (b *BestFit) AllocAt(offset, size int64) error { return b.usable().holes.allocAt(offset, size) }
 
 // Find implements [Allocator].
 func (b *BestFit) Find(size int64) (offset int64, ok bool) {
-	notNil(b)
+	b.usable()
 	if size <= 0 || size > b.holes.free {
 		return 0, size == 0
 	}
@@ -49,13 +59,13 @@ func (b *BestFit) Find(size int64) (offset int64, ok bool) {
 }
 
 // Free implements [Allocator].
-func (b *BestFit) Free(offset, size int64) error { return notNil(b).holes.give(offset, size) }
+func (b *BestFit) Free(offset, size int64) error { return b.usable().holes.give(offset, size) }
 
 // FreeSize implements [Allocator].
-func (b *BestFit) FreeSize() int64 { return notNil(b).holes.free }
+func (b *BestFit) FreeSize() int64 { return b.usable().holes.free }
 
 // FreeRanges implements [Allocator].
-func (b *BestFit) FreeRanges() iter.Seq2[int64, int64] { return notNil(b).holes.ranges }
+func (b *BestFit) FreeRanges() iter.Seq2[int64, int64] { return b.usable().holes.ranges }
 
 // smallestHole returns the start of the best fit, unless that is the tail.
 func (b *BestFit) smallestHole(size int64) (start int64, ok bool) {

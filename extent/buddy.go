@@ -20,6 +20,7 @@ import (
 //
 // Only one goroutine may call it at a time.
 type Buddy struct {
+	origin   origin
 	holes    holes
 	treap    treap
 	blocks   blockGroups
@@ -36,6 +37,15 @@ func NewBuddy(size, minBlock int64) *Buddy {
 	}
 	b := &Buddy{treap: newTreap(true), blocks: blockGroups{list: newList(avl{})}, minBlock: minBlock}
 	b.holes = newHoles(size&-minBlock, &b.treap)
+	b.origin.init()
+	return b
+}
+
+func (b *Buddy) usable() *Buddy {
+	if b == nil {
+		panic(errNil)
+	}
+	b.origin.refuseCopy()
 	return b
 }
 
@@ -47,7 +57,7 @@ func (b *Buddy) blockFor(size int64) int64 {
 
 // Alloc implements [Allocator].
 func (b *Buddy) Alloc(size int64) (offset int64, ok bool) {
-	notNil(b)
+	b.usable()
 	if size <= 0 {
 		return 0, size == 0
 	}
@@ -62,7 +72,7 @@ func (b *Buddy) Alloc(size int64) (offset int64, ok bool) {
 
 // Find implements [Allocator].
 func (b *Buddy) Find(size int64) (offset int64, ok bool) {
-	notNil(b)
+	b.usable()
 	if size <= 0 {
 		return 0, size == 0
 	}
@@ -89,7 +99,7 @@ func (b *Buddy) lowest(block int64) (hole cursor, offset int64, ok bool) {
 // AllocAt implements [Allocator]. An offset that is not a multiple of the
 // rounded size is [memyard.ErrInvalidArgument].
 func (b *Buddy) AllocAt(offset, size int64) error {
-	notNil(b)
+	b.usable()
 	if !isProper(offset, size, b.holes.size) {
 		return improperRange(offset, size, b.holes.size, memyard.ErrInvalidArgument)
 	}
@@ -107,7 +117,7 @@ func (b *Buddy) AllocAt(offset, size int64) error {
 // Free implements [Allocator]. size is any that rounds up to the block's. Part
 // of a block, or more than one, is [memyard.ErrInvalidFree].
 func (b *Buddy) Free(offset, size int64) error {
-	notNil(b)
+	b.usable()
 	if !isProper(offset, size, b.holes.size) {
 		return improperRange(offset, size, b.holes.size, memyard.ErrInvalidFree)
 	}
@@ -125,7 +135,7 @@ func (b *Buddy) Free(offset, size int64) error {
 
 // BlockAt returns the allocated block that holds offset, if there is one.
 func (b *Buddy) BlockAt(offset int64) (start, size int64, ok bool) {
-	notNil(b)
+	b.usable()
 	if !isProper(offset, 1, b.holes.size) {
 		return 0, 0, false
 	}
@@ -134,8 +144,8 @@ func (b *Buddy) BlockAt(offset int64) (start, size int64, ok bool) {
 }
 
 // FreeSize implements [Allocator].
-func (b *Buddy) FreeSize() int64 { return notNil(b).holes.free }
+func (b *Buddy) FreeSize() int64 { return b.usable().holes.free }
 
 // FreeRanges implements [Allocator]. Free blocks that touch are one range, even
 // if they are not buddies.
-func (b *Buddy) FreeRanges() iter.Seq2[int64, int64] { return notNil(b).holes.ranges }
+func (b *Buddy) FreeRanges() iter.Seq2[int64, int64] { return b.usable().holes.ranges }

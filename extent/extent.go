@@ -22,13 +22,14 @@
 // and costs no search.
 //
 // Only one goroutine may call an allocator at a time, even to find or list. The
-// zero value of each manages nothing.
+// zero value of each manages nothing, and a copy of any other panics at its first call.
 package extent
 
 import (
 	"errors"
 	"fmt"
 	"iter"
+	"sync"
 
 	"github.com/memyard/memyard"
 )
@@ -67,12 +68,21 @@ type Allocator interface {
 
 var errNil = fmt.Errorf("extent: %w: the allocator is nil; make one with a constructor such as NewSegregated", memyard.ErrInvalidArgument)
 
-// notNil returns a, and panics with advice if it is nil.
-func notNil[T any](a *T) *T {
-	if a == nil {
-		panic(errNil)
+var errCopied = fmt.Errorf("extent: %w: the allocator was copied by value; keep the pointer that its constructor returned", memyard.ErrInvalidArgument)
+
+// An origin tells a copy of an allocator from the original, with which it shares only a part
+// of its records.
+type origin struct {
+	_    [0]sync.Mutex // has go vet report a copy
+	self *origin       // nil in a zero allocator
+}
+
+func (o *origin) init() { o.self = o }
+
+func (o *origin) refuseCopy() {
+	if o.self != o && o.self != nil {
+		panic(errCopied)
 	}
-	return a
 }
 
 func checkManagedSize(size int64) {

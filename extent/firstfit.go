@@ -7,8 +7,9 @@ import "iter"
 //
 // Only one goroutine may call it at a time.
 type FirstFit struct {
-	holes holes
-	treap treap
+	origin origin
+	holes  holes
+	treap  treap
 }
 
 // NewFirstFit returns an allocator with [0, size) free. It panics if size is
@@ -16,12 +17,21 @@ type FirstFit struct {
 func NewFirstFit(size int64) *FirstFit {
 	f := &FirstFit{treap: newTreap(false)}
 	f.holes = newHoles(size, &f.treap)
+	f.origin.init()
+	return f
+}
+
+func (f *FirstFit) usable() *FirstFit {
+	if f == nil {
+		panic(errNil)
+	}
+	f.origin.refuseCopy()
 	return f
 }
 
 // Alloc implements [Allocator].
 func (f *FirstFit) Alloc(size int64) (offset int64, ok bool) {
-	notNil(f)
+	f.usable()
 	if size <= 0 || size > f.holes.free {
 		return 0, size == 0
 	}
@@ -35,11 +45,11 @@ func (f *FirstFit) Alloc(size int64) (offset int64, ok bool) {
 }
 
 // AllocAt implements [Allocator].
-func (f *FirstFit) AllocAt(offset, size int64) error { return notNil(f).holes.allocAt(offset, size) }
+func (f *FirstFit) AllocAt(offset, size int64) error { return f.usable().holes.allocAt(offset, size) }
 
 // Find implements [Allocator].
 func (f *FirstFit) Find(size int64) (offset int64, ok bool) {
-	notNil(f)
+	f.usable()
 	switch {
 	case size <= 0 || size > f.holes.free:
 		return 0, size == 0
@@ -50,10 +60,10 @@ func (f *FirstFit) Find(size int64) (offset int64, ok bool) {
 }
 
 // Free implements [Allocator].
-func (f *FirstFit) Free(offset, size int64) error { return notNil(f).holes.give(offset, size) }
+func (f *FirstFit) Free(offset, size int64) error { return f.usable().holes.give(offset, size) }
 
 // FreeSize implements [Allocator].
-func (f *FirstFit) FreeSize() int64 { return notNil(f).holes.free }
+func (f *FirstFit) FreeSize() int64 { return f.usable().holes.free }
 
 // FreeRanges implements [Allocator].
-func (f *FirstFit) FreeRanges() iter.Seq2[int64, int64] { return notNil(f).holes.ranges }
+func (f *FirstFit) FreeRanges() iter.Seq2[int64, int64] { return f.usable().holes.ranges }

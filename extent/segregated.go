@@ -17,6 +17,7 @@ import (
 //
 // Only one goroutine may call it at a time.
 type Segregated struct {
+	origin     origin
 	size, free int64
 	freeList   ranges.FreeList
 	checks     checkSchedule
@@ -28,12 +29,21 @@ func NewSegregated(size int64) *Segregated {
 	checkManagedSize(size)
 	s := &Segregated{size: size, free: size}
 	s.freeList.Init(size)
+	s.origin.init()
+	return s
+}
+
+func (s *Segregated) usable() *Segregated {
+	if s == nil {
+		panic(errNil)
+	}
+	s.origin.refuseCopy()
 	return s
 }
 
 // Alloc implements [Allocator].
 func (s *Segregated) Alloc(size int64) (offset int64, ok bool) {
-	notNil(s)
+	s.usable()
 	if size <= 0 || size > s.free {
 		return 0, size == 0
 	}
@@ -45,7 +55,7 @@ func (s *Segregated) Alloc(size int64) (offset int64, ok bool) {
 
 // AllocAt implements [Allocator].
 func (s *Segregated) AllocAt(offset, size int64) error {
-	notNil(s)
+	s.usable()
 	if !isProper(offset, size, s.size) {
 		return improperRange(offset, size, s.size, memyard.ErrInvalidArgument)
 	}
@@ -58,7 +68,7 @@ func (s *Segregated) AllocAt(offset, size int64) error {
 
 // Find implements [Allocator].
 func (s *Segregated) Find(size int64) (offset int64, ok bool) {
-	notNil(s)
+	s.usable()
 	if size <= 0 || size > s.free {
 		return 0, size == 0
 	}
@@ -67,7 +77,7 @@ func (s *Segregated) Find(size int64) (offset int64, ok bool) {
 
 // Free implements [Allocator].
 func (s *Segregated) Free(offset, size int64) error {
-	notNil(s)
+	s.usable()
 	if !isProper(offset, size, s.size) {
 		return improperRange(offset, size, s.size, memyard.ErrInvalidFree)
 	}
@@ -82,7 +92,7 @@ func (s *Segregated) Free(offset, size int64) error {
 }
 
 // FreeSize implements [Allocator].
-func (s *Segregated) FreeSize() int64 { return notNil(s).free }
+func (s *Segregated) FreeSize() int64 { return s.usable().free }
 
 // FreeRanges implements [Allocator].
-func (s *Segregated) FreeRanges() iter.Seq2[int64, int64] { return notNil(s).freeList.Ranges }
+func (s *Segregated) FreeRanges() iter.Seq2[int64, int64] { return s.usable().freeList.Ranges }

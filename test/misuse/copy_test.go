@@ -15,6 +15,7 @@ import (
 	"github.com/memyard/memyard/arena"
 	"github.com/memyard/memyard/bytechain"
 	"github.com/memyard/memyard/bytepool"
+	"github.com/memyard/memyard/extent"
 	"github.com/memyard/memyard/internal/owner/budget"
 	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/malloc"
@@ -94,6 +95,13 @@ func TestACopyPanicsAtItsFirstCall(t *testing.T) {
 
 	buffer, sorter := must(records.NewBuffer(records.Options{})), must(records.NewSorter(records.Options{}, records.Order{}))
 	wantRefusedCopy(t, func() { copyOf(t, buffer).All() }, func() { check(copyOf(t, sorter).Append(key)) })
+
+	for _, a := range []extent.Allocator{
+		copyOf(t, extent.NewSegregated(8)), copyOf(t, extent.NewFirstFit(8)), copyOf(t, extent.NewBestFit(8)), copyOf(t, extent.NewBuddy(8, 1)),
+	} {
+		wantRefusedCopy(t, func() { a.Alloc(1) }, func() { a.Find(1) }, func() { check(a.AllocAt(0, 1)) }, func() { check(a.Free(0, 1)) },
+			func() { a.FreeSize() }, func() { a.FreeRanges() })
+	}
 
 	current := new(memyard.Current[*bytepool.Pool])
 	check(current.Replace(pool))
