@@ -42,16 +42,15 @@
 //	Append, Write  sorter or chain           Map or Bytes            owner, a full disk
 //	Get            Copy out of a map or      The same, or a closed   - (a miss is false)
 //	               cache                     Map or Bytes
-//	All, Sorted    Yield every entry         A closed cache, Map or  Any failure, in records
-//	                                         Bytes
+//	All, Sorted    Yield every entry         A closed Map or Bytes   Any failure, in records
 //	Copy           Freeze a value            -                       No room, a bad type
 //	Save           Write a file atomically   -                       I/O, a bad value
 //	Load, Restore  Read it: into a frozen    -                       I/O, a bad file, a
 //	               value, into an owner                              changed type, no room
 //	Reset          Empty an owner, and keep  A closed arena or       A closed or scanning
 //	               its memory for reuse      slot map                owner in records
-//	Clear          Empty a map or cache,     A closed cache, Map or  -
-//	               and give its memory back  Bytes
+//	Clear          Empty a map or cache,     A closed Map or Bytes   -
+//	               and give its memory back
 //	Trim           Give back idle memory     -                       -
 //	Close          Give back everything.     -                       I/O; the default heap,
 //	               It may be repeated                                an arena of a pool

@@ -109,8 +109,10 @@ var errLoadExited = errors.New("offcache: the load called runtime.Goexit")
 func (l *load) run(ctx context.Context, f fetch) {
 	m, c := l.miss, l.miss.shard.cache
 	defer context.AfterFunc(c.lifetime, l.cancel)()
-	l.runner.Set(gid.Current())
-
+	if !l.begin() {
+		l.finish(loadResult{err: context.Canceled}, new(noticeList))
+		return
+	}
 	result := loadResult{err: errLoadExited} // unless f returns
 	var ev evictionState
 	defer func() {
@@ -125,6 +127,18 @@ func (l *load) run(ctx context.Context, f fetch) {
 		w := write{hash: m.hash, key: []byte(m.key), value: value, expiry: c.expiryAfter(ttl), miss: m}
 		_, _ = c.store(&w, &ev) // the callers want the value even if it cannot be kept
 	}
+}
+
+// begin reports false if another load has served l's callers already. They may have yet to wake,
+// and must not seem to wait for this goroutine.
+func (l *load) begin() bool {
+	self, s := gid.Current(), l.miss.shard
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !l.isSettled {
+		l.runner.Set(self)
+	}
+	return !l.isSettled
 }
 
 // finish tells OnEvict and then wakes the callers, even if OnEvict panics.

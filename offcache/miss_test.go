@@ -282,3 +282,17 @@ func TestRandomLoadsServeNothingStaleAndStrandNobody(t *testing.T) {
 		})
 	}
 }
+
+// Its callers are about to wake, so a wait of that load for one of them would be no cycle.
+func TestALoadThatIsServedBeforeItBeginsDoesNotRun(t *testing.T) {
+	withTimedSource(t, Options{}, firstHangs(0), func(t *testing.T, s *timedSource) {
+		hash, shard := s.cache.locate(nil)
+		shard.mu.Lock()
+		l, _ := shard.missOf(hash, nil).join(t.Context(), func(ctx context.Context) ([]byte, time.Duration, error) { return s.load(ctx, nil) }, 0)
+		l.settle(loadResult{})
+		shard.mu.Unlock()
+		if synctest.Wait(); s.started.Load() != 0 {
+			t.Error("the load ran")
+		}
+	})
+}

@@ -9,7 +9,6 @@ import (
 	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/engine/savefile"
-	"github.com/memyard/memyard/internal/owner/budget"
 )
 
 var errCacheFull = errors.New("the cache is full")
@@ -40,12 +39,12 @@ func (c *Cache) restore(path string, format fileFormat) error {
 }
 
 type restorer struct {
-	cache      *Cache
-	format     fileFormat
-	file       *savefile.Reader
-	data       []byte // the block that was last read
-	value      entrycodec.Buffer
-	hasTrimmed bool
+	cache        *Cache
+	format       fileFormat
+	file         *savefile.Reader
+	data         []byte // the block that was last read
+	value        entrycodec.Buffer
+	hasReclaimed bool
 }
 
 func (r *restorer) run() error {
@@ -107,9 +106,9 @@ func (r *restorer) add(e *savedEntry, heat uint8, wall time.Time) (err error) {
 		return r.file.Damaged(err)
 	}
 	var ev evictionState
-	if _, err = c.store(&w, &ev); errors.Is(err, pages.ErrMustReclaim) && !r.hasTrimmed {
-		r.hasTrimmed = true
-		budget.TrimAll() // idle memory is all that a restore may take from others
+	if _, err = c.store(&w, &ev); errors.Is(err, pages.ErrMustReclaim) && !r.hasReclaimed {
+		r.hasReclaimed = true
+		c.pool.Account().ReclaimUnused() // which is all that a restore may take from others
 		_, err = c.store(&w, &ev)
 	}
 	c.deliver(&ev.notices)

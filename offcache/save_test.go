@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/frozen"
 	"github.com/memyard/memyard/internal/engine/savefile"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
@@ -214,6 +216,18 @@ func TestRestoreTakesOnlyIdleMemoryFromItsBudget(t *testing.T) {
 			must(t, errors.Join(source.Close(), other.Close(), restored.Close()))
 		})
 	}
+}
+
+func TestRestoreTakesTheRoomOfDroppedFrozenValues(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	budget, path := memyard.NewBudget(8<<20), tempPath(t)
+	source, restored := open(t, Options{MaxBytes: 8 << 20}), open(t, Options{MaxBytes: 8 << 20, Budget: budget})
+	setRange(t, source, 0, 4000, 1000)
+	_, err := frozen.Copy(make([]byte, 6<<20), frozen.Options{Budget: budget})
+	if must(t, errors.Join(err, source.Save(path), restored.Restore(path))); restored.Len() != 4000 {
+		t.Errorf("%d entries were restored", restored.Len())
+	}
+	must(t, errors.Join(source.Close(), restored.Close()))
 }
 
 func TestAMapsRestoreThatFailsEvictsNothing(t *testing.T) {

@@ -46,7 +46,8 @@ func (m *Concurrent[K, V]) writeBlocks(w *savefile.Writer) error {
 	return w.Block(block)
 }
 
-// Restore adds the entries of a file that Save wrote, as if by Set, all at one moment. It
+// Restore adds the entries of a file that Save wrote, as if by Set. Those that the map lacks
+// or has with another value appear at one moment, and the others are left alone. It
 // changes nothing if the file is missing, damaged ([memyard.ErrBadFile]) or of other types
 // ([memyard.ErrTypeChanged]), or if memory runs out ([memyard.ErrOutOfMemory]). For that, it
 // needs room for each new value beside the different one that it replaces.

@@ -257,11 +257,11 @@ func (a *Account) Close() {
 // with it. The rest stays charged, since slices of it may still be in use, and the
 // owner stays registered so that profiles and metrics show that memory.
 func (a *Account) abandon() {
-	a.member.Leave()
 	if a.abandoned != nil {
 		a.abandoned(a)
 	}
 	a.refundAll(GoHeap)
+	a.member.Leave() // only now, so that requests wait for a cache that is being freed
 	if a.Committed() == 0 && a.Reserved.Load() == 0 && len(a.sampler.Holdings()) == 0 {
 		registry.Unregister(&a.owner, registry.Stats{})
 		return

@@ -7,6 +7,7 @@ import (
 	"runtime/metrics"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
@@ -148,6 +149,33 @@ func TestAnImageKeepsItsRoundForItself(t *testing.T) {
 	}
 	runtime.KeepAlive(old)
 	if err := next.charge(mib); err != nil {
+		t.Error(err)
+	}
+}
+
+// Between the collection of a cache and the end of its cleanup, nothing can evict for it.
+func TestARequestWaitsForACacheThatIsBeingFreed(t *testing.T) {
+	b, isFreeing, asked := memyard.NewBudget(8*mib), make(chan struct{}), make(chan error, 1)
+	cache := new(image)
+	a := account.Open(cache, account.Options[image]{
+		Budget: b, Sampler: sampler.New(memyard.Debug{}), Finish: func(*account.Account) {},
+		Evict: func(*image, int64) (int64, bool) { return 0, true },
+		Abandoned: func(a *account.Account) {
+			close(isFreeing)
+			time.Sleep(20 * time.Millisecond) // as unmapping does
+			a.Close()
+		},
+	})
+	if err := a.Charge(account.Mapped, 8*mib); err != nil {
+		t.Fatal(err)
+	}
+	runtime.KeepAlive(cache)
+	go func() {
+		<-isFreeing
+		asked <- b.TryReserve(8 * mib)
+	}()
+	runtime.GC()
+	if err := <-asked; err != nil {
 		t.Error(err)
 	}
 }

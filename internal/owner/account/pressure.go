@@ -47,6 +47,16 @@ func (a *Account) Admit(n int64) error {
 	return a.member.Admit(n)
 }
 
+// MayCauseEvictions reports whether a request of this account could make a cache evict.
+func (a *Account) MayCauseEvictions() bool { return a.member.MayCauseEvictions() }
+
+// ReclaimUnused takes back what no owner uses: idle memory, and what the collector can free
+// under the account's budget. No cache evicts for it.
+func (a *Account) ReclaimUnused() {
+	budget.TrimAll()
+	a.member.Collect()
+}
+
 // Left estimates how many more bytes could be charged, counting what others have idle
 // and what caches would evict. Without a budget it is math.MaxInt64.
 func (a *Account) Left() int64 {
@@ -84,7 +94,7 @@ func (o *Options[T]) hooks(a *Account, ref weak.Pointer[T]) budget.Hooks {
 			if h := ref.Value(); h != nil {
 				return evict(h, n)
 			}
-			return 0, false
+			return 0, true // its cleanup is about to free everything
 		}
 	}
 	return hooks

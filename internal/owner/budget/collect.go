@@ -84,6 +84,14 @@ func (r *request) mostCollectable(l *Node) int64 {
 	return max(bytes, 0)
 }
 
+// Collect frees the dead members of m's tree of budgets, if a ticket allows a round.
+func (m *Member) Collect() {
+	r := request{asker: m}
+	for mayHaveFreed := m.node != nil; mayHaveFreed; {
+		mayHaveFreed = r.collect(m.node.root())
+	}
+}
+
 // collect forces a round of collections for the sake of l, or waits for the one that is
 // under way, and reports whether it did either. A request forces at most one. Waiting does
 // not count as that, since the round may have begun before the asker dropped something.

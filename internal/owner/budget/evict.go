@@ -131,3 +131,13 @@ func level(list []victim, n int64) int64 {
 	}
 	return max(level, 0)
 }
+
+// MayCauseEvictions reports whether a cache other than m holds entries under any of m's limits.
+func (m *Member) MayCauseEvictions() bool {
+	for l := m.Node(); l != nil; l = l.parent {
+		if slices.ContainsFunc(l.cacheList(), func(cache *Member) bool { return cache != m && cache.Evictable() > 0 }) {
+			return true
+		}
+	}
+	return false
+}
