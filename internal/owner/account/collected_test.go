@@ -7,6 +7,7 @@ import (
 	"runtime/metrics"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/memyard/memyard"
@@ -178,4 +179,20 @@ func TestARequestWaitsForACacheThatIsBeingFreed(t *testing.T) {
 	if err := <-asked; err != nil {
 		t.Error(err)
 	}
+}
+
+func TestDeadImagesGoBeforeCachesEvictForHeadroom(t *testing.T) {
+	countCollections(t)
+	synctest.Test(t, func(t *testing.T) {
+		b := memyard.NewBudget(64 * mib)
+		cache, heap := newModel(t, b, true).mustTake(t, 32*mib), newModel(t, b, false).mustTake(t, 16*mib)
+		newImage(t, b, 16*mib)
+		for i := 0; i < 32 && b.Used() > 48*mib; i++ { // each request is met by a trim
+			heap.free(mib)
+			heap.mustTake(t, mib)
+		}
+		if cache.evicted.Load() != 0 || b.Used() != 48*mib {
+			t.Errorf("%d bytes were evicted, and %d are in use", cache.evicted.Load(), b.Used())
+		}
+	})
 }

@@ -71,11 +71,18 @@ func (m *Member) leavesFree(l *Node) int64 {
 	return headroom
 }
 
-// restoreHeadroom has caches evict towards the headroom of the node that c trimmed.
+// restoreHeadroom has caches evict towards the headroom of the node that c trimmed, once
+// its dead members have gone.
 func (c *claim) restoreHeadroom() {
-	if l := c.lastTrimmed; l != nil && !c.asker.isCache() {
-		if headroom := l.headroom(); headroom > l.limit-l.Used() {
-			c.evict(l, min(headroom-(l.limit-l.Used()), mostHeadroomStep))
+	for l := c.lastTrimmed; l != nil && !c.asker.isCache(); {
+		headroom := l.headroom()
+		missing := headroom - (l.limit - l.Used())
+		if headroom == 0 || missing <= 0 {
+			return
+		}
+		if !c.collect(l) {
+			c.evict(l, min(missing, mostHeadroomStep))
+			return
 		}
 	}
 }
