@@ -10,6 +10,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
 	"github.com/memyard/memyard/bytepool"
+	"github.com/memyard/memyard/frozen"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/offcache"
 	"github.com/memyard/memyard/offmap"
@@ -79,6 +80,7 @@ func (r *run) playCrowd() {
 		}
 	})
 	c.checkQuietRefusals(r.dice)
+	c.checkReloads(r.workers[0])
 	c.close()
 }
 
@@ -221,6 +223,27 @@ func (c *crowd) checkQuietRefusals(d dice) {
 	c.root.Release(crowdQuota)
 }
 
+// checkReloads runs alone. No cache may evict for a frozen value while a dropped version is charged.
+func (c *crowd) checkReloads(w *worker) {
+	for range 64 {
+		c.write(w)
+	}
+	entries := func() int { return c.caches[0].Len() + c.caches[1].Len() }
+	const size = 2 * mib
+	want, versions := w.contents(size), c.root.Child(crowdLimit)
+	var current []byte
+	for range 5 {
+		before := entries()
+		next, err := frozen.Copy(want, frozen.Options{Budget: versions})
+		if !granted(w, err) {
+			return
+		}
+		check(entries() == before || versions.Used() < 3*size, "%d entries were evicted while a dropped frozen value was charged", before-entries())
+		checkSame(crowdName, current, want[:len(current)])
+		current = next
+	}
+}
+
 func (c *crowd) close() {
 	for _, cache := range c.caches {
 		for key, value := range cache.All() {
@@ -231,5 +254,6 @@ func (c *crowd) close() {
 		must(o.Close())
 	}
 	c.root.Release(crowdReserved)
+	awaitCollector(c.root)
 	check(c.root.Used() == 0, "leak: the crowd's budget has %d bytes in use with everything closed", c.root.Used())
 }

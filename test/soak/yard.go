@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/adapt/grpcmem"
@@ -51,6 +52,8 @@ type yard struct {
 	cache      *offcache.Cache
 	typedCache *offcache.Typed[uint32, excerpt]
 	cacheLimit int64
+
+	edition atomic.Pointer[edition] // the latest, or nil
 
 	grpc         *grpcmem.Pool
 	compatArenas *compatarena.ArenaPool
@@ -147,6 +150,7 @@ func (y *yard) close(w *worker) {
 			o.Trim()
 		}
 	}
+	y.edition.Store(nil)
 	awaitCollector(y.budgets[0])
 	for _, b := range y.budgets {
 		check(b.Used() == 0, "leak: a budget of %d bytes has %d in use with everything closed", b.Limit(), b.Used())
