@@ -167,7 +167,7 @@ func (c *localCache) retire() {
 }
 
 // mostKeptBy returns what one cached block keeps committed if all its neighbours are free:
-// the OS pages that it lies on, and the states of its span.
+// the OS pages that it lies on, the states of its span and the header of its segment.
 //
 //go:norace
 func (h *Heap) mostKeptBy(class int) int64 {
@@ -176,7 +176,7 @@ func (h *Heap) mostKeptBy(class int) int64 {
 	if h.grain%c.size != 0 && c.size%h.grain != 0 {
 		pages += h.grain // it may straddle one more
 	}
-	return int64(pages + xunsafe.AlignUp(c.units*unitStateSize, vmem.PageSize()))
+	return segmentHeaderSize + int64(pages+xunsafe.AlignUp(c.units*unitStateSize, vmem.PageSize()))
 }
 
 // widen doubles the room of a bin, if its class and the limits on Locals permit.
