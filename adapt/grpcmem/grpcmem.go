@@ -2,8 +2,7 @@
 // satisfies mem.BufferPool of google.golang.org/grpc, which this package does not import.
 //
 //	func init() {
-//		pool := grpcmem.New(malloc.Default(), grpcmem.Options{FreeDropped: true})
-//		experimental.SetDefaultBufferPool(pool)
+//		experimental.SetDefaultBufferPool(new(grpcmem.Pool))
 //	}
 //
 // # Buffers that never come back

@@ -1,7 +1,7 @@
 // Package httpmem gives each net/http request an arena, through its context.
 //
-// By default no memory is reused. A request's arena is left to the collector, so what is in
-// it stays valid for as long as anything refers to it.
+// By default it gains no speed, since no memory is reused. A request's arena is left to the
+// collector, so what is in it stays valid for as long as anything refers to it.
 //
 // # Reuse
 //

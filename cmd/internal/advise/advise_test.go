@@ -50,9 +50,9 @@ func says(t *testing.T, report string, texts ...string) {
 func TestRealRuns(t *testing.T) {
 	for name, want := range map[string][]string{
 		"catalogue": {"Every collection marks", "lower after frozen", "Held:", "main.loadCatalogue (programs.go:", "Use: frozen", "Read: docs/frozen.md",
-			"Garbage:", "main.offersFor", "adapt/httpmem", "cannot tell", "Whether the data ever changes", "!To take"},
+			"Garbage:", "main.offersFor", "Use: sync.Pool", "in an HTTP handler", "cannot tell", "Whether the data ever changes", "!To take"},
 		"json": {"A higher GOGC would do", "GOGC=800", "too little to be worth moving", "main.handleOrder", "json.(*Decoder).Decode",
-			"Use: plain Go", "!frozen", "!httpmem"},
+			"Use: plain Go", "!frozen", "!HTTP handler"},
 		"quiet":    {"at most 1% of the CPU", "Little can be won", "!Use:", "!main."},
 		"sorter":   {"main.readRows", "Use: records.TypedSorter", "Garbage:", "Use: nothing yet"},
 		"sessions": {"main.logIn", "Use: offmap.Concurrent"},

@@ -27,8 +27,8 @@ var (
 
 // For garbage.
 var (
-	fitHTTP = fit{"sync.Pool, or adapt/httpmem", "Where a few objects can be reused, sync.Pool saves as much. " +
-		"An arena suits many objects of several types, if none outlives the request.", "docs/httpmem.md"}
+	fitHTTP = fit{"sync.Pool", "Behind net/http, reusing objects saves as much as an arena for each request, " +
+		"and needs no library.", "docs/arena.md"}
 	fitArena = fit{"arena", "It allocates by moving a pointer and frees all at once, if the objects die together, " +
 		"as at the end of a batch. If this is an append that grows, give the slice its capacity instead.", "docs/arena.md"}
 	fitBuffers = fit{"sync.Pool", "Reusing a whole buffer needs no library. " +
