@@ -155,7 +155,7 @@ func TestAPrefetchThatNeedsItsLoadsKeyIsNoCycle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, prefetched := open(t, Options{MaxBytes: 1 << 20}), make(chan error, 1)
 		var first loader
-		first = func(ctx context.Context, _ []byte) ([]byte, time.Duration, error) {
+		first = func(ctx context.Context, _ []byte) ([]byte, time.Duration, error) { //nolint:unparam // a loader has these results
 			go func() {
 				_, err := c.GetOrLoad(context.WithoutCancel(ctx), nil, keyOf(2), func(ctx context.Context, _ []byte) ([]byte, time.Duration, error) {
 					value, err := c.GetOrLoad(ctx, nil, keyOf(1), first)
@@ -178,7 +178,7 @@ func TestACycleOfLoadsThroughOtherGoroutinesEnds(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			c, start := open(t, Options{MaxBytes: 1 << 20}), time.Now()
 			var load loader
-			load = func(_ context.Context, key []byte) ([]byte, time.Duration, error) {
+			load = func(_ context.Context, key []byte) ([]byte, time.Duration, error) { //nolint:unparam // a loader has these results
 				if time.Since(start) > time.Hour {
 					return nil, 0, errTest
 				}
