@@ -71,7 +71,7 @@ func (h *Heap) TryAllocAligned(n, align int) ([]byte, error) { return h.allocSlo
 func (h *Heap) alloc(n int, m mode) ([]byte, error) {
 	xunsafe.HideSync()
 	processor := xunsafe.Pin()
-	if h != nil && h.self == h && uint(processor)/maxProcessors|uint(n-1)/maxSmall == 0 { // both are in range
+	if h != nil && uint(processor)/maxProcessors|uint(n-1)/maxSmall|uint(h.displacement()) == 0 { // both are in range, and h is no copy
 		if c := h.slots.active[uint(processor)%maxProcessors].Load(); c != nil {
 			class, bytes, blocks := classOf(n), c.until.Bytes-n, c.until.Blocks-1
 			if block := c.peek(class); block.addr != 0 && (bytes-1)|blocks >= 0 { // and no count runs out

@@ -37,9 +37,9 @@ func startOf(b []byte) uintptr {
 func (h *Heap) free(addr uintptr, m mode) error {
 	xunsafe.HideSync()
 	processor := xunsafe.Pin()
-	if leaf := leafOf(addr).Load(); h != nil && h.self == h && leaf != nil && uint(processor) < maxProcessors {
+	if leaf := leafOf(addr).Load(); h != nil && leaf != nil && uint(processor) < maxProcessors {
 		c, seg := h.slots.active[processor].Load(), leaf.entry(addr).Load()
-		if c != nil && seg != nil && seg.misfit(c.owner, addr) == 0 {
+		if c != nil && seg != nil && seg.misfit(c.owner, addr)|h.displacement() == 0 {
 			w := seg.pageAt(addr)
 			if invariant.Enabled {
 				passGap(afterPageRead)

@@ -3,6 +3,7 @@ package malloc
 import (
 	"fmt"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
@@ -127,6 +128,14 @@ func (h *Heap) isMade() bool {
 		panic(errHeapCopied)
 	}
 	return h != nil && h.self == h
+}
+
+// displacement is 0 only for a heap from NewHeap, and not for a copy. A number lets the fast
+// paths test that without a branch of its own.
+//
+//go:norace
+func (h *Heap) displacement() uintptr {
+	return uintptr(unsafe.Pointer(h.self)) ^ uintptr(unsafe.Pointer(h))
 }
 
 var errHeapCopied = account.Copied("malloc.Heap")
