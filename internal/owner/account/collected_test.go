@@ -7,6 +7,8 @@ import (
 	"runtime/metrics"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
@@ -150,4 +152,47 @@ func TestAnImageKeepsItsRoundForItself(t *testing.T) {
 	if err := next.charge(mib); err != nil {
 		t.Error(err)
 	}
+}
+
+// Between the collection of a cache and the end of its cleanup, nothing can evict for it.
+func TestARequestWaitsForACacheThatIsBeingFreed(t *testing.T) {
+	b, isFreeing, asked := memyard.NewBudget(8*mib), make(chan struct{}), make(chan error, 1)
+	cache := new(image)
+	a := account.Open(cache, account.Options[image]{
+		Budget: b, Sampler: sampler.New(memyard.Debug{}), Finish: func(*account.Account) {},
+		Evict: func(*image, int64) (int64, bool) { return 0, true },
+		Abandoned: func(a *account.Account) {
+			close(isFreeing)
+			time.Sleep(20 * time.Millisecond) // as unmapping does
+			a.Close()
+		},
+	})
+	if err := a.Charge(account.Mapped, 8*mib); err != nil {
+		t.Fatal(err)
+	}
+	runtime.KeepAlive(cache)
+	go func() {
+		<-isFreeing
+		asked <- b.TryReserve(8 * mib)
+	}()
+	runtime.GC()
+	if err := <-asked; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestDeadImagesGoBeforeCachesEvictForHeadroom(t *testing.T) {
+	countCollections(t)
+	synctest.Test(t, func(t *testing.T) {
+		b := memyard.NewBudget(64 * mib)
+		cache, heap := newModel(t, b, true).mustTake(t, 32*mib), newModel(t, b, false).mustTake(t, 16*mib)
+		newImage(t, b, 16*mib)
+		for i := 0; i < 32 && b.Used() > 48*mib; i++ { // each request is met by a trim
+			heap.free(mib)
+			heap.mustTake(t, mib)
+		}
+		if cache.evicted.Load() != 0 || b.Used() != 48*mib {
+			t.Errorf("%d bytes were evicted, and %d are in use", cache.evicted.Load(), b.Used())
+		}
+	})
 }
