@@ -19,7 +19,7 @@ import (
 //
 // A function, a channel or anything else that means nothing to another process must be nil or
 // dropped, a singleton must have a name from [RegisterSingleton], and a type in an interface must
-// be registered. Otherwise the error wraps [memyard.ErrInvalidArgument], names the field and says
+// be of a module that T reaches or that [Register] has added. Otherwise the error wraps [memyard.ErrInvalidArgument], names the field and says
 // what to do.
 func Save[T any](path string, v T) error { return SaveWith(path, v) }
 

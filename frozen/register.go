@@ -5,29 +5,39 @@ import (
 	"reflect"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/frozen/internal/file"
 	"github.com/memyard/memyard/frozen/internal/walk"
+	"github.com/memyard/memyard/internal/engine/typenames"
 )
 
-// Register lets [Save] and [Load] store values of type T in interfaces. T must be the
-// very type that the interface holds, so register *Circle if it holds pointers. [Copy]
-// needs no registering.
+// Register lets files hold, in interfaces, every type of T's module and of the modules that T's
+// fields reach, private types too. It serves [Save] and [Load], and the maps and caches of
+// packages offmap and offcache. [Copy] needs no registering.
 //
+// Most programs never call it. The modules that the saved type itself reaches are allowed
+// already, and so are booleans, numbers, strings, times, and all pointers, slices, arrays and maps
+// of allowed types. Each package of the standard library counts as a module.
+//
+// It also makes the linker keep T and its methods, which a program that only loads may need.
 // A file knows T by its import path and name; see [RegisterName] for a type that moves.
-// Booleans, numbers, strings, slices of those, time.Time, time.Duration and all that
-// encoding/json decodes into an interface are registered already.
-func Register[T any]() { RegisterName[T](file.NameOf(reflect.TypeFor[T]())) }
+//
+// It panics if another type has been registered under that name.
+func Register[T any]() { register(reflect.TypeFor[T](), typenames.Of(reflect.TypeFor[T]())) }
 
-// RegisterName is [Register] under a name of your choice. A type may have several
+// RegisterName is [Register] under a name of your choice. T must be the very type that the
+// interface holds, so name *Circle if it holds pointers. A type may have several
 // names: Load knows them all, and Save uses the one registered last.
 //
 // It panics if T is an interface, or if another type has the name.
 func RegisterName[T any](name string) {
 	t := reflect.TypeFor[T]()
 	if t.Kind() == reflect.Interface {
-		panic(fmt.Errorf("frozen: %w: %v is an interface; register the types that it holds", memyard.ErrInvalidArgument, t))
+		panic(fmt.Errorf("frozen: %w: %v is an interface; name the types that it holds", memyard.ErrInvalidArgument, t))
 	}
-	if err := file.Register(t, name); err != nil {
+	register(t, name)
+}
+
+func register(t reflect.Type, name string) {
+	if err := typenames.Register(t, name); err != nil {
 		panic(fmt.Errorf("frozen: %w", err))
 	}
 }

@@ -13,8 +13,7 @@ import (
 // block's first byte, so Restore can take the hottest first and stop when the cache is
 // full. docs/offcache.md gives the format.
 const (
-	fileVersion = 1
-	heats       = 64
+	heats = 64
 
 	stateUses        = 0b0011
 	stateInMain      = 0b0100
@@ -27,8 +26,10 @@ var errBadEntry = errors.New("an entry of the cache is malformed")
 type fileFormat interface {
 	Describe() codec.Description
 	ToFile(b *entrycodec.Buffer, stored []byte) []byte
-	FromFile(b *entrycodec.Buffer, saved []byte) (stored []byte, err error)
-	Check(b *entrycodec.Buffer, key, saved []byte) (stored []byte, err error)
+	EndFile(w *savefile.Writer) error
+	BeginFile(r *savefile.Reader) (*entrycodec.Source, error)
+	FromFile(s *entrycodec.Source, saved []byte) (stored []byte, err error)
+	Check(s *entrycodec.Source, key, saved []byte) (stored []byte, err error)
 }
 
 // bytesFormat is that of a Cache, whose files are those of a Typed[string, string].
@@ -38,7 +39,7 @@ func bytesFormat() fileFormat {
 }
 
 func fileHeader(f fileFormat) savefile.Header {
-	return savefile.Header{Kind: savefile.CacheFile, Version: fileVersion, Type: f.Describe()}
+	return savefile.Header{Kind: savefile.CacheFile, Version: entrycodec.FileVersion, Type: f.Describe()}
 }
 
 // A savedEntry is an entry as a file has it.

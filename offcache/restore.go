@@ -44,11 +44,14 @@ type restorer struct {
 	format     fileFormat
 	file       *savefile.Reader
 	data       []byte // the block that was last read
-	value      entrycodec.Buffer
+	source     *entrycodec.Source
 	hasTrimmed bool
 }
 
-func (r *restorer) run() error {
+func (r *restorer) run() (err error) {
+	if r.source, err = r.format.BeginFile(r.file); err != nil {
+		return err
+	}
 	var byHeat [heats][]savefile.Block
 	for _, block := range r.file.Blocks {
 		if err := r.read(block); err != nil {
@@ -74,15 +77,15 @@ func (r *restorer) run() error {
 }
 
 func (r *restorer) read(block savefile.Block) (err error) {
-	if block.Size > cap(r.data) {
-		r.data = make([]byte, max(block.Size, 2*blockBytes))
+	if r.data == nil {
+		r.data = make([]byte, 2*blockBytes)
 	}
 	r.data, err = r.file.Read(block, r.data)
 	return err
 }
 
 func (r *restorer) check(e *savedEntry) error {
-	_, err := r.format.Check(&r.value, e.key, e.value)
+	_, err := r.format.Check(r.source, e.key, e.value)
 	return err
 }
 
@@ -103,7 +106,7 @@ func (r *restorer) add(e *savedEntry, heat uint8, wall time.Time) (err error) {
 		}
 		w.expiry = now + min(left, never-now)
 	}
-	if w.value, err = r.format.FromFile(&r.value, e.value); err != nil {
+	if w.value, err = r.format.FromFile(r.source, e.value); err != nil {
 		return r.file.Damaged(err)
 	}
 	var ev evictionState

@@ -42,7 +42,7 @@ func (c *Cache) save(path string, format fileFormat) error {
 				return err
 			}
 		}
-		return nil
+		return format.EndFile(file)
 	})
 	if err != nil {
 		return fmt.Errorf("offcache: cannot save: %w", err)

@@ -2,8 +2,10 @@ package offcache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"sync"
 	"time"
 
@@ -29,7 +31,7 @@ type Typed[K comparable, V any] struct {
 }
 
 // NewTyped returns an empty cache that derives its encoding from K and V. It refuses a
-// type that cannot be stored, such as one with an interface, function or channel in it,
+// type that cannot be stored, such as one with a function or a channel in it,
 // with [memyard.ErrInvalidArgument] and the path of the field.
 func NewTyped[K comparable, V any](o Options) (*Typed[K, V], error) {
 	return NewTypedWithCodec[K, V](o, nil)
@@ -106,8 +108,9 @@ func (c *Typed[K, V]) dropUndecodable(encodedKey []byte, cause error) {
 	c.cache.report(fmt.Errorf("offcache: dropped a value that cannot be decoded: %w", cause))
 }
 
-// Set is [Cache.Set]. It also returns [memyard.ErrInvalidArgument] for a value with a
-// cycle or a key that equals no key, such as NaN, and any error from the user's codec.
+// Set is [Cache.Set]. It also returns [memyard.ErrInvalidArgument] for a value that cannot
+// be stored, such as a function in an interface, or a key that equals no key, such as NaN,
+// and any error from the user's codec.
 func (c *Typed[K, V]) Set(key K, value V) error {
 	_, err := c.set(&key, &value, 0, false)
 	return err
@@ -133,10 +136,22 @@ func (c *Typed[K, V]) set(key *K, value *V, ttl time.Duration, ifAbsent bool) (b
 	}
 	b := entrycodec.TakeBuffer()
 	defer b.Release()
-	if b.Bytes, err = c.codec.AppendValue(b.Bytes[:0], value); err != nil {
+	if b.Bytes, err = c.encode(b.Bytes[:0], value); err != nil {
 		return false, err
 	}
 	return c.cache.set(encodedKey, b.Bytes, ttl, ifAbsent)
+}
+
+// encode stops at the limit for one entry.
+func (c *Typed[K, V]) encode(dst []byte, value *V) ([]byte, error) {
+	limit := c.cache.maxEntry.Load()
+	dst, err := c.codec.AppendValue(dst, value, limit)
+	if err != nil && errors.Is(err, codec.ErrOverLimit) {
+		if err = errClosed; c.cache.lifetime.Err() == nil {
+			err = fmt.Errorf("offcache: %w: the value takes more than %d bytes, which is the most for an entry", ErrTooLarge, limit)
+		}
+	}
+	return dst, err
 }
 
 // Update is [Cache.Update]. change gets a copy of the value, or the zero value if found is
@@ -163,7 +178,7 @@ func (c *Typed[K, V]) Update(key K, change func(value *V, found bool) (keep bool
 	}
 	keep := change(value, u.found)
 	if keep {
-		u.value, err = c.codec.AppendValue(u.value[:0], value)
+		u.value, err = c.encode(u.value[:0], value)
 	}
 	*value = *new(V)
 	c.spareValues.Put(value)
@@ -199,7 +214,7 @@ func (c *Typed[K, V]) load(ctx context.Context, key K, load func(context.Context
 		if err != nil {
 			return nil, 0, err
 		}
-		encoded, err := c.codec.AppendValue(nil, &value)
+		encoded, err := c.codec.AppendValue(nil, &value, math.MaxInt64) // the callers get it even if it does not fit
 		return encoded, ttl, err
 	})
 	if err != nil {

@@ -1,6 +1,7 @@
 package offmap
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"sync"
@@ -14,7 +15,7 @@ import (
 )
 
 // Concurrent is an off-heap map of ordinary Go values, which any goroutine may call.
-// Keys and values may hold strings, and values may also hold slices, maps and pointers.
+// Keys and values may hold strings, and values may also hold slices, maps, pointers and interfaces.
 // Keys match when they are ==. Make one with [NewConcurrent].
 //
 // It stores each entry as bytes and gives out only copies, so nothing that a caller holds
@@ -25,6 +26,7 @@ type Concurrent[K comparable, V any] struct {
 	_       [0]sync.Mutex // makes go vet flag a copy, as for every owner
 	set     *shardSet
 	codec   entrycodec.Codec[K, V]
+	limit   int64      // the lowest of its budget and that budget's parents
 	updates *sync.Pool // of *typedUpdate[V]; apart, because the runtime refers to a pool in use
 }
 
@@ -37,7 +39,7 @@ type typedUpdate[V any] struct {
 
 // NewConcurrent returns an empty map, which maps nothing until it is used. It panics with
 // [memyard.ErrInvalidArgument], and the path of the field, if K or V holds something that
-// bytes cannot stand for, such as an interface, a function or a channel.
+// bytes cannot stand for, such as a function, a channel or an interface in a key.
 func NewConcurrent[K comparable, V any](o Options) *Concurrent[K, V] {
 	return NewConcurrentWithCodec[K, V](o, nil)
 }
@@ -50,7 +52,11 @@ func NewConcurrentWithCodec[K comparable, V any](o Options, c memyard.Codec[V]) 
 	if err != nil {
 		panic(err)
 	}
-	return &Concurrent[K, V]{set: newShardSet(o), codec: entries, updates: &sync.Pool{New: func() any { return new(typedUpdate[V]) }}}
+	set := newShardSet(o)
+	return &Concurrent[K, V]{
+		set: set, codec: entries, limit: set.memory.pool.Account().LowestLimit(),
+		updates: &sync.Pool{New: func() any { return new(typedUpdate[V]) }},
+	}
 }
 
 func (m *Concurrent[K, V]) wasMade() bool { return m != nil && m.set != nil }
@@ -107,8 +113,8 @@ func (m *Concurrent[K, V]) get(into codec.Memory, key *K) (value V, found bool) 
 
 // Set stores a copy of value, and of all that it points to, under key. If it fails, the
 // entry is as it was. It returns [memyard.ErrOutOfMemory] if the budget is spent or the OS
-// refuses, and [memyard.ErrInvalidArgument] for a value with a cycle or a key that could
-// not be found again, such as a NaN.
+// refuses, and [memyard.ErrInvalidArgument] for a value that cannot be stored, such as a
+// function in an interface, or a key that could not be found again, such as a NaN.
 func (m *Concurrent[K, V]) Set(key K, value V) error {
 	if !m.wasMade() {
 		return errClosed
@@ -124,10 +130,21 @@ func (m *Concurrent[K, V]) Set(key K, value V) error {
 	}
 	b := entrycodec.TakeBuffer()
 	defer b.Release()
-	if b.Bytes, err = m.codec.AppendValue(b.Bytes[:0], &value); err != nil {
+	if b.Bytes, err = m.encode(b.Bytes[:0], &value); err != nil {
 		return err
 	}
 	return s.set(hash, k, b.Bytes)
+}
+
+// encode stops at the budget's limit.
+func (m *Concurrent[K, V]) encode(dst []byte, value *V) ([]byte, error) {
+	dst, err := m.codec.AppendValue(dst, value, m.limit)
+	if err != nil && errors.Is(err, codec.ErrOverLimit) {
+		if err = errClosed; !m.set.isClosed() {
+			err = fmt.Errorf("offmap: %w: the value takes more than the whole budget of %d bytes", memyard.ErrOutOfMemory, m.limit)
+		}
+	}
+	return dst, err
 }
 
 // Update calls change once, with a copy of the value of key or else the zero value. If
@@ -173,7 +190,7 @@ func (m *Concurrent[K, V]) Update(key K, change func(value *V, found bool) (keep
 	}
 	keep := change(&u.value, found)
 	if keep {
-		if u.encoded, err = m.codec.AppendValue(u.encoded[:0], &u.value); err != nil {
+		if u.encoded, err = m.encode(u.encoded[:0], &u.value); err != nil {
 			return err
 		}
 	}

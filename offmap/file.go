@@ -10,10 +10,7 @@ import (
 )
 
 // The blocks of a saved map hold whole entries, in no set order. docs/offmap.md has the format.
-const (
-	fileVersion   = 1
-	fileBlockSize = 1 << 20 // a block ends with the entry that takes it to this size
-)
+const fileBlockSize = 1 << 20 // a block ends with the entry that takes it to this size
 
 var errCutEntry = errors.New("an entry runs past the end of its block")
 
@@ -40,10 +37,13 @@ func (m *Concurrent[K, V]) writeBlocks(w *savefile.Writer) error {
 		}
 		return writeErr == nil
 	})
-	if err := errors.Join(walkErr, writeErr); err != nil || len(block) == 0 {
+	if writeErr == nil && len(block) > 0 {
+		writeErr = w.Block(block)
+	}
+	if err := errors.Join(walkErr, writeErr); err != nil {
 		return err
 	}
-	return w.Block(block)
+	return m.codec.EndFile(w)
 }
 
 // Restore adds the entries of a file that Save wrote, as if by Set, all at one moment. It
@@ -68,10 +68,13 @@ func (m *Concurrent[K, V]) restore(path string) error {
 		return err
 	}
 	defer r.Close()
-	var b entrycodec.Buffer
+	source, err := m.codec.BeginFile(r)
+	if err != nil {
+		return err
+	}
 	need := newSizeBound(m.set)
 	err = eachEntry(r, func(key, value []byte) error {
-		stored, err := m.codec.Check(&b, key, value)
+		stored, err := m.codec.Check(source, key, value)
 		if err != nil {
 			return r.Damaged(err)
 		}
@@ -83,7 +86,7 @@ func (m *Concurrent[K, V]) restore(path string) error {
 	}
 	return m.set.setAll(need.bytes(), func(set func(key, value []byte) error) error {
 		return eachEntry(r, func(key, value []byte) error {
-			stored, err := m.codec.FromFile(&b, value)
+			stored, err := m.codec.FromFile(source, value)
 			if err != nil {
 				return r.Damaged(err)
 			}
@@ -93,7 +96,7 @@ func (m *Concurrent[K, V]) restore(path string) error {
 }
 
 func (m *Concurrent[K, V]) fileHeader() savefile.Header {
-	return savefile.Header{Kind: savefile.MapFile, Version: fileVersion, Type: m.codec.Describe()}
+	return savefile.Header{Kind: savefile.MapFile, Version: entrycodec.FileVersion, Type: m.codec.Describe()}
 }
 
 func eachEntry(r *savefile.Reader, visit func(key, value []byte) error) error {

@@ -3,8 +3,10 @@ package records
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"sync"
 
 	"github.com/memyard/memyard"
@@ -41,8 +43,8 @@ type TypedSorter[T any] struct {
 }
 
 // NewTypedSorter returns an empty sorter, with a codec that is derived from T. For a
-// type that this cannot take, such as one that holds a function, a channel or an
-// interface, the error wraps [memyard.ErrInvalidArgument] and names the field.
+// type that this cannot take, such as one that holds a function or a channel,
+// the error wraps [memyard.ErrInvalidArgument] and names the field.
 func NewTypedSorter[T any](o Options, order TypedOrder[T]) (*TypedSorter[T], error) {
 	return NewTypedSorterWithCodec(o, order, nil)
 }
@@ -57,6 +59,7 @@ func NewTypedSorterWithCodec[T any](o Options, order TypedOrder[T], c memyard.Co
 	if err != nil {
 		return nil, named(err)
 	}
+	values.NeverSaved()
 	sorter, err := newSorterOfKind("records.TypedSorter", o, recsort.Order{KeyFirst: true}, nil)
 	if err != nil {
 		return nil, err
@@ -72,13 +75,16 @@ var recordBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, 256))
 const largestPooled = 1 << 20
 
 // Append adds a copy of v and of all that it points to. After an error, such as for a
-// cycle in v, it is not added, and all earlier values are still held.
+// function in an interface, it is not added, and all earlier values are still held.
 func (s *TypedSorter[T]) Append(v T) error {
 	store := s.made().store
 	buffer, _ := recordBuffers.Get().(*[]byte)
 	record := withLength(*buffer, s.order.Key((*buffer)[1:1], v))
-	record, err := s.values.Append(record, &v)
+	record, err := s.values.Append(record, &v, int(min(store.totalLimit, math.MaxInt)))
 	if err != nil {
+		if errors.Is(err, codec.ErrOverLimit) {
+			err = fmt.Errorf("%w: it takes more than the TotalLimit of %d bytes", ErrFull, store.totalLimit)
+		}
 		return fmt.Errorf("records: encoding a value: %w", err)
 	}
 	err = store.append(record)

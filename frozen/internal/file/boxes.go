@@ -7,7 +7,9 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/frozen/internal/image"
+	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/typenames"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -74,21 +76,21 @@ func (r *reader) boxingOf(o *layout.Op, number int) boxing {
 
 func (r *reader) newBoxing(key boxedType) boxing {
 	var t reflect.Type
-	if listed := r.types[key.number]; listed.singleton != nil {
+	var scope *typenames.Scope
+	listed := r.types[key.number]
+	if listed.singleton != nil {
 		t = listed.singleton.Type
 	} else {
 		require(listed.isNamed, "a type in an interface has no name")
-		t = listed.Type
+		t, scope = listed.Type, r.scope()
 	}
-	if !t.Implements(key.op.Type) {
-		layout.Fail(fmt.Errorf("%w: %s holds a %v, which is no %v now", memyard.ErrTypeChanged, key.op.Path, t, key.op.Type))
+	if err := codec.CheckHolder(scope, t, listed.build, key.op.Type); err != nil {
+		layout.Fail(fmt.Errorf("%w: %s %w", memyard.ErrTypeChanged, key.op.Path, err))
 	}
-	sample := reflect.New(key.op.Type)
-	sample.Elem().Set(reflect.Zero(t))
 	if r.boxings == nil {
 		r.boxings = map[boxedType]boxing{}
 	}
-	r.boxings[key] = boxing{key, (*xunsafe.Interface)(sample.UnsafePointer()).Type, xunsafe.IsStoredDirectly(t)}
+	r.boxings[key] = boxing{key, codec.TypeWord(t, key.op.Type), xunsafe.IsStoredDirectly(t)}
 	return r.boxings[key]
 }
 

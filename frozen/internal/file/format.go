@@ -11,9 +11,12 @@ import (
 	"encoding/binary"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/savefile"
+	"github.com/memyard/memyard/internal/engine/typenames"
 )
 
 // Version is that of the files that are written.
@@ -22,6 +25,11 @@ const Version = 2
 // Header returns the header of a file whose root has a type.
 func Header(root reflect.Type) savefile.Header {
 	return savefile.Header{Kind: savefile.FrozenFile, Version: Version, Type: codec.Describe(root)}
+}
+
+// scopeOf is lazy, since many values have no interface.
+func scopeOf(s *layout.Schema) func() *typenames.Scope {
+	return sync.OnceValue(func() *typenames.Scope { return typenames.NewScope(s.Root.Type) })
 }
 
 const blockSize = 256 << 10

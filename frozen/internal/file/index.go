@@ -12,11 +12,13 @@ import (
 	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/savefile"
+	"github.com/memyard/memyard/internal/engine/typenames"
 )
 
 // An index is a file's last block, checked against the size of the others.
 type index struct {
 	types       []listedType
+	scope       func() *typenames.Scope
 	objects     []loadedObject
 	valueBlocks []savefile.Block
 	textBlocks  []savefile.Block
@@ -30,6 +32,7 @@ type index struct {
 type listedType struct {
 	*layout.Layout
 	isNamed   bool
+	build     uint64 // that saved a named one
 	singleton *walk.Singleton
 }
 
@@ -44,7 +47,7 @@ type loadedObject struct {
 func readIndex(s *layout.Schema, file *savefile.Reader) *index {
 	require(len(file.Blocks) > 0, "it has no index")
 	blocks := file.Blocks[:len(file.Blocks)-1]
-	x, in := new(index), &input{file: file, blocks: file.Blocks[len(blocks):]}
+	x, in := &index{scope: scopeOf(s)}, &input{file: file, blocks: file.Blocks[len(blocks):]}
 	for _, block := range blocks {
 		x.unclaimed += uint64(block.Size)
 	}
@@ -76,38 +79,53 @@ func (x *index) layoutNumber(in *input) int {
 	return number
 }
 
+// readTypes finds all named types before it follows a route, so that one error can list all that are missing.
 func (x *index) readTypes(s *layout.Schema, in *input) {
+	type route struct {
+		number, parent int
+		step           uint64
+	}
+	var routes []route
+	var problems codec.Problems
 	x.types = []listedType{{Layout: s.Root}}
 	for range in.below(in.left()) {
 		var listed listedType
 		switch in.below(singletonByName + 1) {
 		case typeByRoute:
-			listed.Layout = x.types[x.layoutNumber(in)].Child(in.number())
-			require(listed.Layout != nil, "it lists a type that its root does not lead to")
+			routes = append(routes, route{len(x.types), in.below(len(x.types)), in.number()})
 		case typeByName:
-			listed.Layout, listed.isNamed = layoutNamed(s, in.text(), codec.Description(in.text())), true
+			listed = x.readNamed(s, in, &problems)
 		default:
 			name := in.text()
 			if listed.singleton = walk.SingletonNamed(name); listed.singleton == nil {
-				layout.Fail(fmt.Errorf("%w: the file refers to the singleton %q; call frozen.RegisterSingleton for it before Load", memyard.ErrTypeChanged, name))
+				problems.Add(fmt.Errorf("the file refers to the singleton %q; call frozen.RegisterSingleton for it before Load", name))
 			}
 		}
 		x.types = append(x.types, listed)
 	}
+	if err := problems.Err(memyard.ErrTypeChanged); err != nil {
+		layout.Fail(err)
+	}
+	for _, r := range routes {
+		require(x.types[r.parent].Layout != nil, "it takes a singleton for a type")
+		x.types[r.number].Layout = x.types[r.parent].Child(r.step)
+		require(x.types[r.number].Layout != nil, "it lists a type that its root does not lead to")
+	}
 }
 
-func layoutNamed(s *layout.Schema, name string, saved codec.Description) *layout.Layout {
-	t := registered().typeNamed(name)
-	if t == nil {
-		layout.Fail(fmt.Errorf("%w: the file holds a %q in an interface; call frozen.Register or RegisterName for that type before Load",
-			memyard.ErrTypeChanged, name))
+func (x *index) readNamed(s *layout.Schema, in *input, problems *codec.Problems) listedType {
+	entry := codec.ListedType{Name: in.text(), Description: codec.Description(in.text())}
+	if in.file.Version > 1 {
+		entry.Build = in.number()
 	}
-	if err := codec.Compare(saved, codec.Describe(t)); errors.Is(err, memyard.ErrTypeChanged) {
-		layout.Fail(fmt.Errorf("%v, in an interface: %w", t, err))
-	} else if err != nil {
+	t, err := entry.Find(x.scope())
+	if errors.Is(err, codec.ErrBadDescription) {
 		layout.Fail(damage(err.Error()))
+	} else if err != nil {
+		problems.Add(err)
+		return listedType{}
 	}
-	return s.Admit(t, t.String())
+	return listedType{Layout: s.Admit(t, t.String()), isNamed: true, build: entry.Build}
 }
 
 // claim is called before room is made for n values or entries.

@@ -1,14 +1,18 @@
 package file
 
 import (
+	"cmp"
 	"encoding/binary"
+	"fmt"
 	"runtime"
 	"unsafe"
 
+	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/frozen/internal/walk"
 	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/savefile"
+	"github.com/memyard/memyard/internal/engine/typenames"
 )
 
 // Save writes a graph to a file. Its schema must be new, so that the routes lead only
@@ -19,7 +23,7 @@ func Save(path string, g *walk.Graph) error {
 		w := &writer{
 			g: g, out: out, standards: standards{}, zeros: map[*layout.Layout]unsafe.Pointer{},
 			typeNumbers: map[*layout.Layout]uint64{g.Schema.Root: 0}, nameNumbers: map[*layout.Layout]uint64{},
-			singletonNumbers: map[*walk.Singleton]uint64{},
+			singletonNumbers: map[*walk.Singleton]uint64{}, scope: scopeOf(g.Schema),
 		}
 		w.writeFile()
 		return nil
@@ -45,6 +49,9 @@ type writer struct {
 	nameNumbers      map[*layout.Layout]uint64
 	singletonNumbers map[*walk.Singleton]uint64
 	recentNames      [16]namedLayout
+	scope            func() *typenames.Scope
+	problems         codec.Problems // with names, which are all told at the end
+	firstProblem     string
 }
 
 type namedLayout struct {
@@ -113,6 +120,9 @@ func (w *writer) writeIndex(valueBlocks int) {
 	for _, o := range w.objects {
 		w.typeNumber(o.layout)
 	}
+	if err := w.problems.Err(memyard.ErrInvalidArgument); err != nil {
+		layout.Fail(fmt.Errorf("%w. %s", err, w.firstProblem))
+	}
 	w.number(w.typeCount)
 	w.block = append(w.block, w.typeList...)
 	w.number(uint64(len(w.objects) - 1))
@@ -139,7 +149,7 @@ func (w *writer) typeNumber(l *layout.Layout) uint64 {
 	return w.typeCount
 }
 
-// nameNumber lists l by its registered name, as an interface needs. A route would lead
+// nameNumber lists l by its name, as an interface needs. A route would lead
 // to a type of the same structure, but perhaps not to the same type.
 func (w *writer) nameNumber(l *layout.Layout, path string) uint64 {
 	recent := &w.recentNames[l.ID%uint32(len(w.recentNames))]
@@ -153,12 +163,12 @@ func (w *writer) nameNumber(l *layout.Layout, path string) uint64 {
 }
 
 func (w *writer) listByName(l *layout.Layout, path string) {
-	name, ok := registered().nameOf(l.Type)
-	if !ok {
-		layout.Refuse(path, "holds a "+l.Type.String()+", which a file needs a name for. Call frozen.Register["+l.Type.String()+
-			"](), or leave it out with the rule "+layout.Drop.For(layout.TypeName(l.Type)))
+	listed, err := codec.List(w.scope(), l.Type)
+	if err != nil {
+		w.problems.Add(err)
+		w.firstProblem = cmp.Or(w.firstProblem, "The first is at "+path+", and SaveWith leaves it out with the rule "+layout.Drop.For(layout.TypeName(l.Type)))
 	}
-	w.typeList = appendText(appendText(append(w.typeList, typeByName), name), string(codec.Describe(l.Type)))
+	w.typeList = listed.Append(append(w.typeList, typeByName))
 	w.typeCount++
 	w.typeNumbers[l], w.nameNumbers[l] = w.typeCount, w.typeCount
 }

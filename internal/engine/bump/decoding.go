@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"unsafe"
 
+	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -37,10 +38,13 @@ func (a *Arena) Bytes(n int) []byte {
 	return b
 }
 
-// Values returns n zero values of type elem, in the store that [Slice] uses for that
-// type. It is never nil.
+// Values returns n zero values of type elem. It is never nil.
+//
+// They are in Go's heap, even if the arena has a Backing. Their user did not ask for each, and will
+// pass them anywhere. ed25519.Sign, for one, calls weak.Make on its key, which ends the process
+// for any other memory.
 func (a *Arena) Values(elem reflect.Type, n int) unsafe.Pointer {
-	if !xunsafe.TypeHasPointers(elem) {
+	if supply, _ := a.source.(*account.Supply); elem.Size() == 0 || !xunsafe.TypeHasPointers(elem) && !supply.IsBacked() {
 		return a.values(&a.raw, n, int(elem.Size()), elem.Align(), Zeroed)
 	}
 	id := xunsafe.TypeIDOf(elem)

@@ -2,9 +2,9 @@ package codec
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/memyard/memyard"
@@ -16,9 +16,12 @@ import (
 // programs that it leads to.
 type compiled struct {
 	*program
-	hasStrings  bool
-	isUnbounded bool
-	omitsFields bool // some field is dropped or is a standard type, so a raw copy will not do
+	hasStrings    bool // or interfaces, which may hold them
+	hasInterfaces bool
+	hasLazyFields bool
+	isUnbounded   bool
+	mayShare      bool // two of its references may lead to the same memory
+	omitsFields   bool // some field is dropped or is a standard type, so a raw copy will not do
 }
 
 type compileRequest struct {
@@ -34,7 +37,7 @@ func compile(t reflect.Type, isKey bool) (compiled, error) {
 		return known.(compiled), nil
 	}
 	c := compiler{root: t, isKey: isKey, units: map[reflect.Type]*unit{}}
-	c.program = c.programOf(t, "")
+	c.program = c.programOf(nil, t, "")
 	for i := 0; i < len(c.order) && c.err == nil; i++ {
 		c.build(c.order[i])
 	}
@@ -42,11 +45,10 @@ func compile(t reflect.Type, isKey bool) (compiled, error) {
 		return compiled{}, c.err
 	}
 	for _, u := range c.order {
-		for i := range u.ops {
-			u.ops[i].finish()
-		}
+		u.finish()
 	}
-	c.isUnbounded = c.markDeferred(c.program)
+	c.isUnbounded = c.markDeferred(c.program).isUnbounded
+	c.mayShare = c.hasInterfaces || c.isUnbounded || mayShare(c.program)
 	compiledTypes.Store(request, c.compiled)
 	return c.compiled, nil
 }
@@ -63,18 +65,28 @@ type compiler struct {
 // A unit is a program while it is being compiled.
 type unit struct {
 	*program
-	path               string // by which the type was first reached
-	isBuilt            bool
-	isVisited, isBound bool // by markDeferred
+	path      string // by which the type was first reached
+	isBuilt   bool
+	isVisited bool // by markDeferred, which sets depth
+	depth     depth
 }
 
-// programOf returns the program of t, which may not be built yet.
-func (c *compiler) programOf(t reflect.Type, path string) *program {
+// A depth says how the values of a type can nest.
+type depth struct{ isUnbounded, hasInterfaces bool }
+
+// programOf returns the program of a part of parent. It may not be built yet.
+func (c *compiler) programOf(parent *program, t reflect.Type, path string) *program {
 	u := c.units[t]
 	if u == nil {
-		u = &unit{program: &program{typ: t, size: t.Size()}, path: path}
+		u = &unit{program: &program{typ: t, size: t.Size(), parent: parent}, path: path}
 		c.units[t] = u
 		c.order = append(c.order, u)
+		if parent != nil {
+			u.childNumber = len(parent.children)
+		}
+	}
+	if parent != nil {
+		parent.children = append(parent.children, u.program)
 	}
 	return u.program
 }
@@ -103,20 +115,28 @@ func (c *compiler) build(u *unit) {
 func (c *compiler) addPart(p *program, part shape.Part, path string) (enter bool, err error) {
 	t, offset := part.Type, part.Offset
 	class := layout.Classify(part)
-	if err := c.check(part, class); err != nil || class == layout.ClassBlank {
+	if err := c.check(part, class); err != nil {
 		return false, err
 	}
-	switch class {
-	case layout.ClassDropped:
-		c.omitsFields = true
+	o := op{offset: offset, typ: t}
+	if !class.IsStored() {
+		c.addUnstored(p, part, class)
 		return false, nil
-	case layout.ClassStandard:
+	} else if part.Path != "" {
+		o.field, p.fields = p.typ.String()+part.Path, append(p.fields, field{offset: offset, typ: t})
+	}
+	switch {
+	case class == layout.ClassStandard:
 		c.omitsFields = true
 		return false, c.addStandard(p, StandardOf(t), offset)
-	}
-	o := op{offset: offset, typ: t}
-	if part.Path != "" {
-		o.field = p.typ.String() + part.Path
+	case layout.IsSizeCache(part) && !c.isKey:
+		o.kind, c.omitsFields = opSizeCache, true
+		p.add(o, 4)
+		return false, nil
+	case layout.IsExtensions(part):
+		o.kind = opExtensions
+		p.add(o, 1)
+		return false, nil
 	}
 	switch t.Kind() {
 	case reflect.Struct:
@@ -128,13 +148,16 @@ func (c *compiler) addPart(p *program, part shape.Part, path string) (enter bool
 		o.kind = opBool
 	case reflect.String:
 		o.kind, c.hasStrings = opString, true
+	case reflect.Interface:
+		o.kind, o.isAny, c.hasStrings, c.hasInterfaces = opInterface, t.NumMethod() == 0, true, true
 	case reflect.Pointer:
-		o.kind, o.elem = opPointer, c.programOf(t.Elem(), path)
+		o.kind, o.elem = opPointer, c.programOf(p, t.Elem(), path)
 	case reflect.Slice:
-		o.kind, o.elem = opSlice, c.programOf(t.Elem(), path+shape.ElemStep)
+		o.kind, o.elem = opSlice, c.programOf(p, t.Elem(), path+shape.ElemStep)
 	case reflect.Map:
 		o.kind, o.scratch, o.hasZonedKeys = opMap, newMapScratchPool(t), hasZones(t.Key())
-		o.key, o.elem = c.programOf(t.Key(), path+shape.KeyStep), c.programOf(t.Elem(), path+shape.MapStep)
+		o.isAny = t.Key() == stringType && t.Elem() == reflect.TypeFor[any]()
+		o.key, o.elem = c.programOf(p, t.Key(), path+shape.KeyStep), c.programOf(p, t.Elem(), path+shape.MapStep)
 	case reflect.Complex64, reflect.Complex128:
 		c.addNumber(p, reflect.Float64, offset, t.Size()/2)
 		c.addNumber(p, reflect.Float64, offset+t.Size()/2, t.Size()/2)
@@ -145,6 +168,16 @@ func (c *compiler) addPart(p *program, part shape.Part, path string) (enter bool
 	}
 	p.add(o, 1)
 	return false, nil
+}
+
+func (c *compiler) addUnstored(p *program, part shape.Part, class layout.Class) {
+	c.omitsFields = c.omitsFields || class != layout.ClassBlank
+	p.unstored = append(p.unstored, extent{part.Offset, part.Offset + part.Type.Size()})
+	if class == layout.ClassMessageState && layout.IsLazyState(part) {
+		// It goes first, since it fills fields that other ops read.
+		p.ops = slices.Insert(p.ops, 0, op{kind: opLazyFields, message: new(layout.MessageAround(part))})
+		c.hasLazyFields = true
+	}
 }
 
 func (c *compiler) addStandard(p *program, s *Standard, offset uintptr) error {
@@ -166,8 +199,12 @@ func (c *compiler) addArray(p *program, o op, path string) {
 		return
 	}
 	// An array cannot contain itself, so its element can be built now.
-	o.elem = c.programOf(o.typ.Elem(), path+shape.ElemStep)
+	o.elem = c.programOf(p, o.typ.Elem(), path+shape.ElemStep)
 	c.build(c.units[o.typ.Elem()])
+	if o.field != "" {
+		last := &p.fields[len(p.fields)-1]
+		last.elem, last.count = o.elem, o.typ.Len()
+	}
 	switch o.kind, o.size = opArray, uintptr(o.typ.Len()); {
 	case o.elem.isDense:
 		p.addCopy(o.offset, o.typ.Size())
@@ -205,6 +242,7 @@ func (c *compiler) addNumber(p *program, kind reflect.Kind, offset, size uintptr
 func (p *program) add(o op, minSize int) {
 	p.ops = append(p.ops, o)
 	p.minSize += minSize
+	p.hasReferences = p.hasReferences || o.isReference() || o.kind == opInterface || o.kind == opArray && o.elem.hasReferences
 }
 
 func (p *program) addCopy(offset, size uintptr) {
@@ -219,6 +257,17 @@ func (p *program) addCopy(offset, size uintptr) {
 }
 
 // finish sets what depends on other programs, once they are all built.
+func (p *program) finish() {
+	for i := range p.ops {
+		p.ops[i].finish()
+	}
+	for p.base, p.baseCount = p, 1; p.base.typ.Kind() == reflect.Array && p.base.typ.Len() > 0; p.base = p.base.children[0] {
+		p.baseCount *= p.base.typ.Len()
+	}
+	p.asSlice = op{kind: opSlice, elem: p, typ: reflect.SliceOf(p.typ)}
+	p.asSlice.finish()
+}
+
 func (o *op) finish() {
 	switch o.kind {
 	case opCopy:
@@ -240,25 +289,25 @@ func (o *op) finish() {
 	}
 }
 
-// markDeferred reports whether p's type is unbounded, and marks the operations whose
-// elements are. A program that is met again before its visit ends is on a cycle.
-func (c *compiler) markDeferred(p *program) (isUnbounded bool) {
+// markDeferred returns the depth of p's type, and marks the operations by that of their
+// elements. A program that is met again before its visit ends is on a cycle.
+func (c *compiler) markDeferred(p *program) (d depth) {
 	if p == nil {
-		return false
+		return d
 	}
 	u := c.units[p.typ]
 	if u.isVisited {
-		return !u.isBound
+		return u.depth
 	}
-	u.isVisited = true
+	u.isVisited, u.depth.isUnbounded = true, true
 	for i := range p.ops {
 		o := &p.ops[i]
 		key, elem := c.markDeferred(o.key), c.markDeferred(o.elem)
-		o.isDeferred = (key || elem) && o.kind != opArray
-		isUnbounded = isUnbounded || key || elem
+		o.isDeferred, o.mayNest = key.isUnbounded || elem.isUnbounded, key.hasInterfaces || elem.hasInterfaces
+		d = depth{d.isUnbounded || o.isDeferred, d.hasInterfaces || o.mayNest || o.kind == opInterface}
 	}
-	u.isBound = !isUnbounded
-	return isUnbounded
+	u.depth = d
+	return d
 }
 
 // check says why a part cannot be stored, if it cannot.
@@ -270,13 +319,11 @@ func (c *compiler) check(part shape.Part, class layout.Class) error {
 		return fmt.Errorf("is tagged %s:%q, but stored bytes cannot refer to memory elsewhere; remove the tag%s", shape.TagKey, shape.Keep, c.remedies())
 	case class == layout.ClassDropped && c.isKey:
 		return fmt.Errorf("is tagged %s:%q, but == compares it; remove the tag or the field", shape.TagKey, shape.Drop)
-	case class == layout.ClassMessageState:
-		return errors.New("belongs to a protobuf message; give a memyard.Codec that calls proto.MarshalOptions.MarshalAppend and proto.Unmarshal")
-	case class == layout.ClassDropped, class == layout.ClassStandard:
+	case !class.IsStored(), class == layout.ClassStandard:
 	case c.isKey && (kind == reflect.Pointer || kind == reflect.Chan || kind == reflect.UnsafePointer):
 		return fmt.Errorf("is a %v, which == compares by an address that stored bytes cannot keep alive; use the value it refers to, or an ID", t)
-	case kind == reflect.Interface:
-		return fmt.Errorf("is the interface %v, which may hold any type; use a concrete type%s", t, c.remedies())
+	case c.isKey && kind == reflect.Interface:
+		return fmt.Errorf("is the interface %v, which may hold any type; use a concrete type", t)
 	case class == layout.ClassAddress:
 		return fmt.Errorf("is a %v, which has no meaning as bytes; remove it%s", t, c.remedies())
 	case class == layout.ClassPrivate:

@@ -35,25 +35,26 @@ type decoder struct {
 	// allocate more than a true value of this size would.
 	unclaimed int
 
-	memory Memory    // nil for the Go heap
-	work   *workList // nil unless the type is unbounded
-	err    error     // why it failed, if a standard type said
+	memory Memory // nil for the Go heap
+	root   *program
+	types  *Types    // nil unless the type has interfaces
+	depth  int       // how many interfaces hold the value at hand
+	work   *workList // nil until something is deferred
+	err    error     // why it failed, if there is more to say than that the bytes are wrong
 }
 
 const failed = -1
 
 // decode stores at p the value that src encodes.
-func (c *compiled) decode(src []byte, memory Memory, p unsafe.Pointer) error {
+func (c *compiled) decode(src []byte, memory Memory, types *Types, p unsafe.Pointer) error {
 	var d decoder // A literal would be built aside and then copied.
-	d.src, d.unclaimed, d.memory = src, len(src), memory
+	d.src, d.unclaimed, d.memory, d.root, d.types = src, len(src), memory, c.program, types
 	if c.hasStrings && !d.allocateText() {
 		return errMalformed
 	}
-	var end int
-	if c.isUnbounded {
-		end = d.runUnbounded(c.ops, p)
-	} else {
-		end = d.run(0, c.ops, p)
+	end := d.run(0, c.ops, p)
+	if d.work != nil {
+		end = d.runDeferred(end)
 	}
 	if end != len(d.src) || len(d.text) != 0 {
 		return d.failure()
@@ -104,15 +105,19 @@ func clone(src []byte, memory Memory) []byte {
 	return b
 }
 
-func (d *decoder) runUnbounded(ops []op, base unsafe.Pointer) int {
-	work := workLists.Get().(*workList)
-	defer work.release()
-	d.work = work
-	at := d.run(0, ops, base)
-	for at != failed && len(work.tasks) > 0 {
-		t := work.pop()
+func (d *decoder) workList() *workList {
+	if d.work == nil {
+		d.work = workLists.Get().(*workList)
+	}
+	return d.work
+}
+
+func (d *decoder) runDeferred(at int) int {
+	for at != failed && len(d.work.tasks) > 0 {
+		t := d.work.pop()
 		at = d.contents(at, t.op, t.target, t.n)
 	}
+	d.work.release()
 	return at
 }
 
@@ -154,6 +159,9 @@ func (d *decoder) run(at int, ops []op, base unsafe.Pointer) int {
 			at = d.elements(at, o.elem, p, int(o.size))
 		case opSlice, opPointer, opMap:
 			at = d.reference(at, o, p)
+		case opInterface:
+			at = d.boxed(at, o, (*xunsafe.Interface)(p))
+		case opLazyFields:
 		default:
 			at = d.scalar(at, o.kind, p)
 		}
@@ -182,6 +190,10 @@ func (d *decoder) scalar(at int, kind opKind, p unsafe.Pointer) int {
 	case (kind == opUint32 || kind == opKeyFloat32) && len(src) >= 4:
 		*(*uint32)(p) = le.Uint32(src)
 		return at + 4
+	case kind == opSizeCache && len(src) >= 4:
+		return at + 4
+	case kind == opExtensions && len(src) >= 1 && src[0] == 0:
+		return at + 1
 	case len(src) < 8:
 		return failed
 	case kind == opUint64 || kind == opKeyFloat64:
@@ -271,8 +283,12 @@ var noElements uint64
 
 // reference decodes the pointer, slice or map at p.
 func (d *decoder) reference(at int, o *op, p unsafe.Pointer) int {
+	start := at
 	n, at := d.length(at)
 	if n == 0 {
+		if at == start+len(sharedHead) {
+			return d.shared(at, o, p)
+		}
 		return at
 	}
 	if o.kind != opPointer {
@@ -298,8 +314,8 @@ func (d *decoder) reference(at int, o *op, p unsafe.Pointer) int {
 	switch {
 	case n == 0:
 		return at
-	case o.isDeferred:
-		d.work.push(o, target, n)
+	case o.defersAt(d.depth):
+		d.workList().push(o, target, n)
 		return at
 	default:
 		return d.contents(at, o, target, n)

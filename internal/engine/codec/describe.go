@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/shape"
+	"github.com/memyard/memyard/internal/engine/typenames"
 )
 
 // A Description is the structure of a type as text, which is the same in every build
@@ -25,8 +27,13 @@ import (
 //	pointer =0
 type Description string
 
-// CustomEncoding describes values that a user's own codec wrote.
-const CustomEncoding Description = "custom-encoding\n"
+// customLabel stands for values that a user's own codec wrote. Its one part is their type,
+// whose step is that type's name. Version 1 of the containers' files has no part.
+const customLabel = "custom-encoding"
+
+func describeCustom(t reflect.Type) Description {
+	return join(customLabel, described{url.QueryEscape(typenames.Of(t)), Describe(t)})
+}
 
 // Describe describes any type. Interfaces, functions, channels and the types that
 // [StandardOf] knows have no parts. Nor have kept fields and the standard library's
@@ -38,7 +45,10 @@ func Describe(t reflect.Type) Description {
 	var nodes []node
 	for i := 0; i < len(types); i++ {
 		n := node{label: label(types[i])}
-		for _, part := range partsOf(types[i]) {
+		for _, part := range layout.StoredParts(types[i]) {
+			if layout.Classify(part) == layout.ClassKept {
+				part.Type = reflect.TypeFor[keptField]()
+			}
 			line, ok := lineOf[part.Type]
 			if !ok {
 				line, lineOf[part.Type] = len(types), len(types)
@@ -54,11 +64,18 @@ func Describe(t reflect.Type) Description {
 // Entries describes the entries of a container as a map from key to value. Both
 // descriptions must come from this package.
 func Entries(key, value Description) Description {
-	nodes := []node{{label: reflect.Map.String()}}
-	for _, part := range []struct {
-		step string
-		text Description
-	}{{shape.KeyStep, key}, {shape.MapStep, value}} {
+	return join(reflect.Map.String(), described{shape.KeyStep, key}, described{shape.MapStep, value})
+}
+
+type described struct {
+	step string
+	text Description
+}
+
+// join describes a type by its label and its parts.
+func join(label string, parts ...described) Description {
+	nodes := []node{{label: label}}
+	for _, part := range parts {
 		first := len(nodes)
 		nodes[0].edges = append(nodes[0].edges, edge{part.step, first})
 		added, err := parse(part.text)
@@ -97,33 +114,6 @@ func label(t reflect.Type) string {
 	}
 }
 
-// partsOf returns the stored parts that are one step from t. Only their Type and
-// Path are set.
-func partsOf(t reflect.Type) (parts []shape.Part) {
-	if class := layout.Classify(shape.Part{Type: t}); class == layout.ClassStandard || class == layout.ClassPrivate {
-		return nil
-	}
-	switch t.Kind() {
-	case reflect.Pointer:
-		return []shape.Part{{Type: t.Elem()}}
-	case reflect.Array, reflect.Slice:
-		return []shape.Part{{Type: t.Elem(), Path: shape.ElemStep}}
-	case reflect.Map:
-		return []shape.Part{{Type: t.Key(), Path: shape.KeyStep}, {Type: t.Elem(), Path: shape.MapStep}}
-	}
-	shape.Of(t).Walk(func(part shape.Part) bool {
-		class := layout.Classify(part)
-		if class == layout.ClassKept {
-			part.Type = reflect.TypeFor[keptField]()
-		}
-		if part.Path != "" && class.IsStored() {
-			parts = append(parts, part)
-		}
-		return part.Path == ""
-	})
-	return parts
-}
-
 // A node is one line of a description.
 type node struct {
 	label string
@@ -147,25 +137,26 @@ func format(nodes []node) Description {
 	return Description(text)
 }
 
-var errBadDescription = errors.New("the description of its type is malformed")
+// ErrBadDescription means that some text is no description.
+var ErrBadDescription = errors.New("the description of its type is malformed")
 
 func parse(d Description) ([]node, error) {
 	lines := strings.Count(string(d), "\n")
 	if !strings.HasSuffix(string(d), "\n") {
-		return nil, errBadDescription
+		return nil, ErrBadDescription
 	}
 	var nodes []node
 	for text := range strings.Lines(string(d)) {
 		words := strings.Fields(text)
 		if len(words) == 0 {
-			return nil, errBadDescription
+			return nil, ErrBadDescription
 		}
 		n := node{label: words[0]}
 		for _, word := range words[1:] {
 			step, number, _ := strings.Cut(word, "=")
 			line, err := strconv.Atoi(number)
 			if err != nil || line < 0 || line >= lines {
-				return nil, errBadDescription
+				return nil, ErrBadDescription
 			}
 			n.edges = append(n.edges, edge{step, line})
 		}
@@ -219,6 +210,9 @@ func (v *visit) compare(was, is node) (next []*visit) {
 		v.change = fmt.Sprintf("was saved as %s and is now %s", was.label, is.label)
 		return nil
 	}
+	if is.label == customLabel {
+		return v.compareCustom(was, is)
+	}
 	has := func(n node, step string) bool {
 		return slices.ContainsFunc(n.edges, func(e edge) bool { return e.step == step })
 	}
@@ -235,6 +229,16 @@ func (v *visit) compare(was, is node) (next []*visit) {
 		}
 	}
 	return next
+}
+
+// compareCustom lets a type change while it keeps its name, since coping with that is a reason
+// to have one's own codec.
+func (v *visit) compareCustom(was, is node) []*visit {
+	if len(was.edges) != 1 || len(is.edges) != 1 || was.edges[0].step == is.edges[0].step {
+		return nil
+	}
+	name, _ := url.QueryUnescape(was.edges[0].step)
+	return []*visit{{parent: v, step: ".(" + name + ")", lines: [2]int{was.edges[0].line, is.edges[0].line}}}
 }
 
 func (v *visit) path() string {

@@ -58,7 +58,7 @@ func TestCompareNamesTheFirstDifference(t *testing.T) {
 	check(Compare(Entries(key, saved), describe[map[string][]pair]()))
 	testkit.WantError(t, Compare(Entries(key, saved), Entries(key, CustomEncoding)), memyard.ErrTypeChanged, "[...] was saved as slice and is now custom")
 	for _, bad := range []Description{"", "\n", "int", "slice [0]=1\n", "slice [0]=-1\n", "slice [0]\n"} {
-		testkit.WantError(t, Compare(bad, saved), errBadDescription, "")
+		testkit.WantError(t, Compare(bad, saved), ErrBadDescription, "")
 	}
 }
 

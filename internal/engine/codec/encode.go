@@ -1,17 +1,78 @@
 package codec
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
 	"time"
 	"unsafe"
 
+	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // An encoder holds the state of one call to Append.
 type encoder struct {
-	textSize int       // of all the strings so far
-	work     *workList // nil unless the type is unbounded
+	textSize int // of all the strings so far
+	depth    int // how many interfaces hold the value at hand
+
+	// end is the most that the length of dst may become. Every loop stops once it is passed,
+	// so a failure makes it negative.
+	end int
+	err error
+
+	types *Types    // nil unless the type has interfaces
+	work  *workList // nil unless the type may share
+}
+
+// ErrOverLimit means that an encoding would be longer than its caller allows.
+var ErrOverLimit = errors.New("the encoding is over the limit")
+
+// encode appends the encoding of the value at p, which may take limit bytes.
+func (c *compiled) encode(dst []byte, p unsafe.Pointer, types *Types, limit int) ([]byte, error) {
+	if (c.isUnbounded || c.hasInterfaces) && limit > MaxEncoding {
+		return c.encodeUnlimited(dst, p, types)
+	}
+	var e encoder
+	e.end, e.types = len(dst)+min(limit, math.MaxInt-len(dst)), types
+	var longer []byte
+	if c.mayShare {
+		longer = e.runWatched(dst, c.program, p)
+	} else {
+		longer = e.run(dst, c.ops, p)
+	}
+	if len(longer) > e.end {
+		return dst, cmp.Or(e.err, ErrOverLimit)
+	}
+	if c.hasStrings {
+		longer = appendTextSize(longer, e.textSize)
+	}
+	return longer, nil
+}
+
+// encodeUnlimited still ends, for a small value that has a huge encoding.
+func (c *compiled) encodeUnlimited(dst []byte, p unsafe.Pointer, types *Types) ([]byte, error) {
+	dst, err := c.encode(dst, p, types, MaxEncoding)
+	if errors.Is(err, ErrOverLimit) {
+		err = fmt.Errorf("%w: the value takes 2 GiB or more; a string, or a struct in an interface, is stored once for each place that has it",
+			memyard.ErrInvalidArgument)
+	}
+	return dst, err
+}
+
+// fail keeps the first error.
+func (e *encoder) fail(err error) { e.err, e.end = cmp.Or(e.err, err), -1 }
+
+// fits reports whether n more bytes may be appended, and fails if not.
+func (e *encoder) fits(dst []byte, n int) bool {
+	if n > e.end-len(dst) {
+		e.end = -1
+		return false
+	}
+	return true
 }
 
 // run appends the encoding of the value at base.
@@ -36,14 +97,14 @@ func (e *encoder) run(dst []byte, ops []op, base unsafe.Pointer) []byte {
 			s := (*xunsafe.Slice)(p)
 			dst = e.reference(dst, o, s.Data, s.Len)
 		case opPointer:
-			if target := *(*unsafe.Pointer)(p); target == nil {
-				dst = append(dst, 0)
-			} else {
-				dst = e.follow(append(dst, 1), o, target, 1)
-			}
+			dst = e.reference(dst, o, *(*unsafe.Pointer)(p), 1)
 		case opMap:
 			m := *(*unsafe.Pointer)(p)
 			dst = e.reference(dst, o, m, mapLen(o, m))
+		case opInterface:
+			dst = e.boxed(dst, o, (*xunsafe.Interface)(p))
+		case opSizeCache, opExtensions, opLazyFields:
+			dst = e.messageField(dst, o, p)
 		default:
 			dst = appendScalar(dst, o.kind, p)
 		}
@@ -69,39 +130,51 @@ func appendScalar(dst []byte, kind opKind, p unsafe.Pointer) []byte {
 }
 
 func (e *encoder) string(dst []byte, s string) []byte {
+	if !e.fits(dst, len(s)) {
+		return dst
+	}
 	e.textSize += len(s)
 	return appendString(dst, s)
 }
 
-// reference appends a slice or map: zero for nil, or else its length plus one.
+// reference appends zero for nil, or else one for a pointer and the length plus one for a slice
+// or map. The n elements at target follow now, or are deferred.
 func (e *encoder) reference(dst []byte, o *op, target unsafe.Pointer, n int) []byte {
-	switch {
-	case target == nil:
+	if target == nil {
 		return append(dst, 0)
-	case n == 0:
-		return append(dst, 1)
-	default:
-		return e.follow(binary.AppendUvarint(dst, uint64(n)+1), o, target, n)
 	}
-}
-
-// follow appends the n elements at target now, or defers them.
-func (e *encoder) follow(dst []byte, o *op, target unsafe.Pointer, n int) []byte {
-	if o.isDeferred {
+	if e.work != nil {
+		if longer, isDone := e.watch(dst, o, target, n); isDone {
+			return longer
+		}
+	}
+	if o.kind == opPointer {
+		dst = append(dst, 1)
+	} else {
+		dst = binary.AppendUvarint(dst, uint64(n)+1)
+	}
+	switch {
+	case n == 0:
+		return dst
+	case o.defersAt(e.depth):
 		e.work.push(o, target, n)
 		return dst
+	default:
+		return e.contents(dst, o, target, n)
 	}
-	return e.contents(dst, o, target, n)
 }
 
 func (e *encoder) contents(dst []byte, o *op, target unsafe.Pointer, n int) []byte {
-	if o.hasFiller {
+	switch {
+	case !e.fits(dst, n*o.entrySize):
+		return dst
+	case o.hasFiller:
 		return append(dst, make([]byte, n)...)
-	}
-	if o.kind == opMap {
+	case o.kind == opMap:
 		return e.entries(dst, o, target)
+	default:
+		return e.elements(dst, o, target, n)
 	}
-	return e.elements(dst, o, target, n)
 }
 
 func (e *encoder) elements(dst []byte, o *op, first unsafe.Pointer, n int) []byte {
@@ -113,33 +186,37 @@ func (e *encoder) elements(dst []byte, o *op, first unsafe.Pointer, n int) []byt
 			dst = e.string(dst, s)
 		}
 	default:
-		for i := range uintptr(n) {
+		for i := uintptr(0); i < uintptr(n) && len(dst) <= e.end; i++ {
 			dst = e.run(dst, elem.ops, unsafe.Add(first, i*elem.size))
 		}
 	}
 	return dst
 }
 
-// runUnbounded is run for an unbounded type.
-func (e *encoder) runUnbounded(dst []byte, ops []op, base unsafe.Pointer) ([]byte, error) {
-	work := workLists.Get().(*workList)
-	defer work.release()
-	e.work = work
-	// A cycle makes the output grow without end, so it is enough to look for one each
-	// time the output has doubled. The searches then take O(n log n) in all.
-	start, nextSearch := len(dst), uint(1<<10)
+// runAll is run, followed by all that it has deferred.
+func (e *encoder) runAll(dst []byte, ops []op, base unsafe.Pointer) []byte {
 	dst = e.run(dst, ops, base)
-	for len(work.tasks) > 0 {
-		t := work.popAndTrace()
-		if size := uint(len(dst) - start); size >= nextSearch {
-			if err := work.checkEnds(size); err != nil {
-				return nil, err
-			}
-			nextSearch = min(2*size, MaxEncoding)
-		}
+	for len(e.work.tasks) > 0 && len(dst) <= e.end {
+		t := e.work.pop()
 		dst = e.contents(dst, t.op, t.target, t.n)
 	}
-	return dst, nil
+	return dst
+}
+
+// messageField handles a field of the protobuf library's own.
+func (e *encoder) messageField(dst []byte, o *op, p unsafe.Pointer) []byte {
+	switch o.kind {
+	case opSizeCache:
+		return le.AppendUint32(dst, 0)
+	case opLazyFields:
+		o.message.DecodeLazyFields(xunsafe.NoEscape(p)) // Append has seen to it that p is on the heap
+		return dst
+	}
+	if m := *(*unsafe.Pointer)(p); m != nil && reflect.NewAt(o.typ, unsafe.Pointer(new(m))).Elem().Len() > 0 {
+		e.fail(fmt.Errorf("%w: %s has protobuf extensions, which only that library can read; "+
+			"give a memyard.Codec that calls proto.MarshalOptions.MarshalAppend and proto.Unmarshal", memyard.ErrInvalidArgument, o.field))
+	}
+	return append(dst, 0)
 }
 
 // appendTextSize writes a varint backwards, so that it can be read from the end.

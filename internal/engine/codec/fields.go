@@ -3,6 +3,7 @@ package codec
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"slices"
 )
 
@@ -84,6 +85,7 @@ func (r *fieldReader) signed() int {
 	return int(int32(v>>1) ^ -int32(v&1))
 }
 
+func (r *fieldReader) length() int   { return int(r.number(math.MaxInt)) }
 func (r *fieldReader) flag() bool    { return r.number(1) == 1 }
 func (r *fieldReader) bytes() []byte { return r.take(r.number(MaxEncoding)) }
 

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"sync"
 	"unsafe"
+
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A map value is one pointer, which this file passes around as an unsafe.Pointer. All
@@ -55,9 +57,14 @@ var stringType = reflect.TypeFor[string]()
 
 func textMap(m unsafe.Pointer) map[string]string { return *(*map[string]string)(unsafe.Pointer(&m)) }
 
+func anyMap(m unsafe.Pointer) map[string]any { return *(*map[string]any)(unsafe.Pointer(&m)) }
+
 func mapLen(o *op, m unsafe.Pointer) int {
 	if m == nil || o.isTextMap() {
 		return len(textMap(m))
+	}
+	if o.isAny {
+		return len(anyMap(m))
 	}
 	s := o.borrowScratch(m)
 	n := s.m.Len()
@@ -66,6 +73,10 @@ func mapLen(o *op, m unsafe.Pointer) int {
 }
 
 func makeMap(o *op, n int) unsafe.Pointer {
+	if o.isAny {
+		m := make(map[string]any, n)
+		return *(*unsafe.Pointer)(unsafe.Pointer(&m))
+	}
 	return reflect.MakeMapWithSize(o.typ, n).UnsafePointer()
 }
 
@@ -77,7 +88,7 @@ func (e *encoder) entries(dst []byte, o *op, m unsafe.Pointer) []byte {
 		return dst
 	}
 	s := o.borrowScratch(m)
-	for s.iter.Reset(s.m); s.iter.Next(); {
+	for s.iter.Reset(s.m); len(dst) <= e.end && s.iter.Next(); {
 		s.key.SetIterKey(&s.iter)
 		s.elem.SetIterValue(&s.iter)
 		dst = e.run(e.run(dst, o.key.ops, s.keyAt), o.elem.ops, s.elemAt)
@@ -101,17 +112,48 @@ func (d *decoder) entries(at int, o *op, m unsafe.Pointer, n int) int {
 		}
 		return at
 	}
+	if o.isAny {
+		return d.anyEntries(at, &o.elem.ops[0], anyMap(m), n)
+	}
 	s := o.borrowScratch(m)
 	for ; n > 0 && at != failed; n-- {
 		if at = d.run(at, o.key.ops, s.keyAt); at != failed {
 			at = d.run(at, o.elem.ops, s.elemAt)
-			if o.hasZonedKeys && s.m.MapIndex(s.key).IsValid() && !SeparateZones(s.key) {
-				at = failed
-			}
-			s.m.SetMapIndex(s.key, s.elem)
+		}
+		if at != failed && !s.insert(o) {
+			at = failed
 		}
 		s.clearEntry()
 	}
 	o.returnScratch(s)
+	return at
+}
+
+// insert reports false for a key that no map can have, such as a slice in an interface.
+func (s *mapScratch) insert(o *op) bool {
+	if o.hasZonedKeys {
+		if !s.key.Comparable() {
+			return false
+		}
+		if s.m.MapIndex(s.key).IsValid() {
+			SeparateZones(s.key)
+		}
+	}
+	s.m.SetMapIndex(s.key, s.elem)
+	return true
+}
+
+func (d *decoder) anyEntries(at int, elem *op, m map[string]any, n int) int {
+	for ; n > 0 && at != failed; n-- {
+		var key string
+		var value any
+		if next, ok := d.shortString(at, &key); ok {
+			at = next
+		} else if at = d.string(at, &key); at == failed {
+			break
+		}
+		at = d.boxed(at, elem, (*xunsafe.Interface)(unsafe.Pointer(&value)))
+		m[key] = value
+	}
 	return at
 }

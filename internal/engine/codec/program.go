@@ -1,9 +1,12 @@
 package codec
 
 import (
+	"cmp"
 	"reflect"
 	"sync"
 	"unsafe"
+
+	"github.com/memyard/memyard/internal/engine/layout"
 )
 
 // A program codes the values of one type. It does not change once it is compiled.
@@ -17,6 +20,30 @@ type program struct {
 	isDense bool
 	// isString means that the type is a string, or a struct of nothing else.
 	isString bool
+	// hasReferences means that a value's own bytes hold a slice, pointer, map or interface.
+	hasReferences bool
+
+	// The rest serves values that share memory.
+
+	base      *program // the type without its arrays: a [2][3]T is 6 of T
+	baseCount int
+	asSlice   op      // codes any number of these values
+	fields    []field // the stored ones at any depth, each struct before its own
+	unstored  []extent
+
+	// children are the programs of elements and keys, in the order of the fields. This
+	// program was first reached as its parent's child of that number.
+	children    []*program
+	parent      *program
+	childNumber int
+}
+
+// A field is a part of a struct that a reference may lead to.
+type field struct {
+	offset uintptr
+	typ    reflect.Type
+	elem   *program // if it is an array with elements
+	count  int
 }
 
 type opKind uint8
@@ -40,12 +67,19 @@ const (
 	opStrings // a slice whose elements are strings
 	opPointer
 	opMap
+	opInterface
+
+	// For protobuf messages.
+	opSizeCache  // which is stored as zero, since a reader of the message may be writing it
+	opExtensions // which must be empty
+	opLazyFields // decodes them, and stores nothing
 )
 
 // An op codes one field, or several that have merged into one copy.
 type op struct {
 	kind       opKind
 	isDeferred bool // its elements are of an unbounded type
+	mayNest    bool // its elements lead to an interface
 	offset     uintptr
 	size       uintptr
 	elem       *program
@@ -58,10 +92,19 @@ type op struct {
 	hasFiller bool
 
 	hasZonedKeys bool // so two that differed may decode as equal
+	isAny        bool // the field's type is any, or for a map, map[string]any
+	message      *layout.Message
 
 	typ     reflect.Type // of the field
 	scratch *sync.Pool   // of *mapScratch
-	field   string       // its struct and name, if it is a field, for the error about a cycle
+	field   string       // its struct and name, if it is a field, for errors
+}
+
+// subject names the op's field in an error.
+func (o *op) subject() string { return cmp.Or(o.field, "a "+o.typ.String()) }
+
+func (o *op) isReference() bool {
+	return o.kind == opSlice || o.kind == opStrings || o.kind == opPointer || o.kind == opMap
 }
 
 func bytesAt(p unsafe.Pointer, n uintptr) []byte { return unsafe.Slice((*byte)(p), n) }

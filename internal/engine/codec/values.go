@@ -1,11 +1,14 @@
 package codec
 
 import (
+	"math"
 	"reflect"
 	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/shape"
+	"github.com/memyard/memyard/internal/engine/typenames"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Values codes the values of a container, with a codec derived from T or with the
@@ -13,6 +16,7 @@ import (
 type Values[T any] struct {
 	form   form
 	custom memyard.Codec[T]
+	types  *Types // nil unless T has interfaces
 	compiled
 }
 
@@ -38,7 +42,18 @@ func NewValues[T any](custom memyard.Codec[T]) (*Values[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Values[T]{form: c.valueForm(), compiled: c}, nil
+	values := &Values[T]{form: c.valueForm(), compiled: c}
+	if c.hasInterfaces {
+		values.types = newTypes(typenames.NewScope(t))
+	}
+	return values, nil
+}
+
+// NeverSaved lets interfaces hold types that no file could name. It must come before any other call.
+func (c *Values[T]) NeverSaved() {
+	if c.types != nil {
+		c.types.scope = nil
+	}
 }
 
 func (c *compiled) valueForm() form {
@@ -64,21 +79,29 @@ func (c *Values[T]) IsPortable() bool { return c.form != formRaw || c.isDense }
 // Describe returns the description for a file of these values.
 func (c *Values[T]) Describe() Description {
 	if c.IsCustom() {
-		return CustomEncoding
+		return describeCustom(reflect.TypeFor[T]())
 	}
 	return Describe(c.typ)
 }
 
-// Append appends the encoding of *v to dst. On an error, which is a cycle or comes from
-// the user's codec, it returns dst at its old length.
-func (c *Values[T]) Append(dst []byte, v *T) ([]byte, error) {
+// Append appends the encoding of *v to dst. A derived codec stops with [ErrOverLimit] once that
+// has passed limit bytes, though it need not notice a few more. On any error it returns dst at
+// its old length.
+func (c *Values[T]) Append(dst []byte, v *T, limit int) ([]byte, error) {
 	switch c.form {
 	case formRaw:
 		return append(dst, bytesOf(v)...), nil
 	case formString:
-		return append(dst, *(*string)(unsafe.Pointer(v))...), nil
+		s := *(*string)(unsafe.Pointer(v))
+		if len(s) > limit {
+			return dst, ErrOverLimit
+		}
+		return append(dst, s...), nil
 	case formProgram:
-		return c.encode(dst, unsafe.Pointer(v))
+		if c.hasLazyFields { // the protobuf library may keep the address of a message
+			return c.encode(dst, unsafe.Pointer(xunsafe.Escaped(*v)), c.types, limit)
+		}
+		return c.encode(dst, unsafe.Pointer(v), c.types, limit)
 	}
 	// The user's codec sees only the spare room. So it cannot harm what dst holds, and
 	// one that returns a slice of its own works too.
@@ -87,21 +110,6 @@ func (c *Values[T]) Append(dst []byte, v *T) ([]byte, error) {
 		return dst, err
 	}
 	return append(dst, encoding...), nil
-}
-
-func (c *compiled) encode(dst []byte, p unsafe.Pointer) ([]byte, error) {
-	var e encoder
-	if !c.isUnbounded {
-		dst = e.run(dst, c.ops, p)
-	} else if longer, err := e.runUnbounded(dst, c.ops, p); err != nil {
-		return dst, err
-	} else {
-		dst = longer
-	}
-	if c.hasStrings {
-		dst = appendTextSize(dst, e.textSize)
-	}
-	return dst, nil
 }
 
 // Decode returns the value that src encodes, which shares no memory with src. It cannot
@@ -125,7 +133,7 @@ func (c *Values[T]) DecodeTo(v *T, src []byte) error { return c.decodeTo(v, nil,
 func (c *Values[T]) decodeTo(v *T, m Memory, src []byte) (err error) {
 	switch c.form {
 	case formProgram:
-		err = c.decode(src, m, unsafe.Pointer(v))
+		err = c.decode(src, m, c.types, unsafe.Pointer(v))
 	case formRaw:
 		err = decodeRaw(src, bytesOf(v))
 	case formString:
@@ -162,22 +170,34 @@ func (c *Values[T]) ToFile(dst, stored []byte) []byte {
 	}
 	var v T // stored may be unaligned
 	copy(bytesOf(&v), stored)
-	return new(encoder).run(dst, c.ops, unsafe.Pointer(&v))
+	return (&encoder{end: math.MaxInt}).run(dst, c.ops, unsafe.Pointer(&v))
 }
 
+// ListTypes returns a file's list of the types in interfaces. It covers all that was encoded before the call.
+func (c *Values[T]) ListTypes() []byte { return c.types.list() }
+
+// ReadTypes reads what ListTypes returned, for FromFile. Nil is the list of a file that has none.
+func (c *Values[T]) ReadTypes(list []byte) (*Types, error) { return c.types.read(list) }
+
+// IsVerbatim reports whether the encodings in a file with these types can be stored as they are.
+func (c *Values[T]) IsVerbatim(inFile *Types) bool { return c.IsPortable() && !inFile.hasListed() }
+
 // FromFile checks that the portable form src decodes, and returns the encoding to store.
-// That is src itself if the codec is portable, and otherwise is in scratch's room.
-func (c *Values[T]) FromFile(scratch, src []byte) (stored []byte, err error) {
-	switch {
-	case c.form == formString:
+// That is src itself if it is verbatim, and otherwise is in scratch's room.
+func (c *Values[T]) FromFile(scratch, src []byte, inFile *Types) (stored []byte, err error) {
+	switch c.form {
+	case formString:
 		return src, nil
-	case c.IsPortable():
+	case formCustom:
 		_, err = c.Decode(src)
 		return src, err
 	}
 	var v T
-	if err := c.decode(src, nil, unsafe.Pointer(&v)); err != nil {
+	if err := c.decode(src, nil, inFile, unsafe.Pointer(&v)); err != nil {
 		return nil, err
 	}
-	return append(scratch[len(scratch):], bytesOf(&v)...), nil
+	if c.IsVerbatim(inFile) {
+		return src, nil
+	}
+	return c.Append(scratch[len(scratch):], &v, math.MaxInt)
 }

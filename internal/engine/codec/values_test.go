@@ -124,7 +124,7 @@ func TestDecodingBesideTheCollector(t *testing.T) {
 				}
 			})
 			for i := range kept {
-				if !bytes.Equal(must(c.Append(nil, &kept[i])), src) {
+				if !bytes.Equal(must(c.Append(nil, &kept[i], noLimit)), src) {
 					t.Errorf("a value has changed to %+v", kept[i])
 				}
 			}
@@ -172,7 +172,7 @@ func TestDroppedFieldsAndLocksComeBackZero(t *testing.T) {
 	v.B[1].D = 2
 	v.mu.Lock()
 	c := valuesOf[flat]()
-	if got := new(must(c.Decode(must(c.Append(nil, v))))); !reflect.DeepEqual(got, &flat{A: 1}) {
+	if got := new(must(c.Decode(must(c.Append(nil, v, noLimit))))); !reflect.DeepEqual(got, &flat{A: 1}) {
 		t.Errorf("got %+v", got)
 	}
 	type child struct {
@@ -366,11 +366,11 @@ func (decimal) Decode(src []byte) (time.Duration, error) {
 
 func TestCustomCodec(t *testing.T) {
 	c := must(NewValues[time.Duration](decimal{}))
-	dst := must(c.Append([]byte("n="), new(time.Duration(42))))
+	dst := must(c.Append([]byte("n="), new(time.Duration(42)), noLimit))
 	if string(dst) != "n=42" || must(c.Decode(dst[2:])) != 42 || !c.IsCustom() || c.Describe() != CustomEncoding {
 		t.Errorf("got %q", dst)
 	}
-	dst, err := c.Append(dst, new(time.Duration(-1)))
+	dst, err := c.Append(dst, new(time.Duration(-1)), noLimit)
 	if testkit.WantError(t, err, strconv.ErrRange, ""); string(dst) != "n=42" {
 		t.Errorf("after an error dst is %q", dst)
 	}

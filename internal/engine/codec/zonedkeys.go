@@ -15,10 +15,12 @@ import (
 
 var locationType = reflect.TypeFor[*time.Location]()
 
+// hasZones also counts an interface, which may hold a time.
 func hasZones(key reflect.Type) bool {
 	return slices.ContainsFunc(shape.Of(key), func(part shape.Part) bool {
 		t := part.Type
-		return t.Kind() == reflect.Pointer && t.ConvertibleTo(locationType) || t.Kind() == reflect.Array && hasZones(t.Elem())
+		return t.Kind() == reflect.Pointer && t.ConvertibleTo(locationType) || t.Kind() == reflect.Interface ||
+			t.Kind() == reflect.Array && hasZones(t.Elem())
 	})
 }
 

@@ -5,10 +5,12 @@ package entrycodec
 import (
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
 // A KeyBuffer is the stack space in which a key is encoded. Strings and integers need none.
@@ -45,9 +47,10 @@ func (c *Codec[K, V]) wrap(what string, err error) error {
 // key, are spared a call by using Keys themselves.
 func (c *Codec[K, V]) KeyError(err error) error { return c.wrap("cannot encode the key", err) }
 
-// AppendValue appends the encoding of *value to dst.
-func (c *Codec[K, V]) AppendValue(dst []byte, value *V) (_ []byte, err error) {
-	if dst, err = c.Values.Append(dst, value); err != nil {
+// AppendValue appends the encoding of *value to dst. It stops with [codec.ErrOverLimit] once that
+// is seen to take more than limit bytes.
+func (c *Codec[K, V]) AppendValue(dst []byte, value *V, limit int64) (_ []byte, err error) {
+	if dst, err = c.Values.Append(dst, value, int(min(limit, math.MaxInt))); err != nil {
 		err = c.wrap("cannot encode the value", err)
 	}
 	return dst, err
@@ -80,19 +83,52 @@ func (c *Codec[K, V]) ToFile(b *Buffer, stored []byte) []byte {
 	return b.Bytes
 }
 
-// FromFile undoes ToFile. It runs no code of the user's, and so leaves most damage to Check.
-func (c *Codec[K, V]) FromFile(b *Buffer, saved []byte) (stored []byte, err error) {
-	if c.Values.IsPortable() {
+// FileVersion is that of the files of maps and caches. From version 2 on, the last block lists the
+// types in interfaces.
+const FileVersion = 2
+
+// EndFile writes the last block, after all entries.
+func (c *Codec[K, V]) EndFile(w *savefile.Writer) error { return w.Block(c.Values.ListTypes()) }
+
+// A Source is a file whose entries are being read.
+type Source struct {
+	types *codec.Types
+	value []byte
+}
+
+// BeginFile reads what EndFile wrote, and leaves r the blocks of entries.
+func (c *Codec[K, V]) BeginFile(r *savefile.Reader) (_ *Source, err error) {
+	var list []byte
+	if last := len(r.Blocks) - 1; r.Version >= 2 {
+		if last < 0 || r.Blocks[last].Size == 0 {
+			return nil, r.Damaged(errors.New("it does not list its types"))
+		}
+		if list, err = r.Read(r.Blocks[last], nil); err != nil {
+			return nil, err
+		}
+		r.Blocks = r.Blocks[:last]
+	}
+	types, err := c.Values.ReadTypes(list)
+	if err != nil {
+		return nil, r.Damaged(err)
+	}
+	return &Source{types: types}, nil
+}
+
+// FromFile undoes ToFile. It runs no code of the user's, and so leaves most damage to Check. Its
+// result is good until the next call.
+func (c *Codec[K, V]) FromFile(s *Source, saved []byte) (stored []byte, err error) {
+	if c.Values.IsVerbatim(s.types) {
 		return saved, nil
 	}
-	b.Bytes, err = c.Values.FromFile(b.Bytes[:0], saved)
-	return b.Bytes, err
+	s.value, err = c.Values.FromFile(s.value[:0], saved, s.types)
+	return s.value, err
 }
 
 // Check is FromFile that also makes sure that the key and the value decode.
-func (c *Codec[K, V]) Check(b *Buffer, key, saved []byte) (stored []byte, err error) {
-	if stored, err = c.FromFile(b, saved); c.Values.IsPortable() {
-		_, err = c.Values.FromFile(nil, saved)
+func (c *Codec[K, V]) Check(s *Source, key, saved []byte) (stored []byte, err error) {
+	if stored, err = c.FromFile(s, saved); c.Values.IsVerbatim(s.types) {
+		_, err = c.Values.FromFile(nil, saved, s.types)
 	}
 	return stored, errors.Join(err, c.Keys.Check(key))
 }

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"iter"
 	"math/big"
 	"net/netip"
 	"net/url"
@@ -53,6 +54,29 @@ func Classify(part shape.Part) Class {
 	return ClassOfKind
 }
 
+// StoredParts returns the parts that are one step from t and have a place in a file. A standard
+// or private type has none.
+func StoredParts(t reflect.Type) (parts []shape.Part) {
+	if class := Classify(shape.Part{Type: t}); class == ClassStandard || class == ClassPrivate {
+		return nil
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return []shape.Part{{Type: t.Elem()}}
+	case reflect.Array, reflect.Slice:
+		return []shape.Part{{Type: t.Elem(), Path: shape.ElemStep}}
+	case reflect.Map:
+		return []shape.Part{{Type: t.Key(), Path: shape.KeyStep}, {Type: t.Elem(), Path: shape.MapStep}}
+	}
+	shape.Of(t).Walk(func(part shape.Part) bool {
+		if part.Path != "" && Classify(part).IsStored() {
+			parts = append(parts, part)
+		}
+		return part.Path == ""
+	})
+	return parts
+}
+
 var standardTypes = []reflect.Type{
 	reflect.TypeFor[time.Time](), reflect.TypeFor[*time.Location](), reflect.TypeFor[unique.Handle[string]](),
 	reflect.TypeFor[netip.Addr](), reflect.TypeFor[netip.AddrPort](), reflect.TypeFor[netip.Prefix](),
@@ -61,6 +85,9 @@ var standardTypes = []reflect.Type{
 	reflect.TypeFor[atomic.Int32](), reflect.TypeFor[atomic.Int64](), reflect.TypeFor[atomic.Uint32](),
 	reflect.TypeFor[atomic.Uint64](), reflect.TypeFor[atomic.Uintptr](), reflect.TypeFor[atomic.Bool](),
 }
+
+// StandardTypes yields the types that [StandardType] can return.
+func StandardTypes() iter.Seq[reflect.Type] { return slices.Values(standardTypes) }
 
 // StandardType returns the standard library's value type that t is, or is defined as, as in
 // "type Stamp time.Time". The codec stores those through their public API. For any other

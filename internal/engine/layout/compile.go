@@ -167,9 +167,9 @@ func (c *compiler) addSpecial(part shape.Part) bool {
 	case isSyncMap(t):
 		c.addTo(SyncMap, part, reflect.TypeFor[any](), OfValue, shape.MapStep)
 		c.l.HasSyncMap = true
-	case isExtensions(part):
+	case IsExtensions(part):
 		o := c.add(Extensions, part)
-		o.Reason, o.Message = becauseExtensions, c.messageAround(part)
+		o.Reason, o.Message = becauseExtensions, MessageAround(part)
 	default:
 		return false
 	}

@@ -58,13 +58,16 @@ func whyBoxedKept(t reflect.Type, job Job) string {
 		return becauseError
 	case t == reflect.TypeFor[*byte]() && job != Filing: // a file takes one only if the user has registered it
 		return becauseUnknownSize
-	case t.Kind() == reflect.Pointer && t.Name() != "":
-		// A named pointer type has no methods. It is put in an interface to say what the
-		// pointer stands for, as slog's and OpenTelemetry's values do for a slice.
+	case StandsForMore(t):
 		return becauseUnknownSize
 	}
 	return ""
 }
+
+// StandsForMore reports whether a t in an interface may point to more than its type says. A named
+// pointer type has no methods. It is put in an interface to say what the pointer stands for, as
+// slog's and OpenTelemetry's values do for a slice.
+func StandsForMore(t reflect.Type) bool { return t.Kind() == reflect.Pointer && t.Name() != "" }
 
 // mayStartBuffer reports whether a part has pointers whose lengths are kept elsewhere:
 // those of C, and a *byte as from unsafe.StringData. An exported *uint8 is an optional

@@ -39,6 +39,29 @@ func isStandardPackage(path string, modules []string) bool {
 
 func liesIn(path, module string) bool { return strings.HasPrefix(path+"/", module+"/") }
 
+// ModuleOf returns the module of a package. Each package of the standard library counts as one.
+func ModuleOf(path string) (module string) {
+	path, m := strings.TrimSuffix(path, "_test"), modules()
+	if path == "main" || path == "command-line-arguments" {
+		return cmp.Or(m.main, "main")
+	}
+	for _, known := range m.all {
+		if len(known) > len(module) && liesIn(path, known) {
+			module = known
+		}
+	}
+	if module != "" || inStandardLibrary(path) {
+		return cmp.Or(module, path)
+	}
+	// A test does not know its dependencies, nor does a program that the go command did not
+	// build. Most modules are a host and a name, with an owner in between on these hosts.
+	elements, length := strings.Split(path, "/"), 2
+	if slices.Contains([]string{"github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "golang.org"}, elements[0]) {
+		length++
+	}
+	return strings.Join(elements[:min(length, len(elements))], "/")
+}
+
 // isForeign reports whether t was declared outside the program's main module. Its user
 // then cannot be expected to know what its methods write.
 func isForeign(t reflect.Type) bool {

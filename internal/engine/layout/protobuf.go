@@ -31,13 +31,14 @@ type Message struct {
 	offset, field uintptr // both from the start of the value
 }
 
-func (c *compiler) messageAround(field shape.Part) Message {
+// MessageAround returns the message that declares a field.
+func MessageAround(field shape.Part) Message {
 	declared, _ := field.Parent.FieldByName(field.Name)
 	return Message{field.Parent, field.Offset - declared.Offset, field.Offset}
 }
 
 func (c *compiler) addLazyMessage(state shape.Part) {
-	c.l.Lazy, c.l.IsFollowed = append(c.l.Lazy, c.messageAround(state)), true
+	c.l.Lazy, c.l.IsFollowed = append(c.l.Lazy, MessageAround(state)), true
 }
 
 // reflectionOf returns the protoreflect.Message of the message at p. The name of each
@@ -79,16 +80,21 @@ func isFromProtobuf(t reflect.Type, name string) bool {
 
 func isMessageState(t reflect.Type) bool { return isFromProtobuf(t, "MessageState") }
 
-func isSizeCache(part shape.Part) bool {
+// IsLazyState reports whether a part says which fields of its message are not decoded yet.
+func IsLazyState(part shape.Part) bool { return part.Name == lazyField }
+
+// IsSizeCache reports whether a part is the size that marshalling its message stores.
+func IsSizeCache(part shape.Part) bool {
 	return part.Type.Kind() == reflect.Int32 &&
 		(part.Name == "XXX_sizecache" || part.Name == "sizeCache" && isMessageState(part.Parent.Field(0).Type))
 }
 
 func isMessage(t reflect.Type) bool {
-	return slices.ContainsFunc(shape.Of(t), func(p shape.Part) bool { return p.Parent == t && isSizeCache(p) })
+	return slices.ContainsFunc(shape.Of(t), func(p shape.Part) bool { return p.Parent == t && IsSizeCache(p) })
 }
 
-func isExtensions(part shape.Part) bool {
+// IsExtensions reports whether a part is the map of a message's extensions.
+func IsExtensions(part shape.Part) bool {
 	if part.Name != "extensionFields" || part.Type.Kind() != reflect.Map || !isFromProtobuf(part.Type.Elem(), "ExtensionField") {
 		return false
 	}

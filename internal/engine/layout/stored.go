@@ -11,7 +11,7 @@ type Stored struct {
 	From       Route
 	LeastBytes uint64  // that a value takes in a file; for a map, an entry
 	Fields     []Field // to which a reference may lead
-	via *Op
+	via        *Op
 }
 
 // A Route says how a schema came to a layout: by an op of another, or for a map by
@@ -78,7 +78,7 @@ func (c *compiler) addStoredPart(part shape.Part) (enter bool) {
 		elem, count := flatten(t)
 		c.l.Fields = append(c.l.Fields, Field{Offset: part.Offset, Type: elem, Count: count})
 	}
-	if (c.actions.has(Drop) || isSizeCache(part)) && !c.zeroed.has(part.Offset) {
+	if (c.actions.has(Drop) || IsSizeCache(part)) && !c.zeroed.has(part.Offset) {
 		c.zeroed = span{part.Offset, t.Size()}
 	}
 	if c.actions.has(Keep) && !c.kept.has(part.Offset) {

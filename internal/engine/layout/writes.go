@@ -84,7 +84,7 @@ func (s *survey) add(t reflect.Type, path string, isWhole bool) {
 		}
 		switch {
 		case t.Size() == 0:
-		case isMessageState(t), isSizeCache(part):
+		case isMessageState(t), IsSizeCache(part):
 			s.message = what()
 		case slices.Contains(selfWriters, TypeName(t)) && t.Kind() == reflect.Struct:
 			s.storesPointers = what() + ", which writes to itself when it is read"

@@ -144,7 +144,7 @@ func TestFailedWriteLeavesTheOldFile(t *testing.T) {
 	testkit.WantError(t, WriteFile(path, testHeader, func(w *Writer) error {
 		check(w.Block(make([]byte, 1<<20)))
 		stillOld() // as a kill at this point would leave it
-		if probe, _ := tryUnnamed(dir, "probe", 0o600); probe != nil {
+		if probe, _ := tryUnnamed(dir, "probe"); probe != nil {
 			check(probe.Close())
 			if files := must(os.ReadDir(dir)); len(files) != 1 {
 				t.Errorf("a kill would leave %v", files)
@@ -166,7 +166,7 @@ func TestFailedWriteLeavesTheOldFile(t *testing.T) {
 
 func TestWritingWithoutUnnamedFiles(t *testing.T) {
 	defer func() { tryUnnamed = createUnnamed }()
-	tryUnnamed = func(_, _ string, _ fs.FileMode) (*os.File, func() error) { return nil, nil }
+	tryUnnamed = func(_, _ string) (*os.File, func() error) { return nil, nil }
 	t.Run("failure", TestFailedWriteLeavesTheOldFile)
 	t.Run("modes", TestWriteKeepsModeAndLinks)
 	testkit.WantError(t, WriteFile(filepath.Join(t.TempDir(), "missing", "file"), testHeader, blocksOf()), fs.ErrNotExist, "missing")

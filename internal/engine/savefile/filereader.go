@@ -9,6 +9,8 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/codec"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // A Reader reads the blocks of a file. Any goroutine may call it.
@@ -131,6 +133,9 @@ func (r *Reader) listBlocks(fileSize int64, chain uint32) error {
 // of buf if cap(buf) is enough, and otherwise allocates.
 func (r *Reader) Read(b Block, buf []byte) ([]byte, error) {
 	if cap(buf) < b.Size {
+		if err := vmem.CheckGoSize(b.Size); err != nil {
+			return nil, account.Refused(err)
+		}
 		buf = make([]byte, b.Size)
 	}
 	buf = buf[:b.Size]
@@ -146,14 +151,10 @@ func (r *Reader) Read(b Block, buf []byte) ([]byte, error) {
 // Each reads the blocks in order into one buffer and calls visit with each, until
 // the first error. It can be called again, so a first pass can check the whole file.
 func (r *Reader) Each(visit func(data []byte) error) error {
-	largest := 0
+	var data []byte
 	for _, b := range r.Blocks {
-		largest = max(largest, b.Size)
-	}
-	buf := make([]byte, largest)
-	for _, b := range r.Blocks {
-		data, err := r.Read(b, buf)
-		if err != nil {
+		var err error
+		if data, err = r.Read(b, data); err != nil {
 			return err
 		}
 		if err := visit(data[:len(data):len(data)]); err != nil {
@@ -167,8 +168,12 @@ func (r *Reader) Each(visit func(data []byte) error) error {
 func (r *Reader) Close() error { return r.file.Close() }
 
 // Damaged returns the error for a file whose contents make no sense. It wraps
-// [memyard.ErrBadFile] and cause, and names the file.
+// [memyard.ErrBadFile] and cause, and names the file. A cause that wraps
+// [memyard.ErrTypeChanged] is no damage, and only gets the name.
 func (r *Reader) Damaged(cause error) error {
+	if errors.Is(cause, memyard.ErrTypeChanged) {
+		return fmt.Errorf("%s: %w", r.path, cause)
+	}
 	return fmt.Errorf("%w: %s is damaged: %w", memyard.ErrBadFile, r.path, cause)
 }
 

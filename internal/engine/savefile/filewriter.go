@@ -18,7 +18,8 @@ type Writer struct {
 
 // WriteFile replaces the file at path with the blocks that fill writes. When it
 // returns nil, the new file is on the disk. If fill fails or panics, the disk fills
-// or the process dies, the old file stays whole.
+// or the process dies, the old file stays whole. A new file is its owner's alone, and
+// one that replaces another is open to nobody new.
 func WriteFile(path string, h Header, fill func(*Writer) error) error {
 	err := replaceFile(path, func(out io.Writer) error { return WriteEnvelope(out, h, fill) })
 	if err != nil {

@@ -5,55 +5,48 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 
 	"github.com/memyard/memyard"
 )
 
-// tryUnnamed is a variable so that tests on Linux can take the path of other systems.
-var tryUnnamed = createUnnamed
-
 // replaceFile has write fill a temporary file beside path, and then renames it.
 func replaceFile(path string, write func(io.Writer) error) error {
-	path, old, err := followLinks(path)
+	path, _, err := followLinks(path)
 	if err != nil {
 		return err
 	}
-	mode := fs.FileMode(0o666) // less the umask, as for os.Create
-	if old != nil {
-		mode = old.Mode().Perm()
-	}
 	dir, _ := filepath.Split(path)
-	name := fmt.Sprintf("%s.memyard-%016x.tmp", dir, rand.Uint64())
-	temp, link := tryUnnamed(dir+".", name, mode)
-	if temp == nil {
-		if temp, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
-			return err
-		}
-		link = func() error { return nil }
+	removeAbandoned(dir) // first, since those may have filled the disk
+	temp, err := createTemporary(dir)
+	if err != nil {
+		return err
 	}
 	defer func() { // Both calls fail harmlessly once the file has been renamed.
 		_ = temp.Close()
-		_ = os.Remove(name)
+		_ = os.Remove(temp.Name())
 	}()
-	if old != nil {
-		// Chmod restores the bits that the umask took. A file system without modes may
-		// refuse, which leaves the file no more open than the old one.
-		keepOwner(temp, old)
-		_ = temp.Chmod(mode)
-	}
-	if err := write(temp); err != nil {
+	if err := write(temp.File); err != nil {
 		return err
+	}
+	// Look again, since the old file may have been closed to someone meanwhile.
+	now, old, err := followLinks(path)
+	if err != nil {
+		return err
+	} else if old != nil && now == path {
+		keepAccess(temp.File, path, old)
 	}
 	if err := temp.Sync(); err != nil {
 		return err
 	}
-	if err := errors.Join(link(), temp.Close()); err != nil {
+	if err = temp.link(); err == nil && !isHeldUntilRenamed {
+		err = temp.Close()
+	}
+	if err != nil {
 		return err
 	}
-	return renameDurably(name, path)
+	return renameDurably(temp.Name(), path)
 }
 
 // followLinks returns the name that a write to path would reach, and the file that
@@ -65,6 +58,9 @@ func followLinks(path string) (string, fs.FileInfo, error) {
 	}
 	for range maxLinks {
 		info, err := os.Lstat(path)
+		if err == nil {
+			err = refusePlanted(path, info)
+		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return path, nil, nil

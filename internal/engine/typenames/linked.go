@@ -1,0 +1,57 @@
+package typenames
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/memyard/memyard/internal/sys/xunsafe"
+)
+
+// A program is the types that the linker has listed.
+type program struct {
+	byName     map[string][]reflect.Type // without the import path; structs with no name are under ""
+	interfaces []reflect.Type
+	build      uint64
+}
+
+var linked = sync.OnceValue(func() *program {
+	p := &program{byName: map[string][]reflect.Type{}}
+	for t := range xunsafe.LinkedTypes() {
+		if t.Kind() == reflect.Struct {
+			p.byName[""] = append(p.byName[""], t)
+		}
+		if t.Kind() != reflect.Pointer || t.Elem().PkgPath() == "" {
+			continue
+		}
+		if t = t.Elem(); t.Kind() == reflect.Interface {
+			p.interfaces = append(p.interfaces, t)
+		}
+		if name := t.Name(); !strings.Contains(name, "go.shape.") && !slices.Contains(p.byName[name], t) { // a shape stands in for many types
+			p.byName[name] = append(p.byName[name], t)
+		}
+		for _, m := range xunsafe.MethodsOf(t) {
+			p.build = (p.build ^ uint64(uint32(m.Code))) * 0x100000001b3 // as in FNV-1a
+		}
+	}
+	return p
+})
+
+// Build returns a number that tells this executable from others, by where its methods lie.
+func Build() uint64 { return linked().build }
+
+// named returns the types that have a name, other than pointers, slices, arrays and maps.
+func (p *program) named(name string) (found []reflect.Type) {
+	short := ""
+	if !strings.HasPrefix(name, "struct{") {
+		beforeArguments, _, _ := strings.Cut(name, "[")
+		short = name[strings.LastIndexByte(beforeArguments, '.')+1:]
+	}
+	for _, t := range p.byName[short] {
+		if Of(t) == name {
+			found = append(found, t)
+		}
+	}
+	return found
+}

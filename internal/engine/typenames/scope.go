@@ -1,0 +1,133 @@
+package typenames
+
+import (
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/shape"
+)
+
+// A Scope is the types that a file of one root type may ask for: those of the modules that
+// the root or a registered type reaches, and pointers, slices, arrays and maps of them. Any
+// goroutine may call it.
+type Scope struct{ root reach }
+
+// NewScope returns the scope of a root type.
+func NewScope(root reflect.Type) *Scope {
+	s := &Scope{newReach()}
+	s.root.add(root)
+	return s
+}
+
+// These bound the types that a file can have package reflect make, which are never freed.
+const (
+	mostNesting   = 16
+	mostNamesakes = 64
+	mostArraySize = 1 << 20
+)
+
+// Find returns the types that have a name. There may be several, since functions can declare
+// types and a name does not say which function did.
+func (s *Scope) Find(name string) []reflect.Type {
+	r := registered()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found := s.find(r, name, 0)
+	if len(found) == 0 {
+		found = append(found, r.aliases[name]...)
+	}
+	return slices.DeleteFunc(found, func(t reflect.Type) bool { return t.Kind() == reflect.Interface })
+}
+
+func (s *Scope) find(r *registry, name string, depth int) (found []reflect.Type) {
+	if t := r.types[name]; t != nil {
+		return []reflect.Type{t}
+	}
+	for _, t := range slices.Concat(s.root.byName[name], r.reach.byName[name], linked().named(name), s.compose(r, name, depth+1)) {
+		if len(found) < mostNamesakes && !slices.Contains(found, t) && len(s.missing(r, t)) == 0 {
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+// compose makes the pointers, slices, arrays or maps that a name stands for. A program that only
+// reads them may never mention their types.
+func (s *Scope) compose(r *registry, name string, depth int) (made []reflect.Type) {
+	if depth > mostNesting {
+		return nil
+	}
+	if rest, ok := strings.CutPrefix(name, "*"); ok {
+		for _, elem := range s.find(r, rest, depth) {
+			made = append(made, reflect.PointerTo(elem))
+		}
+		return made
+	}
+	prefix, rest, _ := strings.Cut(name, "[")
+	inside, rest, ok := cutBracket(rest)
+	if !ok || prefix != "" && prefix != "map" {
+		return nil
+	}
+	var keys []reflect.Type
+	if prefix == "map" {
+		keys = s.find(r, inside, depth)
+	}
+	length, err := strconv.ParseUint(inside, 10, 31)
+	for _, elem := range s.find(r, rest, depth) {
+		switch {
+		case prefix == "map":
+			for _, key := range keys {
+				if key.Comparable() {
+					made = append(made, reflect.MapOf(key, elem))
+				}
+			}
+		case inside == "":
+			made = append(made, reflect.SliceOf(elem))
+		case err == nil && length <= mostArraySize/max(uint64(elem.Size()), 1):
+			made = append(made, reflect.ArrayOf(int(length), elem))
+		}
+	}
+	return made
+}
+
+// Missing returns the modules that keep t out of the scope.
+func (s *Scope) Missing(t reflect.Type) []string {
+	r := registered()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return s.missing(r, t)
+}
+
+func (s *Scope) missing(r *registry, t reflect.Type) (modules []string) {
+	switch {
+	case r.names[t] != "":
+	case t.PkgPath() != "":
+		if module := layout.ModuleOf(t.PkgPath()); !s.root.modules[module] && !r.reach.modules[module] {
+			return []string{module}
+		}
+	default:
+		for _, part := range layout.StoredParts(t) {
+			modules = append(modules, s.missing(r, part.Type)...)
+		}
+	}
+	return modules
+}
+
+// IsVouchedFor reports whether the linker is sure to have kept the methods of t, and of all that
+// it leads to. It does for each type that package reflect is given, and for that type's parts.
+func (s *Scope) IsVouchedFor(t reflect.Type) bool {
+	r := registered()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return s.isVouchedFor(r, t)
+}
+
+func (s *Scope) isVouchedFor(r *registry, t reflect.Type) bool {
+	if s.root.types[t] || r.reach.types[t] || r.names[t] != "" {
+		return true
+	}
+	return t.Name() == "" && !slices.ContainsFunc(layout.StoredParts(t), func(part shape.Part) bool { return !s.isVouchedFor(r, part.Type) })
+}
