@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"image"
 	"io"
 	"io/fs"
 	"math/rand/v2"
@@ -148,7 +149,6 @@ func TestManySections(t *testing.T) {
 }
 
 func TestWhatCannotBeSaved(t *testing.T) {
-	type unregistered struct{ A int }
 	type item struct {
 		Hook    func()
 		Channel chan int
@@ -163,12 +163,12 @@ func TestWhatCannotBeSaved(t *testing.T) {
 	path := mustSave(t, value{})
 	before, _ := os.ReadFile(path)
 	for want, spoil := range map[string]func(v *value){
-		".Items[0].Hook is a func()":                       func(v *value) { v.Items[0].Hook = func() {} },
-		".Items[0].Channel is a chan int":                  func(v *value) { v.Items[0].Channel = make(chan int) },
-		".Items[0].Any holds a frozen.unregistered, which": func(v *value) { v.Items[0].Any = unregistered{} },
-		".Items[0].Err.(*errors.errorString) ":             func(v *value) { v.Items[0].Err = io.EOF },
-		".Items[0].Kept is tagged":                         func(v *value) { v.Items[0].Kept = new(brand) },
-		".Items[0].File is a os.File":                      func(v *value) { v.Items[0].File = os.NewFile(1<<20, "none") },
+		".Items[0].Hook is a func()":                  func(v *value) { v.Items[0].Hook = func() {} },
+		".Items[0].Channel is a chan int":             func(v *value) { v.Items[0].Channel = make(chan int) },
+		"does not reach image, which has image.Point": func(v *value) { v.Items[0].Any = image.Point{} },
+		".Items[0].Err.(*errors.errorString) ":        func(v *value) { v.Items[0].Err = io.EOF },
+		".Items[0].Kept is tagged":                    func(v *value) { v.Items[0].Kept = new(brand) },
+		".Items[0].File is a os.File":                 func(v *value) { v.Items[0].File = os.NewFile(1<<20, "none") },
 	} {
 		v := value{Items: make([]item, 1)}
 		spoil(&v)
@@ -265,7 +265,7 @@ func TestChangedTypesInInterfaces(t *testing.T) {
 	_, err = load("type 4")
 	testkit.WantError(t, err, memyard.ErrTypeChanged, "frozen.Register")
 	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { RegisterName[before]("type 2") })
-	testkit.PanicsWith(t, memyard.ErrInvalidArgument, Register[shaper])
+	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { RegisterName[shaper]("shaper") })
 	if _, err := Load[[]shaper](mustSave(t, []any{1}), checked); !errors.Is(err, memyard.ErrTypeChanged) {
 		t.Errorf("got error %v", err)
 	}

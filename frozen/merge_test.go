@@ -14,8 +14,8 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/memyard/memyard/frozen/internal/file"
 	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/typenames"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
@@ -208,7 +208,7 @@ func (w *twin) walk(a, b reflect.Value) {
 func repetitive(seed uint64) (all []any) {
 	random := rand.New(rand.NewPCG(seed, 4))
 	typ := randtype.Type(random, 3)
-	if err := file.Register(typ, fmt.Sprint("repetitive ", seed)); err != nil {
+	if err := typenames.Register(typ, fmt.Sprint("repetitive ", seed)); err != nil {
 		panic(err)
 	}
 	var tree func(depth int) any

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/memyard/memyard/frozen/internal/file"
+	"github.com/memyard/memyard/internal/engine/typenames"
 	"github.com/memyard/memyard/internal/testkit/randtype"
 )
 
@@ -18,7 +18,7 @@ func TestRandomTypes(t *testing.T) {
 		for seed := range sized[uint64](150, 25) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			v := randtype.Value(random, randtype.Type(random, 4))
-			if err := file.Register(v.Type(), "random "+strconv.FormatUint(seed, 10)); err != nil {
+			if err := typenames.Register(v.Type(), "random "+strconv.FormatUint(seed, 10)); err != nil {
 				t.Fatal(err)
 			}
 			values = append(values, v.Interface())

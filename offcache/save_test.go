@@ -32,7 +32,7 @@ func tempPath(t *testing.T) string { return filepath.Join(t.TempDir(), "cache") 
 // The bubble's clock starts at a fixed time and each entry has its own heat, so the file's
 // bytes are always the same.
 func TestGoldenFile(t *testing.T) {
-	const golden = "testdata/logins-v1.cache"
+	const golden = "testdata/logins-v2.cache"
 	synctest.Test(t, func(t *testing.T) {
 		c, path := openTyped[string, login](t, Options{MaxBytes: 1 << 20}), tempPath(t)
 		lifetimes := []time.Duration{Forever, time.Hour, time.Second}
@@ -51,12 +51,14 @@ func TestGoldenFile(t *testing.T) {
 		}
 
 		time.Sleep(time.Minute)
-		restored := openTyped[string, login](t, Options{MaxBytes: 1 << 20, DefaultTTL: time.Second})
-		must(t, restored.Restore(golden))
-		for i, want := range []time.Duration{Forever, 59 * time.Minute} {
-			value, _ := restored.Get(lifetimes[i].String())
-			if left, _ := restored.TTL(lifetimes[i].String()); left != want || restored.Len() != 2 || !reflect.DeepEqual(value, someLogin()) {
-				t.Errorf("%+v has %v left, among %d entries", value, left, restored.Len())
+		for _, file := range []string{"testdata/logins-v1.cache", golden} {
+			restored := openTyped[string, login](t, Options{MaxBytes: 1 << 20, DefaultTTL: time.Second})
+			must(t, restored.Restore(file))
+			for i, want := range []time.Duration{Forever, 59 * time.Minute} {
+				value, _ := restored.Get(lifetimes[i].String())
+				if left, _ := restored.TTL(lifetimes[i].String()); left != want || restored.Len() != 2 || !reflect.DeepEqual(value, someLogin()) {
+					t.Errorf("%s: %+v has %v left, among %d entries", file, value, left, restored.Len())
+				}
 			}
 		}
 	})
@@ -128,7 +130,7 @@ func TestBadFileChangesNothing(t *testing.T) {
 	format := bytesFormat()
 	for _, block := range []string{"", "\x40", "\x00\x10\x00\x00", "\x00\x08\x01", "\x00\x00\x01", "\x00\x00\x01\x01k", "\x00\x00\x01\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01k"} {
 		must(t, savefile.WriteFile(path, fileHeader(format), func(w *savefile.Writer) error {
-			return errors.Join(w.Block([]byte("\x3f\x00\x01\x01kv")), w.Block([]byte(block)))
+			return errors.Join(w.Block([]byte("\x3f\x00\x01\x01kv")), w.Block([]byte(block)), format.EndFile(w))
 		}))
 		expect(memyard.ErrBadFile, c.Restore(path))
 	}

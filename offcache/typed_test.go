@@ -55,10 +55,9 @@ func TestTypedRefusesWhatItCannotStore(t *testing.T) {
 	if !errors.Is(err, memyard.ErrInvalidArgument) || !strings.Contains(err.Error(), "Hook") {
 		t.Error(err)
 	}
-	c, cycle := openTyped[float64, login](t, Options{MaxBytes: 1 << 20}), someLogin()
-	must(t, c.Set(math.Copysign(0, -1), cycle))
-	cycle.boss = &cycle
-	for _, err := range []error{c.Set(math.NaN(), login{}), c.Set(0, cycle), c.Update(0, func(l *login, _ bool) bool { *l = cycle; return true })} {
+	c := openTyped[float64, login](t, Options{MaxBytes: 1 << 20})
+	must(t, c.Set(math.Copysign(0, -1), someLogin()))
+	for _, err := range []error{c.Set(math.NaN(), login{}), c.Update(0, func(l *login, _ bool) bool { l.boss = l; return true })} {
 		if !errors.Is(err, memyard.ErrInvalidArgument) {
 			t.Error(err)
 		}

@@ -148,12 +148,11 @@ func TestConcurrentRefusesWhatItCannotStore(t *testing.T) {
 	}
 	testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { NewConcurrent[*int, int](Options{}) })
 
-	type node struct{ Next *node }
-	m, cycle := newConcurrent[float64, node](t), new(node)
-	cycle.Next = cycle
+	type node struct{ Next any }
+	m, unstorable := newConcurrent[float64, node](t), node{func() {}}
 	must(t, m.Set(0, node{}))
 	for _, err := range []error{
-		m.Set(0, *cycle), m.Update(0, func(value *node, _ bool) bool { value.Next = cycle; return true }),
+		m.Set(0, unstorable), m.Update(0, func(value *node, _ bool) bool { *value = unstorable; return true }),
 		m.Set(math.NaN(), node{}), m.Update(math.NaN(), func(*node, bool) bool { return true }),
 	} {
 		if !errors.Is(err, memyard.ErrInvalidArgument) {

@@ -55,25 +55,27 @@ type login struct {
 	Hits  int
 }
 
-// The file was written by the first release of the format, and is never regenerated.
-func TestGoldenFile(t *testing.T) {
-	const golden = "testdata/logins-v1.map"
+// Each file was written by the first release of its version, and is never regenerated.
+func TestGoldenFiles(t *testing.T) {
 	want := login{"ada", []string{"admin", "dev"}, time.Unix(1_700_000_000, 5).UTC(), -3}
-	m, path := newConcurrent[string, login](t), filepath.Join(t.TempDir(), "map")
-	must(t, m.Restore(golden))
-	if got := maps.Collect(m.All()); !reflect.DeepEqual(got, map[string]login{"first": want, "": {}}) {
-		t.Errorf("restored %v", got)
+	restore := func(golden string) *Concurrent[string, login] {
+		m := newConcurrent[string, login](t)
+		must(t, m.Restore(golden))
+		if got := maps.Collect(m.All()); !reflect.DeepEqual(got, map[string]login{"first": want, "": {}}) {
+			t.Fatalf("%s gave %v", golden, got)
+		}
+		return m
 	}
-	// Two entries can be saved in either order.
-	old, err := os.ReadFile(golden)
+	const newest = "testdata/logins-v2.map"
+	old, err := os.ReadFile(newest)
 	must(t, err)
-	for range 100 {
-		must(t, m.Save(path))
+	restore(newest)
+	path := filepath.Join(t.TempDir(), "map")
+	for range 100 { // Two entries can be saved in either order.
+		must(t, restore("testdata/logins-v1.map").Save(path))
 		if now, _ := os.ReadFile(path); bytes.Equal(now, old) {
 			return
 		}
-		m = newConcurrent[string, login](t)
-		must(t, m.Restore(golden))
 	}
 	t.Error("Save no longer writes this file; a new format needs a new version")
 }
@@ -105,7 +107,7 @@ func TestARefusedFileChangesNothing(t *testing.T) {
 		refuse("a flipped bit", memyard.ErrBadFile)
 	}
 
-	value, err := source.codec.Values.Append(nil, &[]string{"a"})
+	value, err := source.codec.Values.Append(nil, &[]string{"a"}, 100)
 	must(t, err)
 	good := appendEntry(nil, keyOf(1), value)
 	for what, block := range map[string][]byte{
@@ -114,7 +116,7 @@ func TestARefusedFileChangesNothing(t *testing.T) {
 		"a short key":   appendEntry(nil, []byte("k"), value),
 		"a bad value":   appendEntry(nil, keyOf(2), []byte{0xff}),
 	} {
-		must(t, savefile.WriteFile(path, m.fileHeader(), func(w *savefile.Writer) error { return errors.Join(w.Block(good), w.Block(block)) }))
+		must(t, savefile.WriteFile(path, m.fileHeader(), func(w *savefile.Writer) error { return errors.Join(w.Block(good), w.Block(block), m.codec.EndFile(w)) }))
 		refuse(what, memyard.ErrBadFile)
 	}
 

@@ -236,9 +236,9 @@ func TestTypedSorterRefusesWhatItCannotTake(t *testing.T) {
 	_, err = NewTypedSorter(Options{Workers: -1}, TypedOrder[event]{Key: eventKey})
 	wantError(t, err, memyard.ErrInvalidArgument)
 
-	s, cycle := newTyped(t, Options{}, TypedOrder[event]{Key: eventKey}, nil), new(event)
-	if cycle.Parent = cycle; s.Append(*cycle) == nil || s.Len() != 0 {
-		t.Error("a cycle was accepted")
+	s := newTyped(t, Options{}, TypedOrder[any]{Key: func(key []byte, _ any) []byte { return key }}, nil)
+	if s.Append(func() {}) == nil || s.Len() != 0 {
+		t.Error("a function was accepted")
 	}
 	for _, s := range []*TypedSorter[int]{nil, {}} {
 		for _, call := range []func(){

@@ -28,7 +28,7 @@ func wantFreeAppend[T any](t *testing.T, v T) {
 	c, dst := valuesOf[T](), make([]byte, 0, 1<<16)
 	wantAllocations(t, reflect.TypeFor[T]().String(), 0, func() {
 		onStack := v
-		must(c.Append(dst, &onStack))
+		must(c.Append(dst, &onStack, noLimit))
 	})
 }
 
@@ -47,7 +47,7 @@ func TestWritingAllocatesNothing(t *testing.T) {
 		r := seeded(seed)
 		typ := randtype.Type(r, 2)
 		c, p := must(compile(typ, false)), randtype.Value(r, typ).Addr().UnsafePointer()
-		wantAllocations(t, typ.String(), 0, func() { must(c.encode(dst, p)) })
+		wantAllocations(t, typ.String(), 0, func() { must(c.encode(dst, p, nil, noLimit)) })
 	}
 }
 

@@ -17,7 +17,7 @@ var aLogin = login{"user-1234567", "user-1234567@example.com", "Mozilla/5.0 (X11
 func BenchmarkAppend(b *testing.B) {
 	c, dst := valuesOf[login](), make([]byte, 0, 256)
 	for b.Loop() {
-		_, _ = c.Append(dst, &aLogin)
+		_, _ = c.Append(dst, &aLogin, noLimit)
 	}
 }
 
@@ -31,7 +31,7 @@ func BenchmarkDecode(b *testing.B) {
 func BenchmarkFromFile(b *testing.B) {
 	c, src := valuesOf[login](), encode(aLogin)
 	for b.Loop() {
-		_, _ = c.FromFile(nil, src)
+		_, _ = c.FromFile(nil, src, nil)
 	}
 }
 

@@ -56,9 +56,23 @@ func TestCompareNamesTheFirstDifference(t *testing.T) {
 	}
 	key := describe[string]()
 	check(Compare(Entries(key, saved), describe[map[string][]pair]()))
-	testkit.WantError(t, Compare(Entries(key, saved), Entries(key, CustomEncoding)), memyard.ErrTypeChanged, "[...] was saved as slice and is now custom")
+	testkit.WantError(t, Compare(Entries(key, saved), Entries(key, describeCustom(reflect.TypeFor[int]()))), memyard.ErrTypeChanged, "[...] was saved as slice and is now custom")
 	for _, bad := range []Description{"", "\n", "int", "slice [0]=1\n", "slice [0]=-1\n", "slice [0]\n"} {
 		testkit.WantError(t, Compare(bad, saved), ErrBadDescription, "")
+	}
+}
+
+func TestACodecsFileIsForOneType(t *testing.T) {
+	type order struct{ Total int }
+	type moved struct{ Total int }
+	type user struct{ Name string }
+	saved := describeCustom(reflect.TypeFor[order]())
+	testkit.WantError(t, Compare(saved, describeCustom(reflect.TypeFor[user]())), memyard.ErrTypeChanged, "codec.order).Total was saved")
+	check(Compare(saved, describeCustom(reflect.TypeFor[moved]())))
+	check(Compare(customLabel+"\n", saved)) // version 1 did not say
+	{
+		type order struct{ Total, Tax int }
+		check(Compare(saved, describeCustom(reflect.TypeFor[order]())))
 	}
 }
 
@@ -67,5 +81,4 @@ func TestProtobufStateIsNotDescribed(t *testing.T) {
 	if got := Describe(message); got != "struct\n" {
 		t.Errorf("got %q", got)
 	}
-	testkit.WantError(t, errorOf(compile(message, false)), memyard.ErrInvalidArgument, "protobuf message; give a memyard.Codec")
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -66,13 +67,14 @@ func (c *compiled) encodeUnlimited(dst []byte, p unsafe.Pointer, types *Types) (
 // fail keeps the first error.
 func (e *encoder) fail(err error) { e.err, e.end = cmp.Or(e.err, err), -1 }
 
-// fits reports whether n more bytes may be appended, and fails if not.
-func (e *encoder) fits(dst []byte, n int) bool {
+// grow makes room for n more bytes, or fails if they would pass the limit. It doubles, since
+// append's smaller steps would allocate five times the limit before they reached it.
+func (e *encoder) grow(dst []byte, n int) []byte {
 	if n > e.end-len(dst) {
 		e.end = -1
-		return false
+		return dst
 	}
-	return true
+	return slices.Grow(dst, max(n, min(len(dst), e.end-len(dst))))
 }
 
 // run appends the encoding of the value at base.
@@ -130,8 +132,10 @@ func appendScalar(dst []byte, kind opKind, p unsafe.Pointer) []byte {
 }
 
 func (e *encoder) string(dst []byte, s string) []byte {
-	if !e.fits(dst, len(s)) {
-		return dst
+	if len(s) > cap(dst)-len(dst) {
+		if dst = e.grow(dst, len(s)); e.end < 0 {
+			return dst
+		}
 	}
 	e.textSize += len(s)
 	return appendString(dst, s)
@@ -165,8 +169,11 @@ func (e *encoder) reference(dst []byte, o *op, target unsafe.Pointer, n int) []b
 }
 
 func (e *encoder) contents(dst []byte, o *op, target unsafe.Pointer, n int) []byte {
+	if least := n * o.entrySize; least > cap(dst)-len(dst) {
+		dst = e.grow(dst, least)
+	}
 	switch {
-	case !e.fits(dst, n*o.entrySize):
+	case len(dst) > e.end:
 		return dst
 	case o.hasFiller:
 		return append(dst, make([]byte, n)...)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"reflect"
 	"testing"
@@ -27,7 +28,7 @@ func TestGoldenFile(t *testing.T) {
 	key, value := codec.GoldenEntry()
 	var written bytes.Buffer
 	err := savefile.WriteEnvelope(&written, header, func(w *savefile.Writer) error {
-		return errors.Join(w.Block(must(keys.Encode(nil, &key))), w.Block(values.ToFile(nil, must(values.Append(nil, &value)))))
+		return errors.Join(w.Block(must(keys.Encode(nil, &key))), w.Block(values.ToFile(nil, must(values.Append(nil, &value, math.MaxInt)))))
 	})
 	if err != nil || !bytes.Equal(written.Bytes(), must(os.ReadFile(path))) {
 		t.Errorf("the bytes that are written have changed, or there is an error: %v", err)
@@ -37,7 +38,7 @@ func TestGoldenFile(t *testing.T) {
 	if got := must(keys.Decode(must(file.Read(file.Blocks[0], nil)))); got != key {
 		t.Errorf("got the key %v, want %v", got, key)
 	}
-	got := must(values.Decode(must(values.FromFile(nil, must(file.Read(file.Blocks[1], nil))))))
+	got := must(values.Decode(must(values.FromFile(nil, must(file.Read(file.Blocks[1], nil)), nil))))
 	// These two have private fields that equal values need not share.
 	if fmt.Sprint(got.Float, got.Times) != fmt.Sprint(value.Float, value.Times) {
 		t.Errorf("got %v and %v", got.Float, got.Times)

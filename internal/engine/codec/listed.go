@@ -96,7 +96,7 @@ func adviseNames(names []string) string {
 }
 
 const linkAdvice = "The linker leaves out a private type, or its methods, unless the program has code that puts it in an interface: " +
-	"have main pass runtime.KeepAlive a function that builds such a value"
+	"in an init function, assign a function that builds such a value to a package-level variable"
 
 // CheckHolder says why a variable of the interface type holder cannot take a t that a build saved.
 // Its error follows the name of that variable. The scope is nil for a type that no file has asked for.

@@ -130,7 +130,7 @@ func TestStandardTypesTakeAnyBytes(t *testing.T) {
 			}
 			p := reflect.New(s.typ).UnsafePointer()
 			if n, err := s.Decode(src, p); err == nil {
-				decodeAnything(&c, src[:n])
+				decodeAnything(&c, nil, src[:n])
 			}
 		}
 	}

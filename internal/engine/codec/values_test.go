@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"runtime"
@@ -21,11 +22,13 @@ import (
 	"github.com/memyard/memyard/internal/testkit/randtype"
 )
 
+const noLimit = math.MaxInt
+
 func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 1)) }
 
 func valuesOf[T any]() *Values[T] { return must(NewValues[T](nil)) }
 
-func encode[T any](v T) []byte { return must(valuesOf[T]().Append(nil, &v)) }
+func encode[T any](v T) []byte { return must(valuesOf[T]().Append(nil, &v, noLimit)) }
 
 func roundTrip[T any](v T) T { return must(valuesOf[T]().Decode(encode(v))) }
 
@@ -64,12 +67,12 @@ func TestRandomTypesRoundTrip(t *testing.T) {
 		both := []compiled{must(compile(typ, false)), compileUnmerged(typ, false)}
 		for i := range 4 {
 			want, got := randtype.Value(r, typ), reflect.New(typ)
-			encoding := must(both[i%2].encode([]byte("before"), want.Addr().UnsafePointer()))[len("before"):]
-			err := both[i/2].decode(encoding, []Memory{nil, heapMemory{}}[(seed+i)%2], got.UnsafePointer())
+			encoding := must(both[i%2].encode([]byte("before"), want.Addr().UnsafePointer(), nil, noLimit))[len("before"):]
+			err := both[i/2].decode(encoding, []Memory{nil, heapMemory{}}[(seed+i)%2], nil, got.UnsafePointer())
 			for range 4 {
-				decodeDamaged(r, &both[i%2], encoding)
+				decodeDamaged(r, &both[i%2], nil, encoding)
 			}
-			if len(encoding) > 0 && !both[0].hasStrings && both[0].decode(encoding[:len(encoding)-1], nil, reflect.New(typ).UnsafePointer()) == nil {
+			if len(encoding) > 0 && !both[0].hasStrings && both[0].decode(encoding[:len(encoding)-1], nil, nil, reflect.New(typ).UnsafePointer()) == nil {
 				t.Fatalf("seed %d: a truncated %v decoded", seed, typ)
 			}
 			clear(encoding)
@@ -80,18 +83,18 @@ func TestRandomTypesRoundTrip(t *testing.T) {
 	}
 }
 
-func decodeDamaged(r *rand.Rand, c *compiled, encoding []byte) {
+func decodeDamaged(r *rand.Rand, c *compiled, types *Types, encoding []byte) {
 	bad := slices.Clone(encoding)
 	for i := r.IntN(3); i >= 0 && len(bad) > 0; i-- {
 		bad[r.IntN(len(bad))] = []byte{0, 1, 0x7f, 0xff, byte(r.Uint32())}[r.IntN(5)]
 	}
-	decodeAnything(c, bad[:len(bad)-r.IntN(2)*r.IntN(len(bad)+1)])
+	decodeAnything(c, types, bad[:len(bad)-r.IntN(2)*r.IntN(len(bad)+1)])
 }
 
 // decodeAnything panics unless src is refused or gives a value that is sound.
-func decodeAnything(c *compiled, src []byte) {
-	if p := reflect.New(c.typ).UnsafePointer(); c.decode(src, nil, p) == nil {
-		check(c.decode(must(c.encode(nil, p)), nil, reflect.New(c.typ).UnsafePointer()))
+func decodeAnything(c *compiled, types *Types, src []byte) {
+	if p := reflect.New(c.typ).UnsafePointer(); c.decode(src, nil, types, p) == nil {
+		check(c.decode(must(c.encode(nil, p, types, noLimit)), nil, types, reflect.New(c.typ).UnsafePointer()))
 	}
 }
 
@@ -102,9 +105,11 @@ func FuzzDecode(f *testing.F) {
 		r := seeded(seed)
 		typ := randtype.Type(r, 3)
 		programs = append(programs, must(compile(typ, false)))
-		f.Add(uint8(seed), must(programs[seed].encode(nil, randtype.Value(r, typ).Addr().UnsafePointer())))
+		f.Add(uint8(seed), must(programs[seed].encode(nil, randtype.Value(r, typ).Addr().UnsafePointer(), nil, noLimit)))
 	}
-	f.Fuzz(func(_ *testing.T, which uint8, src []byte) { decodeAnything(&programs[int(which)%len(programs)], src) })
+	f.Fuzz(func(_ *testing.T, which uint8, src []byte) {
+		decodeAnything(&programs[int(which)%len(programs)], nil, src)
+	})
 }
 
 // Decoded values must survive collections that run while they are being built, and
@@ -206,7 +211,6 @@ func TestRefusalsNameTheField(t *testing.T) {
 		`codec.order.Lines[0][...].OnDone is a func(), which has no meaning as bytes; remove it, tag the field memyard:"drop", or give`: refusal[order](),
 		`codec.kept.Brand is tagged memyard:"keep"`:     refusal[kept](),
 		`codec.typo.A has the tag memyard:"dorp"`:       refusal[typo](),
-		"it is the interface error":                     refusal[error](),
 		"[key] is a chan int":                           refusal[map[chan int]int](),
 		"[0] is a unsafe.Pointer":                       refusal[[1]unsafe.Pointer](),
 		"strings.Builder, whose fields are private":     refusal[*strings.Builder](),
@@ -261,42 +265,9 @@ func allocated(f func()) uint64 {
 	return after.TotalAlloc - before.TotalAlloc
 }
 
-func TestCyclesAreErrorsButSharingIsNot(t *testing.T) {
-	c := valuesOf[*link]()
-	for path, closeLoop := range map[string]func(l *link){
-		".Next":  func(l *link) { l.Next = l },
-		".Kids":  func(l *link) { l.Kids = make([]link, 1); l.Kids[0] = *l },
-		".Named": func(l *link) { l.Named = map[int]*link{0: l, 1: {}, 2: l} },
-	} {
-		l := &link{Load: make([]byte, 100_000)}
-		closeLoop(l)
-		size := allocated(func() {
-			dst, err := c.Append([]byte("before"), &l)
-			if testkit.WantError(t, err, memyard.ErrInvalidArgument, "cycle through codec.link"+path+";"); string(dst) != "before" {
-				t.Errorf("dst has %d bytes", len(dst))
-			}
-		})
-		if size > 20<<20 {
-			t.Errorf("finding the cycle through %s took %d bytes", path, size)
-		}
-	}
-	type nest []nest
-	itself := make(nest, 1)
-	itself[0] = itself
-	testkit.WantError(t, errorOf(valuesOf[nest]().Append(nil, &itself)), memyard.ErrInvalidArgument, "cycle through a codec.nest")
-	shared := &link{Load: make([]byte, 2000)}
-	for range 5 {
-		shared = &link{Next: shared, Named: map[int]*link{0: shared}}
-	}
-	// A slice may hold a shorter slice of itself.
-	prefix := make([]link, 2)
-	prefix[0].Load, prefix[1].Kids, prefix[1].Load = make([]byte, 2000), prefix[:1], make([]byte, 2000)
-	wantRoundTrip(t, shared, &link{Kids: prefix})
-}
-
 func TestFalseLengthsAllocateLittle(t *testing.T) {
 	type nest []nest
-	type hollow struct {
+	type roomy struct {
 		Room [1000]byte `memyard:"drop"`
 	}
 	huge := []byte{0xff, 0xff, 0xff, 0x7f}
@@ -305,7 +276,7 @@ func TestFalseLengthsAllocateLittle(t *testing.T) {
 	size := allocated(func() {
 		for i, err := range []error{
 			errorOf(valuesOf[[]int64]().Decode(huge)),
-			errorOf(valuesOf[[]hollow]().Decode(huge)),
+			errorOf(valuesOf[[]roomy]().Decode(huge)),
 			errorOf(valuesOf[map[int]int]().Decode(huge)),
 			errorOf(valuesOf[[1]string]().Decode(append(huge, 0x7f, 0xff, 0xff, 0xff))),
 			errorOf(valuesOf[nest]().Decode(many)),
@@ -332,19 +303,19 @@ func TestRawValuesArePortableInFiles(t *testing.T) {
 	var dirty padded
 	copy(bytesOf(&dirty), bytes.Repeat([]byte{1}, 24))
 	dirty.B, dirty.C = want.B, want.C
-	stored := must(c.Append(nil, &dirty))
+	stored := must(c.Append(nil, &dirty, noLimit))
 	file := c.ToFile(nil, stored)
 	if !c.IsRaw() || c.IsPortable() || !bytes.Equal(stored, bytesOf(&dirty)) || string(file) != "\x01\xfe\xff\xff\xff\xff\xff\xff\xff\x03\x00" {
 		t.Errorf("stored %x, and %x in the file", stored, file)
 	}
-	if got := must(c.Decode(must(c.FromFile([]byte("used"), file)))); got != want {
+	if got := must(c.Decode(must(c.FromFile([]byte("used"), file, nil)))); got != want {
 		t.Errorf("got %v", got)
 	}
 	file[0] = 2
-	testkit.WantError(t, errorOf(c.FromFile(nil, file)), errMalformed, "")
-	testkit.WantError(t, errorOf(valuesOf[[4]byte]().FromFile(nil, file)), errMalformed, "")
-	testkit.WantError(t, errorOf(valuesOf[[]string]().FromFile(nil, file)), errMalformed, "")
-	if _, err := valuesOf[int]().FromFile(nil, []byte{0, 0, 0, 0, 1, 0, 0, 0}); errors.Is(err, errTooWide) != (strconv.IntSize == 32) {
+	testkit.WantError(t, errorOf(c.FromFile(nil, file, nil)), errMalformed, "")
+	testkit.WantError(t, errorOf(valuesOf[[4]byte]().FromFile(nil, file, nil)), errMalformed, "")
+	testkit.WantError(t, errorOf(valuesOf[[]string]().FromFile(nil, file, nil)), errMalformed, "")
+	if _, err := valuesOf[int]().FromFile(nil, []byte{0, 0, 0, 0, 1, 0, 0, 0}, nil); errors.Is(err, errTooWide) != (strconv.IntSize == 32) {
 		t.Errorf("an int of 33 bits gave %v", err)
 	}
 }
@@ -367,14 +338,14 @@ func (decimal) Decode(src []byte) (time.Duration, error) {
 func TestCustomCodec(t *testing.T) {
 	c := must(NewValues[time.Duration](decimal{}))
 	dst := must(c.Append([]byte("n="), new(time.Duration(42)), noLimit))
-	if string(dst) != "n=42" || must(c.Decode(dst[2:])) != 42 || !c.IsCustom() || c.Describe() != CustomEncoding {
+	if string(dst) != "n=42" || must(c.Decode(dst[2:])) != 42 || !c.IsCustom() || !strings.HasPrefix(string(c.Describe()), customLabel) {
 		t.Errorf("got %q", dst)
 	}
 	dst, err := c.Append(dst, new(time.Duration(-1)), noLimit)
 	if testkit.WantError(t, err, strconv.ErrRange, ""); string(dst) != "n=42" {
 		t.Errorf("after an error dst is %q", dst)
 	}
-	testkit.WantError(t, errorOf(c.FromFile(nil, dst)), strconv.ErrSyntax, "")
+	testkit.WantError(t, errorOf(c.FromFile(nil, dst, nil)), strconv.ErrSyntax, "")
 }
 
 // docs/file-format.md shows these bytes.

@@ -1,0 +1,2 @@
+// Package stored checks, from outside, what the typed containers and package frozen store and save.
+package stored

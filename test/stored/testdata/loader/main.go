@@ -1,0 +1,28 @@
+// Command loader prints the area of a drawing, from a frozen file and from a map's.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/memyard/memyard/frozen"
+	"github.com/memyard/memyard/offmap"
+	"github.com/memyard/memyard/test/stored/testdata/shapes"
+)
+
+func main() {
+	show(frozen.Load[shapes.Drawing](os.Args[1], frozen.Options{}))
+	m := offmap.NewConcurrent[int, shapes.Drawing](offmap.Options{})
+	err := m.Restore(os.Args[2])
+	drawing, _ := m.Get(1)
+	show(drawing, err)
+}
+
+func show(d shapes.Drawing, err error) {
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	use(d.Shapes[0])
+	fmt.Println("area", d.Shapes[0].Area())
+}
