@@ -199,7 +199,7 @@ func (b *Builder) size() uint64 { return b.staged + b.ordinary + b.text.size }
 // checkRoom ends a walk that is bound to be refused, before the Go heap grows by so many
 // bytes. The runtime would end the process if the OS refused it.
 func (b *Builder) checkRoom(more uint64) {
-	const step, heapArena = 16 << 20, 64 << 20
+	const step = 16 << 20
 	b.nextCheck = b.size() + step
 	if b.Budget != nil {
 		limit := uint64(b.Budget.Limit())
@@ -208,7 +208,7 @@ func (b *Builder) checkRoom(more uint64) {
 		}
 	}
 	if b.size() > step {
-		if err := vmem.CheckGoSize(int(min(more+heapArena, math.MaxInt))); err != nil {
+		if err := vmem.CheckGoSize(int(min(max(more, vmem.LeastCheckedGoSize), math.MaxInt))); err != nil {
 			layout.Fail(account.Refused(err))
 		}
 	}

@@ -2,9 +2,13 @@ package codec
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"unsafe"
+
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Few values share memory within themselves, so the encoder first takes a value for a tree, and
@@ -95,9 +99,11 @@ type watcher struct {
 	written int // how many hosts have a number
 }
 
+// A refKey has the type of the elements and not their program. A type in an interface has programs
+// of its own, and a host may be written by other programs than those that scanned it.
 type refKey struct {
 	extent
-	key, elem *program
+	elem uintptr
 }
 
 func (w *watcher) reset() {
@@ -158,10 +164,12 @@ func (e *encoder) watch(dst []byte, o *op, target unsafe.Pointer, n int) (_ []by
 		}
 		return dst, false
 	}
-	key := refKey{x, o.key, o.elem}
+	key := refKey{x, xunsafe.TypeIDOf(o.elem.typ)}
 	i, isKnown := w.indexOf[key]
 	switch {
-	case w.pass == writing && isKnown && w.refs[i].host > 0:
+	case w.pass == writing && !isKnown:
+		e.fail(fmt.Errorf("%w: %s has changed during the call, or lies in memory that is shared as types with different tags", memyard.ErrInvalidArgument, o.subject()))
+	case w.pass == writing && w.refs[i].host > 0:
 		return e.shared(dst, o, n, &w.refs[i]), true
 	case w.pass == writing:
 		return dst, false

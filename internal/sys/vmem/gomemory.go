@@ -29,16 +29,21 @@ func MakeBytes(n, align int) ([]byte, error) {
 	return b[xunsafe.Padding(b, align):][:n:n], nil
 }
 
+// LeastCheckedGoSize is the smallest size for which [CheckGoSize] asks the OS.
+const LeastCheckedGoSize = 32 << 20
+
 // CheckGoSize returns an error if the OS would refuse the Go runtime an object
 // of n bytes, which would end the process. Only large sizes are checked.
 func CheckGoSize(n int) error {
 	const mostWithoutAnOS = 1<<(min(bits.UintSize, 40)-1) - 1
-	if n < leastCheckedSize {
+	// The runtime takes address space by whole arenas, and needs some more to manage them.
+	const heapArena, spare = 64 << 20, 32 << 20
+	if n < LeastCheckedGoSize {
 		return nil
 	}
 	err := checkSize(n, PageSize())
 	if err == nil && osHasMappings {
-		err = probe(xunsafe.AlignUp(n, PageSize()))
+		err = probe(xunsafe.AlignUp(min(n, math.MaxInt-2*heapArena), heapArena) + spare)
 	} else if err == nil && n > mostWithoutAnOS {
 		err = ErrTooLarge
 	}
