@@ -19,7 +19,7 @@ import (
 //
 // A function, a channel or anything else that means nothing to another process must be nil or
 // dropped, a singleton must have a name from [RegisterSingleton], and a type in an interface must
-// be registered. Otherwise the error wraps [memyard.ErrInvalidArgument], names the field and says
+// be of a module that T reaches or that [Register] has added. Otherwise the error wraps [memyard.ErrInvalidArgument], names the field and says
 // what to do.
 func Save[T any](path string, v T) error { return SaveWith(path, v) }
 
@@ -63,7 +63,9 @@ func load(path string, root variable, o Options) (isFrozen bool, err error) {
 	defer layout.Catch(&err)
 	rules := rulesFor(o.Rules, copying)
 	schema := layout.NewSchema(root.typ, layout.Purpose{Job: layout.Filing, Writable: o.Writable}, rules)
-	needsCopy := func(r Rule) bool { return r.open().Action&(layout.Drop|layout.Mutable|layout.Prepare|layout.Supply) != 0 }
+	needsCopy := func(r Rule) bool {
+		return r.open().Action&(layout.Drop|layout.Mutable|layout.Prepare|layout.Supply) != 0
+	}
 	if built := o.forImage(); !slices.ContainsFunc(o.Rules, needsCopy) {
 		if isFrozen, err = file.Load(path, schema, root.at, built, o.MergePointers); isFrozen {
 			o.Report.fill(built.Tally, schema.Root.Path)

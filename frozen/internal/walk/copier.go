@@ -176,7 +176,8 @@ func (c *copier) redirectString(o *layout.Op, in image.Destination, slot unsafe.
 func (c *copier) copyMutableString(o *layout.Op, in image.Destination, slot unsafe.Pointer, s string) {
 	guard := c.Guard
 	c.Guard = "a rule calls it mutable"
-	node := c.New(o.Elem, uintptr(len(s)))
+	var node image.Node
+	c.New(&node, o.Elem, uintptr(len(s)))
 	copy(image.BytesAt(node.At, uintptr(len(s))), s)
 	c.Link(in, slot, c.Finish(&node, o, o.Elem, image.Single))
 	c.Guard = guard

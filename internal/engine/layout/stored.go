@@ -78,7 +78,7 @@ func (c *compiler) addStoredPart(part shape.Part) (enter bool) {
 		elem, count := flatten(t)
 		c.l.Fields = append(c.l.Fields, Field{Offset: part.Offset, Type: elem, Count: count})
 	}
-	if (c.actions.has(Drop) || isSizeCache(part)) && !c.zeroed.has(part.Offset) {
+	if (c.actions.has(Drop) || IsSizeCache(part)) && !c.zeroed.has(part.Offset) {
 		c.zeroed = span{part.Offset, t.Size()}
 	}
 	if c.actions.has(Keep) && !c.kept.has(part.Offset) {
