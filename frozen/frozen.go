@@ -85,7 +85,7 @@ func freeze(original, copied variable, o Options, built image.Options) (records 
 	defer finish(&err)
 	defer layout.Catch(&err)
 	rules := rulesFor(o.Rules, copying)
-	schema := layout.SchemaOf(original.typ, layout.Purpose{Job: layout.Freezing, Writable: o.Writable}, rules)
+	schema := layout.SchemaOf(original.typ, layout.Purpose{Job: layout.Freezing, Writable: o.Writable, IsRehearsal: built.IsRehearsal}, rules)
 	attempt := func() (whyOrdinary string) {
 		g := walk.Scan(schema, original.at, rules)
 		defer g.Release()
@@ -94,6 +94,9 @@ func freeze(original, copied variable, o Options, built image.Options) (records 
 		return whyOrdinary
 	}
 	if built.WhyOrdinary = attempt(); built.WhyOrdinary != "" {
+		if built.IsRehearsal && built.WhyOrdinary != image.BecauseMixed {
+			return nil, fmt.Errorf("%w: the rehearsal cannot freeze the value, because %s", memyard.ErrOutOfMemory, built.WhyOrdinary)
+		}
 		built.Tally.Reset()
 		attempt()
 	}

@@ -1,6 +1,7 @@
 package frozen
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -38,6 +39,7 @@ func TestADroppedVersionIsFreedWhateverPointsBackAtIt(t *testing.T) {
 		Channel chan *product
 		Any     any
 		Err     error
+		Hits    *int64 `memyard:"keep"`
 	}
 	type version struct {
 		Catalogue *catalogue
@@ -56,6 +58,14 @@ func TestADroppedVersionIsFreedWhateverPointsBackAtIt(t *testing.T) {
 		"an owner": func(h *hooks) func(*version) {
 			h.Owner = new(lastSeen)
 			return func(v *version) { h.Owner.product = &v.Catalogue.Products[7] }
+		},
+		"a pointer to a field": func(h *hooks) func(*version) {
+			tenant := new(struct {
+				current *version
+				hits    int64
+			})
+			h.Hits = &tenant.hits
+			return func(v *version) { tenant.current = v }
 		},
 		"a channel": func(h *hooks) func(*version) {
 			h.Channel = make(chan *product, 1)
@@ -90,6 +100,58 @@ func TestADroppedVersionIsFreedWhateverPointsBackAtIt(t *testing.T) {
 }
 
 var lastTier *tier
+
+func TestAScalarThatIsKeptInItsInterfaceDoesNotKeepTheImage(t *testing.T) {
+	needImages(t)
+	long := strings.Repeat("long ", 100)
+	scalars := func() []any {
+		return []any{strings.Clone("text"), "", json.Number("12"), 1.5 * float64(len(long)), len(long) << 10, long, long, long[:50], [3]int{1, 2, 3}}
+	}
+	for name, freeze := range map[string]func([]any, Options) []any{
+		"Copy": func(v []any, o Options) []any { return mustCopy(t, v, o) },
+		"Load": func(v []any, o Options) []any { return reloaded(t, v, o) },
+	} {
+		budget := memyard.NewBudget(1 << 30)
+		kept := slices.Clone(freeze(append(scalars(), make([]int, 1<<17)), Options{Budget: budget})[:len(scalars())])
+		collectUntil(t, name+"'s image is freed", func() bool { return budget.Used() == 0 })
+		if collect(); !slices.Equal(kept, scalars()) {
+			t.Errorf("%s: got %v", name, kept)
+		}
+	}
+}
+
+func TestPartsOfOneTextDoNotMultiplyIt(t *testing.T) {
+	var numbers strings.Builder
+	for i := 0; numbers.Len() < 4<<20; i++ {
+		fmt.Fprint(&numbers, i, " ")
+	}
+	text := numbers.String()
+	var ranges []any
+	for start := 0; start < len(text); start += 300 << 10 {
+		for end := start + 1; end < len(text); end += 300 << 10 {
+			ranges = append(ranges, text[start:end])
+		}
+	}
+	var copied, loaded Report
+	if !slices.Equal(mustCopy(t, ranges, Options{Report: &copied}), ranges) || !slices.Equal(reloaded(t, ranges, Options{Report: &loaded}), ranges) {
+		t.Error("the text has changed")
+	}
+	if most := 9 * int64(len(text)) / 2; copied.CopyBytes > most || loaded.CopyBytes > most {
+		t.Errorf("%d bytes of text became %d and %d", len(text), copied.CopyBytes, loaded.CopyBytes)
+	}
+}
+
+func TestDeadImagesDoNotUseUpTheQuotaInACheckingMode(t *testing.T) {
+	needImages(t)
+	testkit.Isolate(t, func() {
+		debug.SetGCPercent(-1)
+		for i := range 9000 {
+			if v := mustCopy(t, []int{1}, checked); i > 8000 && !faults(func() { v[0] = 2 }) {
+				t.Fatal("a store did not fault")
+			}
+		}
+	})
+}
 
 func TestWhatCanNeverPointBackLeavesItsHolderFrozen(t *testing.T) {
 	needImages(t)

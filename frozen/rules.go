@@ -48,15 +48,16 @@ func Prepare[T any](f func(*T)) Rule { return PrepareField("", f) }
 
 // PrepareField is [Prepare] for one field, whose type is T or is defined as T.
 func PrepareField[T any](name string, f func(*T)) Rule {
-	return Rule(layout.Rule{Action: layout.Prepare, Name: name, Type: reflect.TypeFor[T](), Apply: func(p unsafe.Pointer) { f((*T)(p)) }}.Seal())
+	return Rule(layout.Rule{Action: layout.Prepare, Name: name, Type: reflect.TypeFor[T](), Apply: func(p unsafe.Pointer, _ reflect.Type) { f((*T)(p)) }}.Seal())
 }
 
 // Supply is for a field that a file cannot hold, such as a function. [SaveWith] leaves it out, and
 // [Load] sets it to value in every struct that has it. The other calls ignore this rule.
 func Supply[T any](name string, value T) Rule {
-	r := PrepareField(name, func(field *T) { *field = value }).open()
-	r.Action = layout.Supply
-	return Rule(r.Seal())
+	set := func(p unsafe.Pointer, t reflect.Type) {
+		reflect.NewAt(t, p).Elem().Set(reflect.ValueOf(&value).Elem().Convert(t))
+	}
+	return Rule(layout.Rule{Action: layout.Supply, Name: name, Type: reflect.TypeFor[T](), Apply: set, IsSupplied: true}.Seal())
 }
 
 // What a call does about a Supply.

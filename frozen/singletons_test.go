@@ -85,7 +85,7 @@ func TestAVariableMayPointAtAPart(t *testing.T) {
 		"with a shared brand": func() map[string]*product {
 			b := &brand{"b"}
 			featured = &product{Brand: b}
-			return map[string]*product{"featured": featured, "other": {Brand: b}}
+			return map[string]*product{"featured": featured, "other": {Brand: b}, "third": {}, "fourth": {}}
 		},
 		"of a slice in a variable": func() map[string]*product {
 			allProducts, featured = make([]product, 2), nil

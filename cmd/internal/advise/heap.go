@@ -2,8 +2,11 @@ package advise
 
 import "github.com/google/pprof/profile"
 
-// imageFunc allocates a frozen value, which counts in the live heap but is never scanned.
-const imageFunc = memyardModule + "/frozen.newImage"
+// These allocate a frozen value and its strings, which count in the live heap but are never scanned.
+const (
+	imageFunc = memyardModule + "/internal/sys/vmem.NewHeapBlock"
+	textFunc  = memyardModule + "/frozen/internal/image.(*Builder).newFrozenPiece"
+)
 
 // heapUse is the sum of the heap profiles. Its maps are by the name of a site.
 type heapUse struct {
@@ -38,7 +41,7 @@ func (u *heapUse) add(p *profile.Profile, k kind) {
 		if k == heapSnapshot && v[liveBytes] > 0 {
 			live := amount{objects: float64(v[liveObjects]), bytes: float64(v[liveBytes])}
 			addToSite(u.held, c, live)
-			if s.has(imageFunc) {
+			if s.has(imageFunc) || s.has(textFunc) {
 				u.images = u.images.plus(live)
 			}
 		}

@@ -49,6 +49,10 @@ func (r *reader) boxed(o *layout.Op, in image.Destination, i *xunsafe.Interface)
 func (r *reader) box(via *layout.Op, l *layout.Layout, in image.Destination, slot unsafe.Pointer) {
 	length, isObject := r.head()
 	require(length == 1, "an interface has a type and no value")
+	if !isObject && l.IsScalar && r.SharesScalars() {
+		r.boxScalar(via, l, in, slot)
+		return
+	}
 	if !isObject {
 		r.boxDepth++
 		r.inline(via, l, 1, in, slot)
@@ -62,6 +66,16 @@ func (r *reader) box(via *layout.Op, l *layout.Layout, in image.Destination, slo
 	if l.HasInterface && r.depth == r.boxDepth && r.objects[r.current].count == 1 {
 		r.nestings = append(r.nestings, nesting{r.current, number})
 	}
+}
+
+func (r *reader) boxScalar(via *layout.Op, l *layout.Layout, in image.Destination, slot unsafe.Pointer) {
+	if l.HasPointers {
+		r.string(&l.Ops[0], in, slot, l)
+		return
+	}
+	clear(r.scalar[:])
+	r.elements(l, image.Ref{At: unsafe.Pointer(&r.scalar), In: image.ReadOnly}, 1)
+	image.Store(in, slot, r.BoxOfBytes(via, image.BytesAt(unsafe.Pointer(&r.scalar), l.Size)))
 }
 
 func (r *reader) boxingOf(o *layout.Op, number int) boxing {

@@ -25,9 +25,12 @@ type reader struct {
 	inKey          bool
 	depth          int // of inline values
 
-	// While depth equals boxDepth, only boxes lie between the reader and its object.
+	// The object that is being read, and how many of the inline values around the reader are boxes.
+	// If all are, the object holds the next value with no pointer in between.
 	current, boxDepth int
 	nestings          []nesting
+
+	scalar [layout.MostScalarBytes / 8]uint64
 
 	text       image.Scratch // the objects that are arrays of bytes
 	textCopies map[int]*textCopies
@@ -105,7 +108,7 @@ func (r *reader) value(l *layout.Layout, in image.Destination, value unsafe.Poin
 		case layout.Array:
 			r.values(o.Elem, in, p, o.Count)
 		case layout.String:
-			r.string(o, in, p)
+			r.string(o, in, p, nil)
 		case layout.Slice:
 			s := (*xunsafe.Slice)(p)
 			s.Len = r.reference(o, in, p)
@@ -161,30 +164,53 @@ func (r *reader) head() (length int, isObject bool) {
 	return int((h - 1) >> 1), (h-1)&1 != 0
 }
 
-func (r *reader) string(o *layout.Op, in image.Destination, slot unsafe.Pointer) {
+// string reads a string into a slot. With a box, that is the data word of an interface which holds that type.
+func (r *reader) string(o *layout.Op, in image.Destination, slot unsafe.Pointer, box *layout.Layout) {
 	length, isObject := r.head()
-	if length <= 0 {
-		require(!isObject, "an empty string refers to an object")
-	} else if isObject {
-		r.stringInObject(o, in, slot, length)
-	} else if b, ok := r.peek(length); ok {
-		r.SetText(in, slot, o, xunsafe.String(b))
+	if isObject {
+		require(length > 0, "an empty string refers to an object")
+		r.stringInObject(o, in, slot, length, box)
+	} else if s, ok := r.peek(max(length, 0)); ok {
+		r.setText(o, in, slot, xunsafe.String(s), box)
 	} else {
-		r.claim(o.Elem, length)
-		whole := image.NewScratch(uint64(length))
-		defer whole.Release()
-		r.read(whole.Bytes()[:length])
-		r.SetText(in, slot, o, xunsafe.String(whole.Bytes()[:length]))
+		r.longString(o, in, slot, length, box)
 	}
 }
 
-func (r *reader) stringInObject(via *layout.Op, in image.Destination, slot unsafe.Pointer, length int) {
+// longString reads one that goes on in the next block.
+func (r *reader) longString(o *layout.Op, in image.Destination, slot unsafe.Pointer, length int, box *layout.Layout) {
+	r.claim(o.Elem, length)
+	whole := image.NewScratch(uint64(length))
+	defer whole.Release()
+	r.read(whole.Bytes()[:length])
+	r.setText(o, in, slot, xunsafe.String(whole.Bytes()[:length]), box)
+}
+
+func (r *reader) setText(o *layout.Op, in image.Destination, slot unsafe.Pointer, s string, box *layout.Layout) {
+	if box != nil {
+		image.Store(in, slot, r.BoxOfText(o, s, ""))
+	} else {
+		r.SetText(in, slot, o, s)
+	}
+}
+
+func (r *reader) stringInObject(via *layout.Op, in image.Destination, slot unsafe.Pointer, length int, box *layout.Layout) {
 	number := r.objectNumber()
 	o, offset := &r.objects[number], r.number()
 	require(r.layoutOf(o).IsText() && offset&1 == 0 && length <= o.count && offset>>1 <= uint64(o.count-length),
 		"a string lies outside its object")
 	whole := xunsafe.String(r.text.Bytes()[o.at:][:o.count])
-	r.SetTextWithin(in, slot, via, whole[offset>>1:][:length], whole, &r.copiesOf(number).asString)
+	s := whole[offset>>1:][:length]
+	if box == nil {
+		r.SetTextWithin(in, slot, via, s, whole, &r.copiesOf(number).asString)
+	} else if boxed := r.BoxOfText(via, s, whole); boxed != nil {
+		image.Store(in, slot, boxed)
+	} else {
+		var node image.Node
+		r.New(&node, box, box.Size)
+		r.SetTextWithin(node.In, node.At, via, s, whole, &r.copiesOf(number).asString)
+		r.Link(in, slot, r.Finish(&node, via, box, image.Mergeable))
+	}
 }
 
 func (r *reader) copiesOf(number int) *textCopies {
@@ -274,7 +300,7 @@ func (r *reader) inline(via *layout.Op, l *layout.Layout, count int, in image.De
 
 func (r *reader) enter() {
 	r.depth++
-	require(r.depth <= 2*walk.MostDepth+2, "values lie too deep inside each other") // a box may count twice
+	require(r.depth <= 2*walk.MostDepth+2, "values lie too deep inside each other") // a pointer in an interface is two levels here, and one to the writer
 }
 
 // follow reads the way into an object, to count values of the op's type.

@@ -124,14 +124,14 @@ func (w *writer) reference(o *layout.Op, p unsafe.Pointer) {
 	case o.Kind == layout.Interface:
 		w.boxed(o, (*xunsafe.Interface)(p))
 	case o.Kind == layout.Pointer:
-		if s := w.singleton(o, target); s != nil {
+		if s := w.singleton(o, o.Name, target); s != nil {
 			w.number(singletonHead)
 			w.number(w.singletonNumber(s))
 		} else {
 			w.array(o, target, 1)
 		}
 	case o.Reason != "":
-		refuseKept(o.Path, o.Reason, o.Name)
+		refuseKept(o.Path, o.Reason, o.Name, o.Name)
 	case o.Kind == layout.Slice:
 		w.array(o, target, (*xunsafe.Slice)(p).Len)
 	default:
@@ -140,8 +140,9 @@ func (w *writer) reference(o *layout.Op, p unsafe.Pointer) {
 	}
 }
 
-// singleton returns the name of a pointer's target, or nil if the target is to be saved.
-func (w *writer) singleton(o *layout.Op, target unsafe.Pointer) *singleton.Named {
+// singleton returns the name of a pointer's target, or nil if the target is to be saved. field
+// is what advice should name.
+func (w *writer) singleton(o *layout.Op, field string, target unsafe.Pointer) *singleton.Named {
 	name, stays := w.g.SingletonAt(o, target)
 	if o.Reason != "" {
 		name, stays = w.g.NameOf(target), true
@@ -152,7 +153,7 @@ func (w *writer) singleton(o *layout.Op, target unsafe.Pointer) *singleton.Named
 	case name != nil && name.Type.ConvertibleTo(o.Type):
 		return name
 	case o.Reason != "":
-		refuseKept(o.Path, o.Reason, o.Name)
+		refuseKept(o.Path, o.Reason, field, o.Name)
 	}
 	refuseSingleton(o)
 	return nil
@@ -239,13 +240,13 @@ func (w *writer) boxed(o *layout.Op, i *xunsafe.Interface) {
 		if name := w.g.NameOf(i.Data); name != nil && name.Type == reflect.NewAt(o.Type, unsafe.Pointer(i)).Elem().Elem().Type() {
 			w.number(w.singletonNumber(name))
 		} else if o.Reason != "" {
-			refuseKept(o.Path, o.Reason, o.Name)
+			refuseKept(o.Path, o.Reason, o.Name, o.Name)
 		} else {
-			refuseKept(o.Path, d.Reason, d.Name)
+			refuseKept(o.Path, d.Reason, o.Name, d.Name)
 		}
 	case d.IsDirect:
 		if len(d.Ops) == 1 && d.Ops[0].Kind == layout.Pointer && d.Type.Kind() == reflect.Pointer && i.Data != nil {
-			if s := w.singleton(&d.Ops[0], i.Data); s != nil && s.Type == d.Type { // its type needs no name of its own
+			if s := w.singleton(&d.Ops[0], o.Name, i.Data); s != nil && s.Type == d.Type { // its type needs no name of its own
 				w.number(w.singletonNumber(s))
 				return
 			}

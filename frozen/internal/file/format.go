@@ -38,7 +38,7 @@ const blockSize = 256 << 10
 // leads to an object or is followed by its values.
 func head(length int, isObject bool) uint64 { return flagged(uint64(length), isObject) + 1 }
 
-// singletonHead is followed by an entry of the list of types. No other pointer has the length 0.
+// singletonHead is followed by an entry of the list of types. It has the length 0, and any other pointer has 1.
 var singletonHead = head(0, true)
 
 func flagged(n uint64, flag bool) uint64 {

@@ -18,8 +18,9 @@ func refuseUnsaveable(o *layout.Op) {
 	layout.Refuse(o.Path, o.Reason+". "+advice)
 }
 
-func refuseKept(path, reason, name string) {
-	advice := fmt.Sprintf("Give its target a name with frozen.RegisterSingleton, or give both SaveWith and Load the rule frozen.Supply(%q, value)", name)
+// refuseKept gets two names, which differ for an interface: that of the field, and that of what is kept.
+func refuseKept(path, reason, field, name string) {
+	advice := fmt.Sprintf("Give its target a name with frozen.RegisterSingleton, or give both SaveWith and Load the rule frozen.Supply(%q, value)", field)
 	if reason != layout.BecauseRule {
 		advice += ". If it is plain data, give both the rule " + layout.Plain.For(name)
 	}

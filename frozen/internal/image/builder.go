@@ -257,8 +257,9 @@ func (b *Builder) Finish(n *Node, via *layout.Op, l *layout.Layout, sharing Shar
 	return n.Ref
 }
 
-// settle reports whether an equal of a node is worth looking for. singles is the count from
-// before its children were made.
+// settle reports whether an equal of a node is worth looking for. It is not if the node has a child
+// that cannot be merged, since no other node has that child's address. singles is the count of such
+// nodes from before its children were made.
 func (b *Builder) settle(in Destination, singles int, sharing Sharing) (mayMerge bool) {
 	switch {
 	case sharing == Shared:

@@ -7,8 +7,8 @@
 // An image points only to itself and to things that can never point back, which its holdings
 // keep alive. It has a finalizer, so with a way back it would never be freed. Whatever may come
 // to hold a pointer is an ordinary allocation, and so is all that leads to it: see [Placement].
-// The bytes of strings lie outside the image in small pieces, so that a kept string keeps one
-// piece and no more.
+// The bytes of strings, and scalars in interfaces, lie outside the image in small pieces. So one
+// that is kept keeps a piece and no more.
 //
 // A [Builder] makes a value from the leaves up, in a stage of scratch memory. Once a node's
 // children are the shared ones, its identity is its type and its bytes, so a hash table finds an

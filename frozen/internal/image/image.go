@@ -8,6 +8,7 @@ import (
 
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/budget"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -40,6 +41,9 @@ const (
 
 // Images and SmallImages count those that the collector has not yet found unreachable.
 var Images, SmallImages atomic.Int64
+
+// hasNewImage says that one was made since a full quota last forced a collection.
+var hasNewImage atomic.Bool
 
 // These are variables so that tests can have the OS refuse.
 var (
@@ -88,6 +92,10 @@ func (b *Builder) sealImage() (whyOrdinary string) {
 			most = mostSmallChecked
 		}
 	}
+	// A test that makes little garbage could fill the quota with dead images, and then miss a store.
+	if count.Load() >= most && (b.isChecked || b.IsRehearsal) && hasNewImage.Swap(false) {
+		budget.CollectGarbage()
+	}
 	if count.Load() >= most {
 		return why
 	}
@@ -123,6 +131,7 @@ func (b *Builder) sealImage() (whyOrdinary string) {
 	// early enough. The holdings have to last for as long as any finalizer can still reach
 	// the image, and only a cleanup runs late enough.
 	count.Add(1)
+	hasNewImage.Store(true)
 	live.publish()
 	runtime.SetFinalizer(&block[0], protection{live, protectedStart - start, len(protected), count}.lift)
 	b.handOver(block)

@@ -111,7 +111,7 @@ func (c *chunk) markPointers(l *layout.Layout, values uintptr, count int) {
 	for ; count > 0; count, values = count-1, values+l.Size {
 		for i := range l.Ops {
 			switch o := &l.Ops[i]; o.Kind {
-			case layout.Slice, layout.Pointer, layout.Map, layout.Self:
+			case layout.Slice, layout.Pointer, layout.Map, layout.Self, layout.Kept: // which may be followed after all
 				c.pointers.set(c.wordOf(values + o.Offset))
 			case layout.Interface:
 				c.pointers.set(c.wordOf(values+o.Offset) + 1)

@@ -12,18 +12,20 @@ import (
 // text holds the bytes of strings. They need no protection, and the collector does not scan
 // them, so they lie in ordinary objects. Those are small, because one string keeps one alive.
 type text struct {
-	pieces  []unsafe.Pointer
-	free    []byte // of the current piece
-	size    uint64
-	count   int
-	windows map[window]uintptr
+	pieces      []unsafe.Pointer
+	free        []byte // of the current piece
+	size        uint64
+	count       int
+	windows     map[window]uintptr
+	windowBytes map[uintptr]int            // of the windows for long strings, by the start of their text
+	boxes       map[uintptr]unsafe.Pointer // of the long strings that several interfaces hold
 }
 
 const (
 	largestPiece = 256 << 10
 
-	// mostExtra bounds what a string keeps alive of a longer one that it is cut from, together
-	// with the rounding in SetTextWithin.
+	// A string that is cut from a longer one keeps alive at most mostExtra of it before its
+	// own bytes, and half as much after them.
 	mostExtra = 512 << 10
 
 	// An ordinary copy looks for equal strings only after this many, so a small one needs no index.
@@ -71,24 +73,29 @@ func (b *Builder) textTable(length int) *table {
 }
 
 func (b *Builder) newText(via *layout.Op, content []byte) unsafe.Pointer {
+	room := b.takeText(via, len(content), 1)
+	copy(room, content)
+	return unsafe.Pointer(&room[0])
+}
+
+func (b *Builder) takeText(via *layout.Op, n, align int) []byte {
 	t := &b.text
 	if b.Tally != nil {
-		b.Tally.add(via, "", uint64(len(content)))
+		b.Tally.add(via, "", uint64(n))
 	}
-	if len(content) > len(t.free) {
+	// A piece ends at an aligned address, so what is left of it tells the padding.
+	if t.free = t.free[len(t.free)&(align-1):]; n > len(t.free) {
 		// A piece is a small share of all so far, so the last one wastes little. An
 		// ordinary copy has none, since its strings may be dropped one by one.
 		size := min(1<<bits.Len64(t.size/32), largestPiece)
-		if len(content) > size/8 || b.WhyOrdinary != "" {
-			piece := b.newPiece(len(content))
-			copy(piece, content)
-			return unsafe.Pointer(&piece[0])
+		if n > size/8 || b.WhyOrdinary != "" {
+			return b.newPiece(xunsafe.AlignUp(n, align))
 		}
 		t.free = b.newPiece(size)
 	}
-	p := unsafe.Pointer(&t.free[0])
-	t.free = t.free[copy(t.free, content):]
-	return p
+	room := t.free[:n]
+	t.free = t.free[n:]
+	return room
 }
 
 func (b *Builder) newPiece(size int) []byte {
@@ -100,10 +107,20 @@ func (b *Builder) newPiece(size int) []byte {
 	if isFirst {
 		size = int(b.sizeFor(uintptr(size)))
 	}
+	if b.WhyOrdinary == "" {
+		return b.newFrozenPiece(size)
+	}
 	piece := make([]byte, size)
-	if b.WhyOrdinary == "" || isFirst && b.Budget != nil {
+	if isFirst && b.Budget != nil {
 		t.pieces = append(t.pieces, unsafe.Pointer(&piece[0]))
 	}
+	return piece
+}
+
+// newFrozenPiece is the name by which "memyard advise" knows frozen text in a heap profile.
+func (b *Builder) newFrozenPiece(size int) []byte {
+	piece := make([]byte, size)
+	b.text.pieces = append(b.text.pieces, unsafe.Pointer(&piece[0]))
 	return piece
 }
 
@@ -111,30 +128,40 @@ func (b *Builder) newPiece(size int) []byte {
 type window struct{ start, size uintptr }
 
 // SetTextWithin is SetText for a string that is cut from whole, as others are. Copying each
-// could take far more than whole does. copyAt is 0 at first, and is the same variable for all of them.
+// could take far more than whole does. *copyAt is where whole has been copied to, or 0.
 func (b *Builder) SetTextWithin(in Destination, slot unsafe.Pointer, via *layout.Op, s, whole string, copyAt *uintptr) {
-	start := uintptr(unsafe.Pointer(unsafe.StringData(whole)))
-	offset := uintptr(unsafe.Pointer(unsafe.StringData(s))) - start
-	if len(whole)-len(s) <= mostExtra {
-		if *copyAt == 0 {
-			*copyAt = uintptr(b.textOf(via, whole))
+	offset := uintptr(unsafe.Pointer(unsafe.StringData(s))) - uintptr(unsafe.Pointer(unsafe.StringData(whole)))
+	if len(whole)-len(s) > mostExtra {
+		if window := b.windowAround(via, whole, offset, len(s)); window != 0 {
+			setString(in, slot, xunsafe.Pointer(window+offset%mostExtra), len(s))
+			return
 		}
-		setString(in, slot, xunsafe.Pointer(*copyAt+offset), len(s))
-		return
 	}
-	// Strings that start near each other and are about as long share a window.
-	longest := 4 << 10
-	if len(s) > longest {
-		longest = xunsafe.AlignUp(len(s), mostExtra/2)
+	if *copyAt == 0 {
+		*copyAt = uintptr(b.textOf(via, whole))
 	}
-	part := whole[offset&^(mostExtra-1):]
+	setString(in, slot, xunsafe.Pointer(*copyAt+offset), len(s))
+}
+
+// windowAround returns the copy of a part of whole, which strings share if they start near each other
+// and are about as long. It returns 0 once long strings' windows would take twice as much as whole.
+func (b *Builder) windowAround(via *layout.Op, whole string, offset uintptr, length int) uintptr {
+	const longestShort = 4 << 10
+	t, longest := &b.text, longestShort
+	if length > longestShort {
+		longest = xunsafe.AlignUp(length, mostExtra/2)
+	}
+	start, part := uintptr(unsafe.Pointer(unsafe.StringData(whole))), whole[offset&^(mostExtra-1):]
 	part = part[:min(len(part), mostExtra+longest)]
 	w := window{start + offset&^(mostExtra-1), uintptr(len(part))}
-	if b.text.windows[w] == 0 {
-		if b.text.windows == nil {
-			b.text.windows = map[window]uintptr{}
-		}
-		b.text.windows[w] = uintptr(b.textOf(via, part))
+	if t.windows[w] != 0 || length > longestShort && (t.windowBytes[start]+len(part))/2 > len(whole) {
+		return t.windows[w]
 	}
-	setString(in, slot, xunsafe.Pointer(b.text.windows[w]+offset%mostExtra), len(s))
+	if t.windows == nil {
+		t.windows, t.windowBytes = map[window]uintptr{}, map[uintptr]int{}
+	}
+	if t.windows[w] = uintptr(b.textOf(via, part)); length > longestShort {
+		t.windowBytes[start] += len(part)
+	}
+	return t.windows[w]
 }

@@ -73,7 +73,7 @@ func (c *copier) fill(l *layout.Layout, node image.Ref, src unsafe.Pointer, coun
 // putOff keeps the task's address as a number, which is safe because the node is linked to
 // its parent before any task is taken up.
 func (c *copier) putOff(t copyTask) {
-	t.guard, c.lowest = c.Guard, 0 // it may lead anywhere
+	t.guard, c.lowest = c.Guard, 0 // for all that is known yet, it closes a cycle
 	c.tasks = append(c.tasks, t)
 }
 
@@ -156,6 +156,10 @@ func (c *copier) redirectPart(l *layout.Layout, o *layout.Op, in image.Destinati
 		c.Keep(in, p, o.Message.CloneExtensions(target))
 		c.Tally.NoteKept(o, o.Reason)
 	case layout.Kept:
+		if followed := c.g.FollowedAfterAll(o, target); followed != nil {
+			c.Link(in, p, c.copyValues(followed, target, followed.Count))
+			return
+		}
 		c.Keep(in, p, target)
 		c.Tally.NoteKept(o, o.Reason)
 	}
@@ -291,9 +295,28 @@ func (c *copier) redirectInterface(o *layout.Op, in image.Destination, i *xunsaf
 		image.Store(in, slot, image.Nothing())
 	case d.IsDirect:
 		c.redirect(d.Layout, in, slot)
+	case d.IsScalar && c.SharesScalars() && c.boxScalar(o, d, in, i):
 	default:
 		c.Link(in, slot, c.copyBox(o, d, i.Data))
 	}
+}
+
+// boxScalar reports false for a long string that is cut from another, whose bytes they go on sharing.
+func (c *copier) boxScalar(o *layout.Op, d *layout.Dynamic, in image.Destination, i *xunsafe.Interface) bool {
+	if !d.HasPointers {
+		image.Store(in, unsafe.Pointer(&i.Data), c.BoxOfBytes(o, image.BytesAt(i.Data, d.Size)))
+		return true
+	}
+	s := *(*string)(i.Data)
+	whole := ""
+	if r := c.g.RegionOfText(s); r != nil {
+		whole = r.Text()
+	}
+	box := c.BoxOfText(o, s, whole)
+	if box != nil {
+		image.Store(in, unsafe.Pointer(&i.Data), box)
+	}
+	return box != nil
 }
 
 func (c *copier) copyBox(o *layout.Op, d *layout.Dynamic, box unsafe.Pointer) image.Ref {

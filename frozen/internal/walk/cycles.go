@@ -35,4 +35,5 @@ func (c *copier) leave(r *Region, outerLowest uint32) {
 	c.lowest = outerLowest
 }
 
+// reach notes that the node at hand refers to r.
 func (c *copier) reach(r *Region) { c.lowest = min(c.lowest, r.order) }

@@ -24,12 +24,14 @@ type Graph struct {
 	placement *image.Placement // nil unless the job is freezing
 	rules     []layout.Rule    // set while the scan prepares the value
 
-	byID     []*layout.Layout
-	regions  []Region // in order of key
-	dropped  []ref    // the dropped fields that something refers into, in order
-	boxes    map[boxKey]*Region
-	orders   map[unsafe.Pointer]*image.Scratch // of large maps
-	syncMaps map[unsafe.Pointer][]any          // their keys and values in turn, as the scan saw them
+	byID       []*layout.Layout
+	regions    []Region     // in order of key
+	dropped    []ref        // the dropped fields that something refers into, in order
+	mergedKeys map[key]bool // the merged nodes that are keys of maps
+	newKeys    []key        // of those, the ones that the scan has only now met
+	boxes      map[boxKey]*Region
+	orders     map[unsafe.Pointer]*image.Scratch // of large maps
+	syncMaps   map[unsafe.Pointer][]any          // their keys and values in turn, as the scan saw them
 
 	copier copier
 }
@@ -76,9 +78,13 @@ func Scan(s *layout.Schema, root unsafe.Pointer, rules []layout.Rule) *Graph {
 		scanWith(s, root, func(g *Graph) { g.rules = rules }).Release()
 	}
 	g := scanWith(s, root, func(*Graph) {})
-	if dropped := g.dropped; len(dropped) > 0 {
+	if len(g.dropped)+len(g.newKeys) > 0 { // references to those must be marked differently from the start
+		dropped, keys := g.dropped, map[key]bool{}
+		for _, k := range g.newKeys {
+			keys[k] = true
+		}
 		g.Release()
-		g = scanWith(s, root, func(g *Graph) { g.dropped = dropped })
+		g = scanWith(s, root, func(g *Graph) { g.dropped, g.mergedKeys = dropped, keys })
 	}
 	return g
 }

@@ -61,9 +61,6 @@ func (c *copier) redirectSyncMap(o *layout.Op, p unsafe.Pointer) {
 
 // scanSyncMap reads the map through its API, once, so that both walks see the same entries.
 func (g *Graph) scanSyncMap(o *layout.Op, p unsafe.Pointer) {
-	if g.probe != nil {
-		return
-	}
 	entries, ok := g.syncMaps[p]
 	if !ok {
 		for key, value := range (*sync.Map)(p).Range {

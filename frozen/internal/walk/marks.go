@@ -125,10 +125,11 @@ func (s *sheet) imageAround(k key) *image.Live {
 }
 
 // isMerged reports whether k lies in a node of an image that stands for several. A reference
-// to one is never marked, so it gets a copy of its own, as it had in the original.
-func (s *sheet) isMerged(k key) bool {
+// to one is never marked, so it gets a copy of its own, as it had in the original. That would lose
+// the entry of a map that has since been given the node as a key.
+func (g *Graph) isMerged(s *sheet, k key) bool {
 	live := s.imageAround(k)
-	return live != nil && live.IsMerged(k.address())
+	return live != nil && live.IsMerged(k.address()) && !g.mergedKeys[k]
 }
 
 // stripMask returns the bits for the start of a range, and the bytes that they stand for.

@@ -20,7 +20,7 @@ type Region struct {
 	Size   uintptr // in bytes; a word for a map
 	key    key
 	layout uint32 // the ID of the outermost type, of which it is an array
-	order  uint32 // see copier.reach
+	order  uint32 // see cycles
 	IsRaw  bool   // it is no such array, but has no pointers either
 
 	isGuarded bool
@@ -226,7 +226,7 @@ func (g *Graph) regionAround(s *sheet, k key, size uintptr) *Region {
 func (g *Graph) RegionOf(l *layout.Layout, p unsafe.Pointer, size uintptr) *Region {
 	k := g.keyOf(l, p, size)
 	s := g.sheetAt(k)
-	if s.isMerged(k) || !g.isShared(s, k, size) {
+	if g.isMerged(s, k) || !g.isShared(s, k, size) {
 		return nil
 	}
 	return g.regionAround(s, k, size)
@@ -255,7 +255,7 @@ type boxKey struct {
 // RegionOfBox is RegionOf for the value in an interface. Only CopyAt means anything in the result.
 func (g *Graph) RegionOfBox(d *layout.Dynamic, box unsafe.Pointer, isGuarded bool) *Region {
 	k := boxSpace + key(uintptr(box))
-	if d.IsCopiedEachTime() || g.sheetAt(k).isMerged(k) || !g.isShared(g.sheetAt(k), k, 1) {
+	if d.IsCopiedEachTime() || g.isMerged(g.sheetAt(k), k) || !g.isShared(g.sheetAt(k), k, 1) {
 		return nil
 	}
 	return g.boxRegion(boxKey{box, d.Layout, isGuarded})

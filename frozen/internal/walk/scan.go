@@ -15,6 +15,8 @@ type scanner struct {
 	tasks []scanTask
 	weaks []weakTarget
 	inKey bool
+
+	prepared map[ref]bool // where the marks cannot tell
 }
 
 // A site is where a reference lies.
@@ -79,8 +81,8 @@ func (g *Graph) scanValue(l *layout.Layout, value unsafe.Pointer) {
 	if !l.IsFollowed {
 		return
 	}
-	if (len(l.Lazy) > 0 || len(l.Hooks) > 0 || g.probe != nil) && !g.prepare(l, value) {
-		return
+	if len(l.Lazy) > 0 || len(l.Hooks) > 0 {
+		g.prepare(l, value)
 	}
 	for i := range l.Ops {
 		o := &l.Ops[i]
@@ -97,18 +99,14 @@ func (g *Graph) scanValue(l *layout.Layout, value unsafe.Pointer) {
 	}
 }
 
-// prepare has a value fill in what it would when it is first read. It reports whether to go on.
-func (g *Graph) prepare(l *layout.Layout, value unsafe.Pointer) bool {
-	if g.probe != nil {
-		return g.probe.mayRead(l)
-	}
+// prepare has a value fill in what it would when it is first read.
+func (g *Graph) prepare(l *layout.Layout, value unsafe.Pointer) {
 	for _, message := range l.Lazy {
 		message.DecodeLazyFields(value)
 	}
 	for i := 0; g.rules != nil && !g.inKey && i < len(l.Hooks); i++ {
-		g.rules[l.Hooks[i].Rule].Apply(unsafe.Add(value, l.Hooks[i].Offset))
+		g.rules[l.Hooks[i].Rule].Apply(unsafe.Add(value, l.Hooks[i].Offset), l.Hooks[i].Type)
 	}
-	return true
 }
 
 func (g *Graph) scanGuarded(l *layout.Layout, o *layout.Op, value unsafe.Pointer) {
@@ -136,7 +134,7 @@ func (g *Graph) scanPart(l *layout.Layout, o *layout.Op, p unsafe.Pointer) {
 	}
 	switch o.Kind {
 	case layout.Kept, layout.Extensions:
-		g.noteKept(o.CanPointBack || o.Kind == layout.Extensions, target, o.Path)
+		g.scanKept(o, target)
 		return
 	case layout.Weak:
 		g.noteWeak(o, p)
@@ -159,7 +157,7 @@ func (g *Graph) scanPart(l *layout.Layout, o *layout.Op, p unsafe.Pointer) {
 			g.refer(o.Elem, target, o.Count)
 		}
 	case layout.Self:
-		if unsafe.Add(target, o.Offset) == p { // twice, so that it has a region
+		if unsafe.Add(target, o.Offset) == p { // two references give it a region, where its own address can be looked up
 			g.refer(l, target, 1)
 			g.refer(l, target, 1)
 		}
@@ -168,6 +166,18 @@ func (g *Graph) scanPart(l *layout.Layout, o *layout.Op, p unsafe.Pointer) {
 	case layout.Interface:
 		g.scanInterface(o, (*xunsafe.Interface)(p))
 	}
+}
+
+func (g *Graph) scanKept(o *layout.Op, target unsafe.Pointer) {
+	if !o.IsGuess || !g.mayBePart(o, target) {
+		g.noteKept(o.Kind == layout.Extensions || g.canPointBack(o, target), target, o.Path)
+	}
+}
+
+// canPointBack allows for a kept pointer to a field, which keeps alive all of the object around it.
+// That does not matter if a variable does so too.
+func (g *Graph) canPointBack(o *layout.Op, target unsafe.Pointer) bool {
+	return o.CanPointBack || o.MayBeField && g.isPlacing() && !g.isKnownToProgram(target)
 }
 
 // noteKept keeps the holder of something that might point back out of the image.
@@ -181,15 +191,13 @@ func (g *Graph) noteKept(canPointBack bool, target unsafe.Pointer, path string) 
 func (g *Graph) isPlacing() bool { return g.placement != nil && !g.isGuarded }
 
 func (g *Graph) scanText(s string) {
-	if g.probe == nil {
-		k := textSpace + key(uintptr(unsafe.Pointer(unsafe.StringData(s))))
-		r := newRef(k, uintptr(len(s)), g.Schema.Bytes, false)
-		if recent := g.recentRef(k); *recent != r {
-			g.log.add(r)
-			k, size := markedPart(k, r.size())
-			if !g.cover(g.sheetAt(k), k, size) {
-				*recent = r
-			}
+	k := textSpace + key(uintptr(unsafe.Pointer(unsafe.StringData(s))))
+	r := newRef(k, uintptr(len(s)), g.Schema.Bytes, false)
+	if recent := g.recentRef(k); *recent != r {
+		g.log.add(r)
+		k, size := markedPart(k, r.size())
+		if !g.cover(g.sheetAt(k), k, size) {
+			*recent = r
 		}
 	}
 }
@@ -215,7 +223,7 @@ func (g *Graph) refer(l *layout.Layout, p unsafe.Pointer, count int) {
 	}
 	k := g.keyOf(l, p, size)
 	s := g.sheetAt(k)
-	if (len(s.images) > 0 || g.probe != nil) && !g.needsMarks(s, k, l, p, count) {
+	if len(s.images) > 0 && g.visitIfMerged(s, k, l, p, count) {
 		return
 	}
 	r := newRef(k, size, l, g.isGuarded)
@@ -235,25 +243,34 @@ func (g *Graph) refer(l *layout.Layout, p unsafe.Pointer, count int) {
 	} else if anyNew, _ = g.mark(s, k, size); anyNew && l.IsFollowed {
 		g.visit(l, p, count)
 	}
-	if !anyNew && (k|key(size))%wordSize == 0 { // otherwise it may only have a neighbour in its word
+	if !anyNew && g.rules != nil && l.HasHooks && !g.prepared[r] { // a neighbour or a part of it may have set its marks
+		if g.prepared == nil {
+			g.prepared = map[ref]bool{}
+		}
+		g.prepared[r] = true
+		g.visit(l, p, count)
+	}
+	// Marks stand for whole words. So they prove an earlier reference only to what fills its words.
+	if !anyNew && (k|key(size))%wordSize == 0 {
 		*recent = r
 	}
 }
 
-// needsMarks deals with the rare references that are not marked.
-func (g *Graph) needsMarks(s *sheet, k key, l *layout.Layout, p unsafe.Pointer, count int) bool {
-	switch {
-	case g.probe != nil:
-		return g.probe.mayEnter(k, l) && !s.isMerged(k)
-	case g.rules != nil: // what is frozen cannot be prepared
-		return s.imageAround(k) == nil
-	case !s.isMerged(k):
-		return true
+// visitIfMerged deals with a reference into an image that gets no marks, and reports whether this is one.
+func (g *Graph) visitIfMerged(s *sheet, k key, l *layout.Layout, p unsafe.Pointer, count int) bool {
+	if g.rules != nil { // what is frozen cannot be prepared
+		return s.imageAround(k) != nil
+	}
+	if !g.isMerged(s, k) {
+		return false
+	}
+	if g.inKey {
+		g.newKeys = append(g.newKeys, k)
 	}
 	if l.IsFollowed {
 		g.visit(l, p, count)
 	}
-	return false
+	return true
 }
 
 func (g *Graph) referToLong(l *layout.Layout, k key, p unsafe.Pointer, size uintptr) (anyNew bool) {
@@ -292,12 +309,12 @@ func (g *Graph) scanInterface(o *layout.Op, i *xunsafe.Interface) {
 }
 
 // canPrepare moves a box to the heap if a rule is going to write to it. The compiler puts the
-// boxes of constants in read-only memory.
+// boxes of constants in read-only memory, and those of frozen scalars are shared and not scanned.
 func (g *Graph) canPrepare(d *layout.Dynamic, i *xunsafe.Interface) bool {
 	if k := boxSpace + key(uintptr(i.Data)); g.sheetAt(k).imageAround(k) != nil || g.inKey && d.HasHooks {
 		return false
 	}
-	if !d.HasHooks || xunsafe.IsGoHeap(i.Data) {
+	if !d.HasHooks || xunsafe.IsGoHeap(i.Data) && !d.IsScalar {
 		return true
 	}
 	if slot := unsafe.Pointer(i); !xunsafe.IsGoHeap(slot) && !xunsafe.IsPackageVariable(slot) {
@@ -314,8 +331,8 @@ func (g *Graph) canPrepare(d *layout.Dynamic, i *xunsafe.Interface) bool {
 func (g *Graph) isNewBox(d *layout.Dynamic, box unsafe.Pointer) bool {
 	k := boxSpace + key(uintptr(box))
 	s := g.sheetAt(k)
-	if s.isMerged(k) {
-		return g.probe == nil
+	if g.isMerged(s, k) {
+		return true
 	}
 	if anyNew, _ := g.mark(s, k, 1); anyNew {
 		return true

@@ -21,8 +21,8 @@ type singletons struct {
 	rootTarget unsafe.Pointer     // the caller's own argument, which is copied wherever it lies
 	targets    *singleton.Targets // nil until they are needed
 	candidates map[uintptr]*candidate
+	guessed    map[uintptr]*candidate // see mayBePart
 	undecided  []*candidate
-	probe      *probe // set in a graph that only looks for sharing
 }
 
 type candidate struct {
@@ -34,11 +34,17 @@ type candidate struct {
 	isStatic bool // it lies in a variable, or in a composite literal beside those
 	isPart   bool // of the value, and so it is copied
 
-	// How many of the variables' pointers to it belong to the value itself, and how many do not.
-	inside, outside int
+	// Whether a variable that points to it belongs to the value itself, and whether another does not.
+	isHeldByValue, isHeldElsewhere bool
 }
 
-func (c *candidate) size() uintptr { return uintptr(c.op.Count) * c.op.Elem.Size }
+func (c *candidate) size() uintptr { return c.op.Type.Elem().Size() }
+
+func (c *candidate) noteSite(s site) {
+	if c.pointers++; !slices.Contains(c.sites, s) {
+		c.sites = append(c.sites, s)
+	}
+}
 
 func (g *Graph) findRootTarget() {
 	switch t := g.Schema.Root.Type; t.Kind() {
@@ -51,14 +57,10 @@ func (g *Graph) findRootTarget() {
 
 // mayBeSingleton reports whether the pointer in a slot is set aside.
 func (g *Graph) mayBeSingleton(o *layout.Op, slot, target unsafe.Pointer) bool {
-	if g.isKnownToProgram(target) && target != g.rootTarget && (!o.IsPlain || g.names[uintptr(target)] != nil) {
+	if target != g.rootTarget && g.isKnownToProgram(target) && (!o.IsPlain || g.names[uintptr(target)] != nil) {
 		if c := g.candidateAt(o, target); !c.isPart {
-			if c.pointers++; !slices.Contains(c.sites, g.site) {
-				c.sites = append(c.sites, g.site)
-			}
-			if xunsafe.IsPackageVariable(slot) {
-				c.inside++
-			}
+			c.noteSite(g.site)
+			c.isHeldByValue = c.isHeldByValue || xunsafe.IsPackageVariable(slot)
 			return true
 		}
 	}
@@ -67,6 +69,43 @@ func (g *Graph) mayBeSingleton(o *layout.Op, slot, target unsafe.Pointer) bool {
 	}
 	g.peers[o.Elem.ID]++
 	return false
+}
+
+// mayBePart is for a pointer that is kept only because of its type's methods. Its target is data after
+// all if it lies in an image or an arena, or inside something that is copied. It reports whether the
+// pointer is dealt with.
+func (g *Graph) mayBePart(o *layout.Op, target unsafe.Pointer) bool {
+	if g.names[uintptr(target)] != nil || xunsafe.InProgram(uintptr(target)) {
+		return false
+	}
+	c := g.guessed[uintptr(target)]
+	if c == nil {
+		k := key(uintptr(target))
+		if c = (&candidate{target: target, op: o}); g.guessed == nil {
+			g.guessed = map[uintptr]*candidate{}
+		}
+		g.guessed[uintptr(target)] = c
+		if c.isPart = g.sheetAt(k).imageAround(k) != nil || xunsafe.InArena(target); !c.isPart {
+			g.undecided = append(g.undecided, c)
+		}
+	}
+	if followed := g.FollowedAfterAll(o, target); followed != nil {
+		g.refer(followed.Elem, target, followed.Count)
+	} else {
+		c.noteSite(g.site)
+	}
+	return true
+}
+
+// FollowedAfterAll returns the op by which to copy a pointer that o would keep, or nil.
+func (g *Graph) FollowedAfterAll(o *layout.Op, target unsafe.Pointer) *layout.Op {
+	if !o.IsGuess {
+		return nil
+	}
+	if c := g.guessed[uintptr(target)]; c == nil || !c.isPart {
+		return nil
+	}
+	return g.Schema.Followed(o)
 }
 
 func (g *Graph) isKnownToProgram(target unsafe.Pointer) bool {
@@ -83,7 +122,7 @@ func (g *Graph) isKnownToProgram(target unsafe.Pointer) bool {
 func (g *Graph) candidateAt(o *layout.Op, target unsafe.Pointer) *candidate {
 	c := g.candidates[uintptr(target)]
 	if c != nil {
-		if uintptr(o.Count)*o.Elem.Size > c.size() { // a struct, after its first field
+		if o.Type.Elem().Size() > c.size() { // a struct, after its first field
 			c.op = o
 		}
 		return c
@@ -120,6 +159,10 @@ func (g *Graph) settleSingletons() {
 		all := g.undecided
 		g.undecided = slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool { return c.isPart })
 		for _, c := range all {
+			if c.isPart && c.op.IsGuess {
+				c.op = g.Schema.Followed(c.op)
+			}
+			// Each site needs its reference, and two pointers from one site must show as sharing.
 			for i := 0; c.isPart && i < max(len(c.sites), min(c.pointers, 2)); i++ {
 				g.site = c.sites[i%len(c.sites)]
 				g.refer(c.op.Elem, c.target, c.op.Count)
@@ -129,7 +172,11 @@ func (g *Graph) settleSingletons() {
 	}
 	for _, c := range g.undecided {
 		for _, g.site = range c.sites {
-			g.noteKept(!c.isStatic && c.op.TargetCanPointBack(), c.target, c.op.Path)
+			if c.op.IsGuess {
+				g.noteKept(g.canPointBack(c.op, c.target), c.target, c.op.Path)
+			} else {
+				g.noteKept(!c.isStatic && c.op.TargetCanPointBack(), c.target, c.op.Path)
+			}
 		}
 	}
 }
@@ -158,15 +205,18 @@ func (g *Graph) findCovered() (found bool) {
 
 // findPrivate finds the candidates to which no variable points but the value itself, when that
 // lies in a variable. Of those in static memory, &Gold and a nested literal look alike. A frozen
-// copy keeps both. What is thawed or saved has to stand alone, so it copies both.
+// copy keeps both. What is thawed or saved has to stand alone, and a rehearsal has to see the stores
+// into a test's fixture, so those copy both.
 func (g *Graph) findPrivate() (found bool) {
-	open := slices.DeleteFunc(slices.Clone(g.undecided), func(c *candidate) bool { return c.isStatic && g.Schema.Job == layout.Freezing })
+	open := slices.DeleteFunc(slices.Clone(g.undecided), func(c *candidate) bool {
+		return c.op.IsGuess || c.isStatic && g.Schema.Job == layout.Freezing && !g.Schema.IsRehearsal
+	})
 	if len(open) == 0 {
 		return false
 	}
 	lowest, highest := ^uintptr(0), uintptr(0)
 	for _, c := range open {
-		c.outside, lowest, highest = 0, min(lowest, uintptr(c.target)), max(highest, uintptr(c.target))
+		c.isHeldElsewhere, lowest, highest = false, min(lowest, uintptr(c.target)), max(highest, uintptr(c.target))
 	}
 	root := g.Schema.Root
 	rootVariable := variableCopiedTo(root, g.Root)
@@ -177,39 +227,37 @@ func (g *Graph) findPrivate() (found bool) {
 		}
 		switch c := g.candidates[target]; {
 		case rootVariable != 0 && slot-rootVariable < root.Size, g.isCovered(key(slot)):
-			c.inside++
+			c.isHeldByValue = true
 		case looksLikeSlice(slot) && g.isCovered(key(target+c.size())): // the value points at its other elements too
-			c.inside++
+			c.isHeldByValue = true
 		default:
-			c.outside++
+			c.isHeldElsewhere = true
 		}
 	}
 	for _, c := range open {
-		if c.outside == 0 && (c.inside > 0 || !c.isStatic) { // or no variable points to it any more
+		if !c.isHeldElsewhere && (c.isHeldByValue || !c.isStatic) { // or no variable points to it any more
 			c.isPart, found = true, true
 		}
 	}
 	return found
 }
 
-// findSharing finds the candidates on the heap that share something with the rest of the value.
+// leastPeers is how many times more often a value must point to others of a candidate's type, for
+// it to be one among many. A singleton may have a few that were made by copying it.
+const leastPeers = 3
+
+// findSharing finds the candidates on the heap that share a struct with the rest of the value.
 // Keeping one would split that in two. It is a part if it is one among many of its type, as a
 // featured product is. Otherwise there is no telling, and only Thaw, which cannot ask, goes on.
 func (g *Graph) findSharing() (found bool) {
 	var unclear *candidate
-	prober := newGraph(g.Schema, g.Root)
-	defer prober.Release()
-	prober.placement, prober.probe = nil, &probe{value: g}
 	for _, c := range g.undecided {
-		if c.isStatic {
-			continue
-		}
-		hasPeers := int(c.op.Elem.ID) < len(g.peers) && g.peers[c.op.Elem.ID] >= c.pointers
-		switch shared := prober.sharedBy(c, hasPeers); {
-		case shared == sharesNothing:
-		case hasPeers, shared == sharesTarget && g.Schema.Job == layout.Thawing:
+		effort := mostProbed
+		switch {
+		case c.isStatic || c.op.IsGuess || !g.leadsIntoValue(c.op.Elem, c.target, c.op.Count, &effort):
+		case g.Schema.Job == layout.Thawing, int(c.op.Elem.ID) < len(g.peers) && g.peers[c.op.Elem.ID] >= leastPeers*c.pointers:
 			c.isPart, found = true, true
-		case shared == sharesTarget:
+		default:
 			unclear = c
 		}
 	}
@@ -221,50 +269,36 @@ func (g *Graph) findSharing() (found bool) {
 	return found
 }
 
-// A probe follows a candidate's references, to see whether they reach what the scan has covered.
-type probe struct {
-	value     *Graph
-	shared    sharing
-	effort    int  // what is left; a singleton may lead to far more than the value holds
-	readsLock bool // it may read what holds a lock, which other goroutines may be changing
-}
+// mostProbed is how many values of a candidate are looked at.
+const mostProbed = 256
 
-type sharing uint8
-
-const (
-	sharesNothing  sharing = iota
-	sharesContents         // a map, or a slice whose elements nobody tells apart by address
-	sharesTarget
-)
-
-func (g *Graph) sharedBy(c *candidate, hasPeers bool) sharing {
-	p := g.probe
-	p.shared, p.effort, p.readsLock = sharesNothing, 1000+p.value.log.count, hasPeers
-	g.rootTarget = p.value.rootTarget
-	g.visit(c.op.Elem, c.target, c.op.Count)
-	g.finishTasks()
-	for _, met := range g.undecided {
-		if known := p.value.candidates[uintptr(met.target)]; known != nil && known.isPart {
-			p.shared = sharesTarget
+// leadsIntoValue reports whether some values point to a struct that is copied. Their owner may be
+// changing them, so it reads only single words, and follows nothing but plain pointers.
+func (g *Graph) leadsIntoValue(l *layout.Layout, values unsafe.Pointer, count int, effort *int) bool {
+	for ; count > 0 && *effort > 0; count-- {
+		*effort--
+		for i := range l.Ops {
+			if g.partLeadsIntoValue(&l.Ops[i], l.Ops[i].At(unsafe.Add(values, uintptr(count-1)*l.Size)), effort) {
+				return true
+			}
 		}
-		delete(g.candidates, uintptr(met.target))
 	}
-	g.undecided = nil
-	return p.shared
+	return false
 }
 
-func (p *probe) mayRead(l *layout.Layout) bool {
-	p.effort--
-	return p.effort >= 0 && (p.readsLock || l.Writes != layout.WritesPointers)
-}
-
-func (p *probe) mayEnter(k key, l *layout.Layout) bool {
-	if !p.value.isCovered(k) {
-		return p.effort >= 0
+func (g *Graph) partLeadsIntoValue(o *layout.Op, p unsafe.Pointer, effort *int) bool {
+	switch o.Kind {
+	case layout.Array:
+		return g.leadsIntoValue(o.Elem, p, o.Count, effort)
+	case layout.Interface: // a box has its marks elsewhere, so this finds only pointers and maps
+		return g.isCovered(key(xunsafe.Peek(uintptr(p) + xunsafe.WordSize)))
+	case layout.Pointer:
+		target := xunsafe.PeekPointer(p)
+		if target == nil || o.Elem.Type.Kind() != reflect.Struct {
+			return false
+		}
+		return target == g.rootTarget || g.isCovered(key(uintptr(target))) ||
+			!g.isKnownToProgram(target) && g.leadsIntoValue(o.Elem, target, o.Count, effort)
 	}
-	if l.Role != layout.OfMap && l.Type.Kind() == reflect.Struct {
-		p.shared = sharesTarget
-	}
-	p.shared = max(p.shared, sharesContents)
 	return false
 }

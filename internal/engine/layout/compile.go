@@ -22,6 +22,8 @@ func (s *Schema) compile(l *Layout) {
 	c := &compiler{Schema: s, l: l}
 	c.findWrites()
 	shape.Of(l.Type).Walk(c.addPart)
+	l.IsScalar = l.Type.Kind() == reflect.String && len(l.Ops) == 1 && l.Ops[0].Kind == String && l.Writes == WritesNothing ||
+		!l.HasPointers && l.Size > 0 && l.Size <= MostScalarBytes && !l.HasDropped && l.Writes == WritesNothing
 }
 
 func (s *Schema) compileMap(l *Layout) {
@@ -156,7 +158,12 @@ func (c *compiler) addKept(part shape.Part, reason string) {
 	o := c.add(Kept, part)
 	o.Reason, o.CanPointBack = reason, canPointBack(part.Type) && !isSealed(c.l.Type)
 	o.IsSealed = isSealed(c.l.Type) || part.Type.Kind() == reflect.Pointer && isSealed(part.Type.Elem())
-	c.l.IsFollowed = c.l.IsFollowed || o.CanPointBack && c.Job == Freezing
+	if part.Type.Kind() == reflect.Pointer && !o.IsSealed {
+		o.IsGuess = reason == BecauseOwner || reason == becauseError
+		c.l.HasAddress = c.l.HasAddress || o.IsGuess
+		o.MayBeField = reason == BecauseOwner || reason == becauseTagged || reason == BecauseRule
+	}
+	c.l.IsFollowed = c.l.IsFollowed || o.IsGuess || (o.CanPointBack || o.MayBeField) && c.Job == Freezing
 }
 
 // addSpecial adds a part that hides its references from reflection, and reports whether it was one.
@@ -164,6 +171,7 @@ func (c *compiler) addSpecial(part shape.Part) bool {
 	switch t := part.Type; {
 	case fieldsPackage(t) == "sync/atomic" && pointerTarget(t) != nil:
 		part.Type = reflect.PointerTo(pointerTarget(t))
+		c.actions |= c.actionsFor(part)
 		c.addCopiedPart(part)
 	case fieldsPackage(t) == "weak":
 		c.addTo(Weak, part, pointerTarget(t), OfValue, "")

@@ -26,6 +26,7 @@ type Layout struct {
 	HasDropped   bool
 	HasSyncMap   bool
 	HasHooks     bool
+	IsScalar     bool // it is a string, or a few bytes without pointers
 	Writes       Writes
 	WhyWritten   string // if Writes is WritesPointers
 
@@ -79,6 +80,8 @@ type Op struct {
 	IsToldByAddress bool
 
 	CanPointBack bool // what is kept may come to point at the copy
+	MayBeField   bool // what is kept may lie in a larger object, of which its type says nothing
+	IsGuess      bool // it is kept only because of its type's methods
 	IsSealed     bool // what is kept is a time zone, a handle or the like, which holds none of the user's memory
 	IsPlain      bool // a rule says that the target is no singleton
 	IsMutable    bool // a rule says that readers write to it
@@ -121,6 +124,7 @@ func (o *Op) At(value unsafe.Pointer) unsafe.Pointer { return unsafe.Add(value, 
 // A Hook is a part of a value that a rule prepares.
 type Hook struct {
 	Offset uintptr
+	Type   reflect.Type
 	Rule   int // its index among the schema's rules
 }
 
@@ -138,9 +142,12 @@ type Dynamic struct {
 	Name         string // by which a rule can name it
 }
 
+// MostScalarBytes is the size up to which a value without pointers is a scalar.
+const MostScalarBytes = 32
+
 // IsCopiedEachTime reports whether boxes of this type are not worth keeping track of. One
 // that holds no interface holds no further box, so the copies cannot multiply.
-func (d *Dynamic) IsCopiedEachTime() bool { return d.Size <= 32 && !d.HasInterface }
+func (d *Dynamic) IsCopiedEachTime() bool { return d.Size <= MostScalarBytes && !d.HasInterface }
 
 // Reachable returns l and all that its ops lead to, short of what interfaces hold.
 func (l *Layout) Reachable() map[*Layout]bool {

@@ -18,7 +18,10 @@ type Rule struct {
 	// For Prepare and Supply: the type that Apply takes the address of. A rule
 	// without a Name is for every value of that type.
 	Type  reflect.Type
-	Apply func(unsafe.Pointer)
+	Apply func(unsafe.Pointer, reflect.Type) // the type is the part's own
+
+	// IsSupplied marks what a Supply has become for one call. It also fits an interface that Type implements.
+	IsSupplied bool
 }
 
 // A SealedRule is a Rule that users can hold and not look into.
@@ -76,7 +79,9 @@ func (s *Schema) actionsFor(part shape.Part) Action {
 	actions := map[string]Action{shape.Keep: Keep, shape.Drop: Drop}[part.Tag]
 	for _, r := range s.rules {
 		if r.Action < Prepare && (r.Name == fieldName(part) || r.Name == TypeName(part.Type)) {
-			actions |= r.Action
+			if actions |= r.Action; r.IsSupplied && r.Action == Drop {
+				actions |= Supply
+			}
 		}
 	}
 	return actions
@@ -93,10 +98,11 @@ func (c *compiler) addHooks(part shape.Part) {
 		if r.Action != Prepare || r.Name == "" && r.Type != part.Type || r.Name != "" && r.Name != fieldName(part) && r.Name != TypeName(part.Type) {
 			continue
 		}
-		if !reflect.PointerTo(part.Type).ConvertibleTo(reflect.PointerTo(r.Type)) {
+		fitsInterface := r.IsSupplied && part.Type.Kind() == reflect.Interface && r.Type.Implements(part.Type)
+		if !fitsInterface && !reflect.PointerTo(part.Type).ConvertibleTo(reflect.PointerTo(r.Type)) {
 			Refuse(c.pathOf(part), fmt.Sprintf("is a %v, but its rule is for a %v", part.Type, r.Type))
 		}
-		c.l.Hooks = append(c.l.Hooks, Hook{part.Offset, i})
+		c.l.Hooks = append(c.l.Hooks, Hook{part.Offset, part.Type, i})
 		c.l.HasHooks, c.l.IsFollowed = true, true
 	}
 }

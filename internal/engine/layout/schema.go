@@ -13,8 +13,9 @@ import (
 
 // A Purpose is what a schema's layouts are for.
 type Purpose struct {
-	Job      Job
-	Writable bool // a type may write numbers to itself beside its pointers
+	Job         Job
+	Writable    bool // a type may write numbers to itself beside its pointers
+	IsRehearsal bool
 }
 
 // A Job is a kind of walk.
@@ -43,6 +44,7 @@ type Schema struct {
 	knowsMaps bool
 	dataRoot  reflect.Type // the root's, if it is to be copied even though it has a method such as Close
 	rules     []Rule       // without their functions, which must not be kept alive
+	followed  sync.Map     // an *Op to what Followed returns for it
 	dynamic   sync.Map     // the type word of an interface to its *Dynamic
 
 	mu      sync.Mutex
@@ -68,7 +70,7 @@ var schemas sync.Map // schemaKey to *Schema
 func SchemaOf(root reflect.Type, p Purpose, rules []Rule) *Schema {
 	var spelled strings.Builder
 	for _, r := range rules {
-		spelled.WriteString(fmt.Sprintf("%d %q %p;", r.Action, r.Name, r.Type)) //nolint:staticcheck // Fprintf would move spelled to the heap
+		spelled.WriteString(fmt.Sprintf("%d %t %q %p;", r.Action, r.IsSupplied, r.Name, r.Type)) //nolint:staticcheck // Fprintf would move spelled to the heap
 	}
 	key := schemaKey{root, p, KnowsMaps(), spelled.String()}
 	s, ok := schemas.Load(key)
@@ -130,6 +132,18 @@ func (s *Schema) declare(t reflect.Type, r Role, path string, from Route) *Layou
 	return l
 }
 
+// Followed returns an op that copies the target of a pointer which o keeps.
+func (s *Schema) Followed(o *Op) *Op {
+	followed, ok := s.followed.Load(o)
+	if !ok {
+		elem, count := flatten(o.Type.Elem())
+		followed, _ = s.followed.LoadOrStore(o, &Op{
+			Kind: Pointer, Type: o.Type, Path: o.Path, Name: o.Name, IsToldByAddress: true, Elem: s.Admit(elem, o.Path), Count: count,
+		})
+	}
+	return followed.(*Op)
+}
+
 // ByID returns the layouts so far, by their IDs.
 func (s *Schema) ByID() []*Layout {
 	s.mu.Lock()
@@ -158,7 +172,9 @@ func (s *Schema) dynamicAt(o *Op, p unsafe.Pointer) *Dynamic {
 	t := reflect.NewAt(o.Type, p).Elem().Elem().Type()
 	d := &Dynamic{TypeWord: word, IsDirect: xunsafe.IsStoredDirectly(t), Name: TypeName(t)}
 	actions := s.actionsFor(shape.Part{Type: t})
-	d.IsDropped = actions.has(Drop)
+	if d.IsDropped = actions.has(Drop); actions.has(Supply) {
+		Refuse(o.Path, fmt.Sprintf("holds a %v, and a file cannot say where a rule for that type is to supply one. Give the rule the name %q", t, o.Name))
+	}
 	if !actions.has(Plain) {
 		d.Reason = whyBoxedKept(t, s.Job)
 	}

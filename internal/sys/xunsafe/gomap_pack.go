@@ -16,7 +16,8 @@ import (
 //     map is such a word or a valid pointer: a count below 8, a seed whose top bits are 10,
 //     zeros, a control word whose top byte is 0x80 because the last slot is unused, and
 //     lengths of keys below 64 KiB, where nothing is ever mapped. On a 32-bit CPU the seed
-//     and the control word could be addresses, so nothing is packed there.
+//     and the control word could be addresses, so nothing is packed there. A clone may so keep
+//     its image alive, as the elements that it shares with it do.
 //   - An assignment to a clone takes an unused slot without clearing it, and then stores
 //     the whole element. Only a compound assignment such as += reads it first, and
 //     interfaces, pointers and maps have none.

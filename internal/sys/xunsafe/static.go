@@ -66,6 +66,11 @@ func probe(p unsafe.Pointer) (isStatic, isHeap bool) {
 //go:norace // it races on purpose
 func Peek(address uintptr) uintptr { return *(*uintptr)(Pointer(address)) }
 
+// PeekPointer is [Peek] for a pointer that is going to be followed, so the collector has to see it.
+//
+//go:norace // it races on purpose
+func PeekPointer(slot unsafe.Pointer) unsafe.Pointer { return *(*unsafe.Pointer)(slot) }
+
 // CopyUnordered is copy for a value whose locks, counters or caches of sizes may change
 // meanwhile. Each pointer is read whole, and the race detector sees none of it.
 //
