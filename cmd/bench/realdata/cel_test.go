@@ -45,6 +45,6 @@ func TestCELProgram(t *testing.T) {
 		ask:   askCEL, answerHas: "birch8! <nil>",
 		writable:            true,
 		mostOrdinaryPercent: 100,
-		saveRefusal:         "frozen.Register[*cel.prog]",
+		saveRefusal:         "frozen.RegisterSingleton",
 	}.check(t)
 }

@@ -35,7 +35,6 @@ func askBitmap(b *roaring.Bitmap) string {
 func TestRoaring(t *testing.T) {
 	library[*roaring.Bitmap]{
 		build: newBitmap, ask: askBitmap, answerHas: "{1,1048576}",
-		saveRefusal: "frozen.Register[*roaring.",
 	}.check(t)
 }
 
@@ -47,8 +46,7 @@ func TestRoaringWithCopyOnWrite(t *testing.T) {
 			return b
 		},
 		ask: askBitmap, answerHas: "{1,1048576}",
-		rules:       []frozen.Rule{frozen.Mutable("github.com/RoaringBitmap/roaring/v2.roaringArray.needCopyOnWrite")},
-		saveRefusal: "frozen.Register[*roaring.",
+		rules: []frozen.Rule{frozen.Mutable("github.com/RoaringBitmap/roaring/v2.roaringArray.needCopyOnWrite")},
 	}.check(t)
 }
 

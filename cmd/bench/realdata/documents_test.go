@@ -107,7 +107,6 @@ func TestOrb(t *testing.T) {
 			return answer.String() + string(must(fields.MarshalJSON()))
 		},
 		answerHas: "birch8 2",
-		register:  frozen.Register[orb.Polygon],
 	}.check(t)
 }
 
@@ -127,14 +126,6 @@ func TestGoldmark(t *testing.T) {
 			return answer.String()
 		},
 		answerHas: `<em><a href="/birch8">birch8</a></em>`,
-		register: func() {
-			frozen.Register[*markdown.Document]()
-			frozen.Register[*markdown.Heading]()
-			frozen.Register[*markdown.Paragraph]()
-			frozen.Register[*markdown.Emphasis]()
-			frozen.Register[*markdown.Link]()
-			frozen.Register[*markdown.Text]()
-		},
 	}.check(t)
 }
 

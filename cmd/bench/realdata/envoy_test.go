@@ -10,23 +10,15 @@ import (
 
 	cluster "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	core "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	endpoint "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/cache/types"
 	"github.com/envoyproxy/go-control-plane/pkg/cache/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/resource/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/server/stream/v3"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/memyard/memyard/cmd/bench/measure"
 	"github.com/memyard/memyard/frozen"
 )
-
-func registerClusters() {
-	registerStructValues()
-	frozen.Register[*cluster.Cluster_Type]()
-	frozen.Register[*core.Address_SocketAddress]()
-	frozen.Register[*core.SocketAddress_PortValue]()
-	frozen.Register[*endpoint.LbEndpoint_Endpoint]()
-}
 
 func TestEnvoyClusters(t *testing.T) {
 	library[[]*cluster.Cluster]{
@@ -36,7 +28,6 @@ func TestEnvoyClusters(t *testing.T) {
 		},
 		answerHas: "service-1.shop.svc <nil>",
 		writable:  true,
-		register:  registerClusters,
 	}.check(t)
 }
 
@@ -64,10 +55,7 @@ var snapshot = library[*cache.Snapshot]{
 	},
 	answerHas: "3 [outbound|8080||service-0",
 	writable:  true,
-	register: func() {
-		registerClusters()
-		frozen.Register[*cluster.Cluster]()
-	},
+	register:  frozen.Register[*structpb.Value],
 }
 
 func TestEnvoySnapshot(t *testing.T) {

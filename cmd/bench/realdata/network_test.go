@@ -14,7 +14,6 @@ import (
 	"github.com/yl2chen/cidranger"
 
 	"github.com/memyard/memyard/cmd/bench/measure"
-	"github.com/memyard/memyard/frozen"
 )
 
 func TestCidranger(t *testing.T) {
@@ -31,8 +30,7 @@ func TestCidranger(t *testing.T) {
 			}
 			return answer.String()
 		},
-		answerHas:   ".0/24",
-		saveRefusal: "frozen.Register[*cidranger.",
+		answerHas: ".0/24",
 	}.check(t)
 }
 
@@ -48,8 +46,7 @@ func TestBart(t *testing.T) {
 			fmt.Fprintln(&answer, routes.Clone().Size())
 			return answer.String()
 		},
-		answerHas:   "999 true",
-		saveRefusal: "frozen.Register[*nodes.",
+		answerHas: "999 true",
 	}.check(t)
 }
 
@@ -94,10 +91,5 @@ func TestDNSZone(t *testing.T) {
 			return fmt.Sprintf("%q %v %v", must(reply.Pack()), records, dns.IsDuplicate(records[0], dns.Copy(records[0])))
 		},
 		answerHas: "birch8.shop.example.\t60\tIN\tMX\t5 mail.shop.example.",
-		register: func() {
-			frozen.Register[*dns.A]()
-			frozen.Register[*dns.MX]()
-			frozen.Register[*dns.TXT]()
-		},
 	}.check(t)
 }

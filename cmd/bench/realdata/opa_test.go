@@ -54,7 +54,6 @@ func TestOPAObject(t *testing.T) {
 		},
 		answerHas:           `"birch8" 2 true`,
 		mostOrdinaryPercent: 100,
-		saveRefusal:         "frozen.Register[*ast.object]",
 	}.check(t)
 }
 
@@ -66,7 +65,6 @@ func TestOPAModule(t *testing.T) {
 		},
 		answerHas:           "[birch8 cedar2 ember4]",
 		mostOrdinaryPercent: 100,
-		saveRefusal:         "frozen.Register[ast.",
 	}.check(t)
 }
 

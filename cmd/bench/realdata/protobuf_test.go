@@ -33,15 +33,6 @@ func newStruct() *structpb.Struct {
 	return must(structpb.NewStruct(trees))
 }
 
-func registerStructValues() {
-	frozen.Register[*structpb.Value_NullValue]()
-	frozen.Register[*structpb.Value_BoolValue]()
-	frozen.Register[*structpb.Value_NumberValue]()
-	frozen.Register[*structpb.Value_StringValue]()
-	frozen.Register[*structpb.Value_ListValue]()
-	frozen.Register[*structpb.Value_StructValue]()
-}
-
 func TestStructpb(t *testing.T) {
 	library[*structpb.Struct]{
 		build: newStruct,
@@ -50,7 +41,6 @@ func TestStructpb(t *testing.T) {
 		},
 		answerHas: "birch8:map[height:2 tags:[tree true <nil>]]",
 		writable:  true,
-		register:  registerStructValues,
 	}.check(t)
 }
 
