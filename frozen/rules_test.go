@@ -1,6 +1,7 @@
 package frozen
 
 import (
+	"image"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -90,7 +91,7 @@ func TestPrepare(t *testing.T) {
 func TestTheAdviceOfSaveLeadsToAValueThatWorks(t *testing.T) {
 	less := func(a, b int) bool { return a < b }
 	l, path := newLibrary(nil), filepath.Join(t.TempDir(), "file")
-	l.less = less
+	l.less, l.extras[1] = less, image.Point{}
 	var rules []Rule
 	for range 2 {
 		err := SaveWith(path, l, rules...)

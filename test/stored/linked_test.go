@@ -37,6 +37,19 @@ func TestAProgramThatOnlyLoads(t *testing.T) {
 	}
 }
 
+// Only the file can tell this program that the methods which it lacks are never called.
+func TestALaterBuildLoadsATypeWhoseMethodsNobodyCalls(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil || testkit.IsEmulated() || testing.Short() {
+		t.Skip("it builds programs")
+	}
+	path := filepath.Join(t.TempDir(), "file")
+	for _, flags := range []string{"", "-N"} {
+		if out, err := exec.CommandContext(t.Context(), "go", "run", "-gcflags="+flags, "./testdata/counter", path).CombinedOutput(); err != nil {
+			t.Errorf("%v\n%s", err, out)
+		}
+	}
+}
+
 func TestOneLineAddsAModuleAndOneErrorListsAll(t *testing.T) {
 	testkit.Isolate(t, func() {
 		want := []any{image.Point{X: 1}, image.Rect(1, 2, 3, 4), color.Gray{Y: 5}, []*ast.Comment{{Text: "c"}}}

@@ -25,10 +25,11 @@ func Suite() measure.Suite {
 			{Name: "hit-ratio", Run: hitRatio},
 			{Name: "logins", Run: func(r *measure.Report) { logins(r, 0) }},
 			{Name: "logins-with-lifetimes", Run: func(r *measure.Report) { logins(r, time.Hour) }},
+			{Name: "claims", Run: claims},
 		},
 		Children: map[string]func([]string) measure.Values{
 			"entries": entriesChild, "collector": collectorChild, "limit": limitChild, "trace": traceChild,
-			"logins": loginsChild, "restore-logins": restoreLoginsChild,
+			"logins": loginsChild, "restore-logins": restoreLoginsChild, "claims": claimsChild,
 		},
 	}
 }

@@ -84,7 +84,7 @@ func (r *reader) newBoxing(key boxedType) boxing {
 		require(listed.isNamed, "a type in an interface has no name")
 		t, scope = listed.Type, r.scope()
 	}
-	if err := codec.CheckHolder(scope, t, listed.build, key.op.Type); err != nil {
+	if err := codec.CheckHolder(scope, t, listed.witness, key.op.Type); err != nil {
 		layout.Fail(fmt.Errorf("%w: %s %w", memyard.ErrTypeChanged, key.op.Path, err))
 	}
 	if r.boxings == nil {

@@ -32,7 +32,7 @@ type index struct {
 type listedType struct {
 	*layout.Layout
 	isNamed   bool
-	build     uint64 // that saved a named one
+	witness   uint64 // of a named one
 	singleton *walk.Singleton
 }
 
@@ -116,7 +116,7 @@ func (x *index) readTypes(s *layout.Schema, in *input) {
 func (x *index) readNamed(s *layout.Schema, in *input, problems *codec.Problems) listedType {
 	entry := codec.ListedType{Name: in.text(), Description: codec.Description(in.text())}
 	if in.file.Version > 1 {
-		entry.Build = in.number()
+		entry.Witness = in.number()
 	}
 	t, err := entry.Find(x.scope())
 	if errors.Is(err, codec.ErrBadDescription) {
@@ -125,7 +125,7 @@ func (x *index) readNamed(s *layout.Schema, in *input, problems *codec.Problems)
 		problems.Add(err)
 		return listedType{}
 	}
-	return listedType{Layout: s.Admit(t, t.String()), isNamed: true, build: entry.Build}
+	return listedType{Layout: s.Admit(t, t.String()), isNamed: true, witness: entry.Witness}
 }
 
 // claim is called before room is made for n values or entries.

@@ -16,12 +16,12 @@ import (
 type ListedType struct {
 	Name        string
 	Description Description
-	Build       uint64 // of the program that saved it, unless that had vouched for the type
+	Witness     uint64 // see [typenames.Scope.Witness]
 }
 
 // Append appends the three fields, as two strings and a varint.
 func (l ListedType) Append(dst []byte) []byte {
-	return binary.AppendUvarint(appendString(appendString(dst, l.Name), string(l.Description)), l.Build)
+	return binary.AppendUvarint(appendString(appendString(dst, l.Name), string(l.Description)), l.Witness)
 }
 
 // List returns the entry for t, if this program could find t again by that.
@@ -41,9 +41,7 @@ func List(scope *typenames.Scope, t reflect.Type) (ListedType, error) {
 	default:
 		return l, fmt.Errorf("%v has the name of another type, since functions declare them; give it its own with frozen.RegisterName, or move it out", t)
 	}
-	if !scope.IsVouchedFor(t) {
-		l.Build = typenames.Build()
-	}
+	l.Witness = scope.Witness(t)
 	return l, nil
 }
 
@@ -98,18 +96,18 @@ func adviseNames(names []string) string {
 const linkAdvice = "The linker leaves out a private type, or its methods, unless the program has code that puts it in an interface: " +
 	"in an init function, assign a function that builds such a value to a package-level variable"
 
-// CheckHolder says why a variable of the interface type holder cannot take a t that a build saved.
+// CheckHolder says why a variable of the interface type holder cannot take a t from a file.
 // Its error follows the name of that variable. The scope is nil for a type that no file has asked for.
-func CheckHolder(scope *typenames.Scope, t reflect.Type, build uint64, holder reflect.Type) error {
+func CheckHolder(scope *typenames.Scope, t reflect.Type, witness uint64, holder reflect.Type) error {
 	if !t.Implements(holder) {
 		return fmt.Errorf("holds a %v, which is no %v now", t, holder)
 	}
-	if scope == nil || scope.IsVouchedFor(t) || build == typenames.Build() { // then the program has had a t in an interface
+	if scope == nil {
 		return nil
 	}
-	if pruned := scope.Pruned(t, holder); pruned != nil {
+	if pruned := scope.Pruned(t, witness, holder); pruned != nil {
 		return fmt.Errorf("holds a %v, but this program seems to lack the methods of %v, and a call of one would end it. "+
-			"Call frozen.Register[%[1]v](). %[3]s", t, pruned, linkAdvice)
+			"If you can name it, call frozen.Register for %s. %s", t, pruned, typenames.Of(t), linkAdvice)
 	}
 	return nil
 }

@@ -142,7 +142,7 @@ func (ts *Types) wordFor(t *dynamicType, o *op) (unsafe.Pointer, error) {
 	if t.needsCheck {
 		scope = ts.scope
 	}
-	if err := CheckHolder(scope, t.typ, t.listed.Build, o.typ); err != nil {
+	if err := CheckHolder(scope, t.typ, t.listed.Witness, o.typ); err != nil {
 		return nil, fmt.Errorf("%w: %s %w", memyard.ErrTypeChanged, o.subject(), err)
 	}
 	ts.mu.Lock()

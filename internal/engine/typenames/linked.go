@@ -13,7 +13,7 @@ import (
 type program struct {
 	byName     map[string][]reflect.Type // without the import path; structs with no name are under ""
 	interfaces []reflect.Type
-	build      uint64
+	code       uint64 // a hash of where the methods lie, which tells executables apart
 }
 
 var linked = sync.OnceValue(func() *program {
@@ -32,14 +32,11 @@ var linked = sync.OnceValue(func() *program {
 			p.byName[name] = append(p.byName[name], t)
 		}
 		for _, m := range xunsafe.MethodsOf(t) {
-			p.build = (p.build ^ uint64(uint32(m.Code))) * 0x100000001b3 // as in FNV-1a
+			p.code = (p.code ^ uint64(uint32(m.Code))) * 0x100000001b3 // as in FNV-1a
 		}
 	}
 	return p
 })
-
-// Build returns a number that tells this executable from others, by where its methods lie.
-func Build() uint64 { return linked().build }
 
 // named returns the types that have a name, other than pointers, slices, arrays and maps.
 func (p *program) named(name string) (found []reflect.Type) {

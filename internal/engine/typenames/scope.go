@@ -116,15 +116,8 @@ func (s *Scope) missing(r *registry, t reflect.Type) (modules []string) {
 	return modules
 }
 
-// IsVouchedFor reports whether the linker is sure to have kept the methods of t, and of all that
+// isVouchedFor reports whether the linker is sure to have kept the methods of t, and of all that
 // it leads to. It does for each type that package reflect is given, and for that type's parts.
-func (s *Scope) IsVouchedFor(t reflect.Type) bool {
-	r := registered()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return s.isVouchedFor(r, t)
-}
-
 func (s *Scope) isVouchedFor(r *registry, t reflect.Type) bool {
 	if s.root.types[t] || r.reach.types[t] || r.names[t] != "" {
 		return true
