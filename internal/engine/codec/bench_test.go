@@ -28,6 +28,18 @@ func BenchmarkDecode(b *testing.B) {
 	}
 }
 
+// BenchmarkAppendPointers is a value that is watched for sharing, and has none.
+func BenchmarkAppendPointers(b *testing.B) {
+	logins := make([]*login, 100)
+	for i := range logins {
+		logins[i] = new(roundTrip(aLogin))
+	}
+	c, dst := valuesOf[[]*login](), make([]byte, 0, 1<<16)
+	for b.Loop() {
+		_, _ = c.Append(dst, &logins, noLimit)
+	}
+}
+
 func BenchmarkFromFile(b *testing.B) {
 	c, src := valuesOf[login](), encode(aLogin)
 	for b.Loop() {

@@ -27,18 +27,19 @@ type decoder struct {
 
 	// If ownsSrc is set, src is a private copy and strings point into it. Otherwise
 	// they are copied to text, which is the room that is left for them.
-	ownsSrc bool
 	text    []byte
+	ownsSrc bool
+
+	depth int32 // how many interfaces hold the value at hand
 
 	// unclaimed is how many bytes of src no allocated element has a claim on. Each
 	// element claims the fewest bytes that can encode it, so false lengths cannot
 	// allocate more than a true value of this size would.
 	unclaimed int
 
-	memory Memory // nil for the Go heap
-	root   *program
+	memory Memory    // nil for the Go heap
+	root   *program  // nil unless the type may share
 	types  *Types    // nil unless the type has interfaces
-	depth  int       // how many interfaces hold the value at hand
 	work   *workList // nil until something is deferred
 	err    error     // why it failed, if there is more to say than that the bytes are wrong
 }
@@ -48,7 +49,9 @@ const failed = -1
 // decode stores at p the value that src encodes.
 func (c *compiled) decode(src []byte, memory Memory, types *Types, p unsafe.Pointer) error {
 	var d decoder // A literal would be built aside and then copied.
-	d.src, d.unclaimed, d.memory, d.root, d.types = src, len(src), memory, c.program, types
+	if d.src, d.unclaimed, d.memory = src, len(src), memory; c.mayShare {
+		d.root, d.types = c.program, types
+	}
 	if c.hasStrings && !d.allocateText() {
 		return errMalformed
 	}
@@ -286,8 +289,10 @@ func (d *decoder) reference(at int, o *op, p unsafe.Pointer) int {
 	start := at
 	n, at := d.length(at)
 	if n == 0 {
-		if at == start+len(sharedHead) {
+		if at == start+len(sharedHead) && d.root != nil {
 			return d.shared(at, o, p)
+		} else if at > start+1 {
+			return failed
 		}
 		return at
 	}
@@ -314,7 +319,7 @@ func (d *decoder) reference(at int, o *op, p unsafe.Pointer) int {
 	switch {
 	case n == 0:
 		return at
-	case o.defersAt(d.depth):
+	case o.defersAt(int(d.depth)):
 		d.workList().push(o, target, n)
 		return at
 	default:

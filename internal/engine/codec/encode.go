@@ -88,7 +88,11 @@ func (e *encoder) run(dst []byte, ops []op, base unsafe.Pointer) []byte {
 		case opCopy8:
 			dst = append(dst, (*[8]byte)(p)[:]...)
 		case opString:
-			dst = e.string(dst, *(*string)(p))
+			if s := *(*string)(p); isShort(s, dst) {
+				dst = e.shortString(dst, s)
+			} else {
+				dst = e.string(dst, s)
+			}
 		case opTime:
 			dst = appendTime(dst, *(*time.Time)(p))
 		case opStandard:
@@ -131,9 +135,20 @@ func appendScalar(dst []byte, kind opKind, p unsafe.Pointer) []byte {
 	}
 }
 
+// isShort and shortString are the common case of string, and are small enough to be inlined.
+func isShort(s string, dst []byte) bool { return len(s) < min(0x80, cap(dst)-len(dst)) }
+
+func (e *encoder) shortString(dst []byte, s string) []byte {
+	at := len(dst)
+	dst = dst[:at+1+len(s)]
+	dst[at] = byte(len(s))
+	e.textSize += copy(dst[at+1:], s)
+	return dst
+}
+
 func (e *encoder) string(dst []byte, s string) []byte {
-	if len(s) > cap(dst)-len(dst) {
-		if dst = e.grow(dst, len(s)); e.end < 0 {
+	if len(s) >= cap(dst)-len(dst) {
+		if dst = e.grow(dst, len(s)+1); e.end < 0 {
 			return dst
 		}
 	}
@@ -160,6 +175,8 @@ func (e *encoder) reference(dst []byte, o *op, target unsafe.Pointer, n int) []b
 	switch {
 	case n == 0:
 		return dst
+	case o.kind == opStrings:
+		return e.elements(dst, o, target, n)
 	case o.defersAt(e.depth):
 		e.work.push(o, target, n)
 		return dst
@@ -190,7 +207,11 @@ func (e *encoder) elements(dst []byte, o *op, first unsafe.Pointer, n int) []byt
 		return append(dst, bytesAt(first, uintptr(n)*elem.size)...)
 	case elem.isString:
 		for _, s := range unsafe.Slice((*string)(first), n) {
-			dst = e.string(dst, s)
+			if isShort(s, dst) {
+				dst = e.shortString(dst, s)
+			} else {
+				dst = e.string(dst, s)
+			}
 		}
 	default:
 		for i := uintptr(0); i < uintptr(n) && len(dst) <= e.end; i++ {
