@@ -5,7 +5,7 @@ import (
 	"reflect"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/frozen/internal/walk"
+	"github.com/memyard/memyard/internal/engine/singleton"
 	"github.com/memyard/memyard/internal/engine/typenames"
 )
 
@@ -57,7 +57,7 @@ func RegisterSingleton[P any](name string, pointer P) {
 	if p.Kind() != reflect.Pointer || p.IsNil() {
 		panic(fmt.Errorf("frozen: %w: the singleton %q must be a pointer that is not nil, and is a %T", memyard.ErrInvalidArgument, name, pointer))
 	}
-	if err := walk.AddSingleton(walk.Singleton{Name: name, Type: p.Type(), Pointer: p.UnsafePointer()}); err != nil {
+	if err := singleton.Name(singleton.Named{Name: name, Type: p.Type(), Pointer: p.UnsafePointer()}); err != nil {
 		panic(fmt.Errorf("frozen: %w", err))
 	}
 }

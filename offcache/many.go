@@ -102,7 +102,8 @@ func (c *Typed[K, V]) GetMany(keys []K, found func(i int, value V)) {
 			}
 		}
 		cache.getMany(encoded[:count], func(i int, stored []byte) {
-			if value, err := c.codec.Values.Decode(stored); err != nil {
+			var value V
+			if err := c.codec.Values.DecodeTo(&value, nil, stored); err != nil {
 				c.dropUndecodable(encoded[i], err)
 			} else {
 				found(indexes[i], value)

@@ -94,7 +94,7 @@ func (m *Concurrent[K, V]) get(into codec.Memory, key *K) (value V, found bool) 
 		link, stored := s.store.find(hash, k)
 		isSmall := len(stored) <= pages.MaxCellSize
 		if link != nil && isSmall {
-			value, err = m.codec.Values.Decode(stored)
+			err = m.codec.Values.DecodeTo(&value, nil, stored)
 		}
 		s.lock.RUnlock(ticket)
 		if isSmall {
@@ -104,7 +104,7 @@ func (m *Concurrent[K, V]) get(into codec.Memory, key *K) (value V, found bool) 
 	}
 	b := entrycodec.TakeBuffer()
 	if b.Bytes, found = s.appendValue(b.Bytes[:0], hash, k); found {
-		value, err = m.codec.Values.DecodeIn(into, b.Bytes)
+		err = m.codec.Values.DecodeTo(&value, into, b.Bytes)
 	}
 	b.Release()
 	m.mustDecode(err)
@@ -184,7 +184,7 @@ func (m *Concurrent[K, V]) Update(key K, change func(value *V, found bool) (keep
 		return err
 	}
 	if found {
-		if u.value, err = m.codec.Values.Decode(u.encoded); err != nil {
+		if err = m.codec.Values.DecodeTo(&u.value, nil, u.encoded); err != nil {
 			return m.codec.DecodeError(err)
 		}
 	}

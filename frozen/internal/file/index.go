@@ -8,10 +8,10 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/frozen/internal/image"
-	"github.com/memyard/memyard/frozen/internal/walk"
 	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/savefile"
+	"github.com/memyard/memyard/internal/engine/singleton"
 	"github.com/memyard/memyard/internal/engine/typenames"
 )
 
@@ -33,7 +33,7 @@ type listedType struct {
 	*layout.Layout
 	isNamed   bool
 	witness   uint64 // of a named one
-	singleton *walk.Singleton
+	singleton *singleton.Named
 }
 
 // A loadedObject has no pointers, since there may be millions.
@@ -97,7 +97,7 @@ func (x *index) readTypes(s *layout.Schema, in *input) {
 			listed = x.readNamed(s, in, &problems)
 		default:
 			name := in.text()
-			if listed.singleton = walk.SingletonNamed(name); listed.singleton == nil {
+			if listed.singleton = singleton.ByName(name); listed.singleton == nil {
 				problems.Add(fmt.Errorf("the file refers to the singleton %q; call frozen.RegisterSingleton for it before Load", name))
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/savefile"
+	"github.com/memyard/memyard/internal/engine/singleton"
 	"github.com/memyard/memyard/internal/engine/typenames"
 )
 
@@ -23,7 +24,7 @@ func Save(path string, g *walk.Graph) error {
 		w := &writer{
 			g: g, out: out, standards: standards{}, zeros: map[*layout.Layout]unsafe.Pointer{},
 			typeNumbers: map[*layout.Layout]uint64{g.Schema.Root: 0}, nameNumbers: map[*layout.Layout]uint64{},
-			singletonNumbers: map[*walk.Singleton]uint64{}, scope: scopeOf(g.Schema),
+			singletonNumbers: map[*singleton.Named]uint64{}, scope: scopeOf(g.Schema),
 		}
 		w.writeFile()
 		return nil
@@ -47,7 +48,7 @@ type writer struct {
 	typeCount        uint64
 	typeNumbers      map[*layout.Layout]uint64
 	nameNumbers      map[*layout.Layout]uint64
-	singletonNumbers map[*walk.Singleton]uint64
+	singletonNumbers map[*singleton.Named]uint64
 	recentNames      [16]namedLayout
 	scope            func() *typenames.Scope
 	problems         codec.Problems // with names, which are all told at the end
@@ -173,7 +174,7 @@ func (w *writer) listByName(l *layout.Layout, path string) {
 	w.typeNumbers[l], w.nameNumbers[l] = w.typeCount, w.typeCount
 }
 
-func (w *writer) singletonNumber(s *walk.Singleton) uint64 {
+func (w *writer) singletonNumber(s *singleton.Named) uint64 {
 	if w.singletonNumbers[s] == 0 {
 		w.typeList = appendText(append(w.typeList, singletonByName), s.Name)
 		w.typeCount++
