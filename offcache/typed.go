@@ -93,7 +93,7 @@ func (c *Typed[K, V]) get(memory codec.Memory, key *K) (value V, found bool) {
 	}
 	b := entrycodec.TakeBuffer()
 	if b.Bytes, found = c.cache.Get(b.Bytes[:0], encodedKey); found {
-		value, err = c.codec.Values.DecodeIn(memory, b.Bytes)
+		err = c.codec.Values.DecodeTo(&value, memory, b.Bytes)
 	}
 	b.Release()
 	if err != nil {
@@ -172,7 +172,7 @@ func (c *Typed[K, V]) Update(key K, change func(value *V, found bool) (keep bool
 	defer u.end()
 	value, _ := c.spareValues.Get().(*V)
 	if u.found {
-		if *value, err = c.codec.Values.Decode(u.value); err != nil {
+		if err = c.codec.Values.DecodeTo(value, nil, u.value); err != nil {
 			return c.codec.DecodeError(err)
 		}
 	}

@@ -59,7 +59,7 @@ func someHolder() holder {
 func TestInterfacesKeepTheirTypes(t *testing.T) {
 	c, want := valuesOf[holder](), someHolder()
 	encoding := must(c.Append(nil, &want, noLimit))
-	for _, got := range []holder{must(c.Decode(encoding)), must(c.DecodeIn(heapMemory{}, encoding)), throughAFile(c, encoding)} {
+	for _, got := range []holder{must(c.Decode(encoding)), must(decodeIn(c, heapMemory{}, encoding)), throughAFile(c, encoding)} {
 		if !reflect.DeepEqual(got, want) || got.Shapes[0] != want.Shapes[0] || got.Shapes[1].area()+got.Shapes[2].area() != 12 {
 			t.Errorf("got %#v", got)
 		}

@@ -115,22 +115,14 @@ func (c *Values[T]) Append(dst []byte, v *T, limit int) ([]byte, error) {
 // Decode returns the value that src encodes, which shares no memory with src. It cannot
 // fail on what a derived codec's Append or FromFile returned.
 func (c *Values[T]) Decode(src []byte) (v T, err error) {
-	err = c.decodeTo(&v, nil, src)
+	err = c.DecodeTo(&v, nil, src)
 	return v, err
 }
 
-// DecodeIn is Decode, but takes memory from m unless m is nil. Maps, a few standard
-// types and the user's codec still use the Go heap.
-func (c *Values[T]) DecodeIn(m Memory, src []byte) (v T, err error) {
-	err = c.decodeTo(&v, m, src)
-	return v, err
-}
-
-// DecodeTo is Decode into *v, which must be zero. It saves copying the value.
-func (c *Values[T]) DecodeTo(v *T, src []byte) error { return c.decodeTo(v, nil, src) }
-
-// decodeTo needs *v to be zero, and leaves it so on an error.
-func (c *Values[T]) decodeTo(v *T, m Memory, src []byte) (err error) {
+// DecodeTo is Decode into *v, which saves copying the value. *v must be zero, and stays so on an
+// error. It takes memory from m unless m is nil. Maps, a few standard types and the user's codec
+// still use the Go heap.
+func (c *Values[T]) DecodeTo(v *T, m Memory, src []byte) (err error) {
 	switch c.form {
 	case formProgram:
 		err = c.decode(src, m, c.types, unsafe.Pointer(v))
