@@ -153,6 +153,8 @@ func TestDeadImagesDoNotUseUpTheQuotaInACheckingMode(t *testing.T) {
 	})
 }
 
+var keptBrand = &brand{"b"}
+
 func TestWhatCanNeverPointBackLeavesItsHolderFrozen(t *testing.T) {
 	needImages(t)
 	type record struct {
@@ -168,7 +170,7 @@ func TestWhatCanNeverPointBackLeavesItsHolderFrozen(t *testing.T) {
 	var report Report
 	mustCopy(t, []record{{
 		time.Now().In(time.FixedZone("x", 1)), errors.New("e"), reflect.TypeFor[int](), netip.MustParseAddr("fe80::1%z"),
-		regexp.MustCompile("a"), make(chan struct{}), silver, &brand{"b"},
+		regexp.MustCompile("a"), make(chan struct{}), silver, keptBrand,
 	}}, Options{Report: &report})
 	if report.OrdinaryBytes != 0 || len(report.Ordinary) != 8 {
 		t.Errorf("got %v", report)

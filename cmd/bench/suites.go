@@ -17,6 +17,7 @@ import (
 func suites() []measure.Suite {
 	return []measure.Suite{
 		frozenbench.Suite(),
+		internSuite(),
 		mallocbench.Suite(),
 		arenabench.Suite(),
 		bytechainbench.Suite(),

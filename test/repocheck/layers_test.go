@@ -18,7 +18,7 @@ var layers = map[string]int{
 	"extent": 2,
 	"malloc": 3, "jemalloc": 3, "arena": 3, "slotmap": 3, "bytepool": 3, "bytechain": 3,
 	"records": 4, "frozen": 4, "offmap": 4, "memprof": 4, "memlimit": 4,
-	"offcache": 5, "memtest": 5,
+	"intern": 5, "offcache": 5, "memtest": 5,
 	"compat/gomem": 6, "compat/arena": 6, "compat/z": 6,
 	"adapt/arrowmem": 6, "adapt/grpcmem": 6, "adapt/httpmem": 6,
 }

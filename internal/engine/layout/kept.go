@@ -122,7 +122,7 @@ func hasIdentity(t reflect.Type) bool {
 	}
 	if rest, ours := strings.CutPrefix(path+"/", "github.com/memyard/memyard/"); ours {
 		first, _, _ := strings.Cut(rest, "/")
-		return first == "" || slices.Contains(ownerPackages, first)
+		return first == "" || first == "intern" && t.Name() == "Table" || slices.Contains(ownerPackages, first)
 	}
 	return isProtobufInternal(path) || inStandardLibrary(path) && !slices.Contains(dataPackages, path) &&
 		!slices.Contains(dataTypes, name) && !strings.HasPrefix(name, "database/sql.Null")
@@ -191,7 +191,7 @@ func pointerTarget(t reflect.Type) reflect.Type {
 }
 
 var (
-	ownerPackages = strings.Fields("adapt arena bytechain bytepool compat extent intern jemalloc malloc memlimit offcache offmap records slotmap")
+	ownerPackages = strings.Fields("adapt arena bytechain bytepool compat extent jemalloc malloc memlimit offcache offmap records slotmap")
 
 	dataPackages = strings.Fields(`container/list container/ring crypto/x509/pkix encoding/asn1 encoding/pem go/ast
 		go/build/constraint go/doc go/doc/comment image image/color index/suffixarray math/big net/mail net/netip net/url
