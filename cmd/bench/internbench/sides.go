@@ -1,3 +1,5 @@
+// Package internbench measures package intern on the objects that a Kubernetes controller keeps.
+// What needs client-go is behind the tag kubernetes, since it takes long to compile.
 package internbench
 
 import (

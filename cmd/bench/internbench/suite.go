@@ -1,4 +1,5 @@
-// Package internbench measures package intern on the objects that a Kubernetes controller keeps.
+//go:build kubernetes
+
 package internbench
 
 import (
@@ -34,8 +35,13 @@ func Suite() measure.Suite {
 			{Name: "changes", Run: changesCase, OnRequest: true},
 			{Name: "exemplar", Run: exemplarCase},
 			{Name: "nothing-in-common", Run: unrelatedCase},
+			{Name: "informer", Run: typedInformerCase, OnRequest: true},
+			{Name: "dynamic-informer", Run: dynamicInformerCase, OnRequest: true},
+			{Name: "then-frozen", Run: thenFrozenCase, OnRequest: true},
 		},
-		Children: map[string]func([]string) measure.Values{"pods": podsChild, "unrelated": unrelatedChild},
+		Children: map[string]func([]string) measure.Values{
+			"pods": podsChild, "unrelated": unrelatedChild, "informer": informerChild, "then-frozen": thenFrozenChild,
+		},
 	}
 }
 
