@@ -49,7 +49,18 @@ func (w *walker) sortSpans() {
 			w.spans = append(w.spans, span{uintptr(p.source), i})
 		}
 	}
-	slices.SortFunc(w.spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	// Most values have a few dozen, for which calling a comparison costs more than moving them.
+	const mostInserted = 128
+	if len(w.spans) > mostInserted {
+		slices.SortFunc(w.spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+		return
+	}
+	for i, s := range w.spans {
+		for ; i > 0 && w.spans[i-1].start > s.start; i-- {
+			w.spans[i] = w.spans[i-1]
+		}
+		w.spans[i] = s
+	}
 }
 
 // pinOverlapping pins such parts as a slice and a pointer to one of its elements. Their copies would lie apart.

@@ -98,13 +98,14 @@ func (w *walker) listInValues(l *layout.Layout, at uintptr, count int) {
 
 func (w *walker) listInValue(l *layout.Layout, at uintptr) {
 	w.needsThaw = w.needsThaw || l.HasDropped
-	for i := range l.Ops {
+	for i, value := 0, w.at(at); i < len(l.Ops); i++ {
 		switch o := &l.Ops[i]; {
-		case o.Kind == layout.String:
+		case o.Kind <= layout.Interface && *(*uintptr)(o.At(value)) == 0 && o.Guard == "": // most fields of an API's objects
+		case o.Kind == layout.String && o.Guard == "":
 			w.listText(o, at+o.Offset)
 		case o.Kind >= layout.SyncMap || o.Guard != "":
 			w.listUnusual(o, at+o.Offset)
-		case *(*uintptr)(w.at(at + o.Offset)) != 0:
+		default:
 			w.listReference(o, at+o.Offset)
 		}
 	}
