@@ -94,7 +94,7 @@ func (s *typedScan[T]) decode(batch []T, strip []byte) (count, size int, err err
 	for ; count < len(batch) && size < len(strip); count++ {
 		start, end := recsort.Bounds(strip, size)
 		_, keyEnd := recsort.Bounds(strip, start)
-		if err := s.values.DecodeTo(&batch[count], strip[keyEnd:end]); err != nil {
+		if err := s.values.DecodeTo(&batch[count], nil, strip[keyEnd:end]); err != nil {
 			return count, size, fmt.Errorf("decoding a value: %w", err)
 		}
 		size = end

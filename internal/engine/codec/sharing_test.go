@@ -146,7 +146,7 @@ func TestWhatAValueSharesIsKept(t *testing.T) {
 		r := seeded(seed)
 		want := tangle(r)
 		encoding := must(c.Append([]byte("before"), &want, noLimit))[len("before"):]
-		if !sharesAlike(want, must(c.DecodeIn([]Memory{nil, heapMemory{}}[seed%2], encoding))) || seed%8 == 0 && !sharesAlike(want, throughAFile(c, encoding)) {
+		if !sharesAlike(want, must(decodeIn(c, []Memory{nil, heapMemory{}}[seed%2], encoding))) || seed%8 == 0 && !sharesAlike(want, throughAFile(c, encoding)) {
 			t.Fatalf("seed %d: the value differs, or shares differently", seed)
 		}
 		for range 8 {
