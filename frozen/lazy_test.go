@@ -11,8 +11,8 @@ import (
 // try to store it, and the first wins.
 type lazyMessage struct {
 	brand                 *brand
-	XXX_sizecache         int32   //nolint:revive,staticcheck // the library's name
-	XXX_lazyUnmarshalInfo *string //nolint:revive,staticcheck // the library's name
+	XXX_sizecache         int32   //nolint:revive // the library's name
+	XXX_lazyUnmarshalInfo *string //nolint:revive // the library's name
 }
 
 func (m *lazyMessage) ProtoReflect() *lazyMessage { return m }
