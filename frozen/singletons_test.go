@@ -126,6 +126,13 @@ func TestASingletonThatSharesIsRefusedWithBothWaysOn(t *testing.T) {
 	if got := mustCopy(t, v, Options{Rules: []Rule{Plain(TypeName[tier]())}}); got.Tier == entangled || got.Tier.Brand != got.Brand {
 		t.Error("the rule did not copy it")
 	}
+	field := TypeName[value]() + ".Tier"
+	if got := refusal(v, Options{}); !strings.Contains(got, `frozen.Keep("`+field+`")`) {
+		t.Errorf("got %q", got)
+	}
+	if got := mustCopy(t, v, Options{Rules: []Rule{Keep(field)}}); got.Tier != entangled {
+		t.Error("the rule did not keep it")
+	}
 	RegisterSingleton(fmt.Sprintf("entangled %p", entangled), entangled)
 	if got := mustCopy(t, v, Options{}); got.Tier != entangled {
 		t.Error("the name did not keep it")

@@ -263,8 +263,9 @@ func (g *Graph) findSharing() (found bool) {
 	}
 	if unclear != nil && !found {
 		layout.Refuse(unclear.op.Path, fmt.Sprintf("points to a %v that a package-level variable also points to, and that shares memory with "+
-			"the rest of the value. If it is compared by address, call frozen.RegisterSingleton for it. If it is just a part, add the rule %s",
-			unclear.op.Type.Elem(), layout.Plain.For(layout.TypeName(unclear.op.Type))))
+			"the rest of the value. If it is compared by address, or others use it too, add the rule %s or call frozen.RegisterSingleton for it. "+
+			"If it is just a part, add the rule %s",
+			unclear.op.Type.Elem(), layout.Keep.For(unclear.op.Name), layout.Plain.For(layout.TypeName(unclear.op.Type))))
 	}
 	return found
 }
