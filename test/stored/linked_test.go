@@ -20,17 +20,13 @@ import (
 )
 
 func TestAProgramThatOnlyLoads(t *testing.T) {
-	if _, err := exec.LookPath("go"); err != nil || testkit.IsEmulated() || testing.Short() {
-		t.Skip("it builds programs")
-	}
+	needGo(t)
 	m := open[shapes.Drawing](t, "map", nil)
 	check(m.Set(1, shapes.New(3)))
 	files := []string{frozenFile(t, shapes.New(3)), saved(t, m)}
 	for tag, want := range map[string]string{"absent": "shapes.square in interfaces", "switches": "lack the methods of", "builds": "area 9"} {
 		loader := filepath.Join(t.TempDir(), "loader.exe")
-		if out, err := exec.CommandContext(t.Context(), "go", "build", "-tags", tag, "-o", loader, "./testdata/loader").CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
+		goTool(t, "build", "-tags", tag, "-o", loader, "./testdata/loader")
 		if out, err := exec.CommandContext(t.Context(), loader, files...).CombinedOutput(); err != nil || strings.Count(string(out), want) != len(files) {
 			t.Errorf("the program that %s gave %v:\n%s", tag, err, out)
 		}
@@ -39,14 +35,10 @@ func TestAProgramThatOnlyLoads(t *testing.T) {
 
 // Only the file can tell this program that the methods which it lacks are never called.
 func TestALaterBuildLoadsATypeWhoseMethodsNobodyCalls(t *testing.T) {
-	if _, err := exec.LookPath("go"); err != nil || testkit.IsEmulated() || testing.Short() {
-		t.Skip("it builds programs")
-	}
+	needGo(t)
 	path := filepath.Join(t.TempDir(), "file")
 	for _, flags := range []string{"", "-N"} {
-		if out, err := exec.CommandContext(t.Context(), "go", "run", "-gcflags="+flags, "./testdata/counter", path).CombinedOutput(); err != nil {
-			t.Errorf("%v\n%s", err, out)
-		}
+		goTool(t, "run", "-gcflags="+flags, "./testdata/counter", path)
 	}
 }
 

@@ -9,7 +9,11 @@
 // A type is unbounded if its values can nest to any depth, which means that it is
 // recursive or holds a type that is. Elements of such a type are deferred: they go on
 // a work list and are coded after the value that refers to them. So the depth of the
-// Go stack depends only on the type, and the work list is where cycles are found.
+// Go stack depends only on the type, and on how deep interfaces lie in each other.
+//
+// An interface is stored with the number of its value's type, from the container's [Types].
+// A file lists those by name. What a value shares within itself is stored once, as watch.go
+// describes.
 //
 // Programs read and write through [unsafe.Pointer]. Every pointer is stored by a typed
 // assignment, so the compiler adds its write barrier. A value being coded may be on a

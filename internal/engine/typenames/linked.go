@@ -11,7 +11,7 @@ import (
 
 // A program is the types that the linker has listed.
 type program struct {
-	byName     map[string][]reflect.Type // without the import path; structs with no name are under ""
+	byName     map[string][]reflect.Type // without the import path; structs and arrays with no name are under ""
 	interfaces []reflect.Type
 	code       uint64 // a hash of where the methods lie, which tells executables apart
 }
@@ -19,7 +19,7 @@ type program struct {
 var linked = sync.OnceValue(func() *program {
 	p := &program{byName: map[string][]reflect.Type{}}
 	for t := range xunsafe.LinkedTypes() {
-		if t.Kind() == reflect.Struct {
+		if t.Kind() == reflect.Struct || t.Kind() == reflect.Array {
 			p.byName[""] = append(p.byName[""], t)
 		}
 		if t.Kind() != reflect.Pointer || t.Elem().PkgPath() == "" {
@@ -38,10 +38,10 @@ var linked = sync.OnceValue(func() *program {
 	return p
 })
 
-// named returns the types that have a name, other than pointers, slices, arrays and maps.
+// named returns the types that have a name, other than pointers, slices and maps.
 func (p *program) named(name string) (found []reflect.Type) {
 	short := ""
-	if !strings.HasPrefix(name, "struct{") {
+	if !strings.HasPrefix(name, "struct{") && !strings.HasPrefix(name, "[") {
 		beforeArguments, _, _ := strings.Cut(name, "[")
 		short = name[strings.LastIndexByte(beforeArguments, '.')+1:]
 	}

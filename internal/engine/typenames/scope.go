@@ -26,7 +26,7 @@ func NewScope(root reflect.Type) *Scope {
 const (
 	mostNesting   = 16
 	mostNamesakes = 64
-	mostArraySize = 1 << 20
+	mostArraySize = 1 << 10 // since an array of locks takes no room in a file
 )
 
 // Find returns the types that have a name. There may be several, since functions can declare
@@ -86,7 +86,7 @@ func (s *Scope) compose(r *registry, name string, depth int) (made []reflect.Typ
 			}
 		case inside == "":
 			made = append(made, reflect.SliceOf(elem))
-		case err == nil && length <= mostArraySize/max(uint64(elem.Size()), 1):
+		case err == nil && elem.Size() > 0 && length <= mostArraySize/uint64(elem.Size()):
 			made = append(made, reflect.ArrayOf(int(length), elem))
 		}
 	}
