@@ -61,13 +61,13 @@ func (d *decoder) shared(at int, o *op, p unsafe.Pointer) int {
 		return failed
 	}
 	h := w.objects[number]
-	switch {
-	case o.kind == opMap:
+	switch o.kind {
+	case opMap:
 		r.require(h.op.kind == opMap && h.op.typ.ConvertibleTo(o.typ))
 		if !r.bad {
 			*(*unsafe.Pointer)(p) = h.target
 		}
-	case o.kind == opPointer:
+	case opPointer:
 		*(*unsafe.Pointer)(p) = r.follow(h, o.elem, 1)
 	default:
 		n := r.length()

@@ -269,7 +269,7 @@ func TestEncodingStopsAtTheLimit(t *testing.T) {
 	for _, v := range []any{boxes, texts, byName, windows, make([]byte, 100*limit), make([]struct{}, 100*limit), make([]bool, 100*limit), make([]*int, 100*limit)} {
 		var dst []byte
 		var err error
-		_ = must(c.Append(nil, new(any(reflect.Zero(reflect.TypeOf(v)).Interface())), noLimit)) // the first of a type costs more
+		_ = must(c.Append(nil, new(reflect.Zero(reflect.TypeOf(v)).Interface()), noLimit)) // the first of a type costs more
 		size := allocated(func() { dst, err = c.Append([]byte("before"), &v, limit) })
 		if testkit.WantError(t, err, ErrOverLimit, ""); string(dst) != "before" || size > 40*limit {
 			t.Errorf("a %T allocated %d bytes, and left %d", v, size, len(dst))

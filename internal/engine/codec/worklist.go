@@ -47,7 +47,7 @@ func truncate[T any](list []T, n int) []T {
 
 func (w *workList) release() {
 	w.tasks, w.objects = truncate(w.tasks, 0), truncate(w.objects, 0)
-	w.watcher.reset()
+	w.reset()
 	// Keeping the lists of a rare huge value would hold megabytes for good.
 	const maxKept = 1 << 16
 	if max(cap(w.tasks), cap(w.objects), cap(w.extents), cap(w.refs)) <= maxKept {

@@ -14,7 +14,8 @@ const isHeldUntilRenamed = true
 
 // hold locks a file until it is closed. Where the file system has no locks, nobody removes it either.
 func hold(file *os.File) {
-	for errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX), unix.EINTR) { //nolint:revive // the call is the loop's body
+	for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
+		err = unix.Flock(int(file.Fd()), unix.LOCK_EX)
 	}
 }
 
