@@ -71,7 +71,8 @@ func (e Entries) Hash() (hash uint64) {
 	return hash
 }
 
-// Match reports whether a map of the same layout and length has these entries.
+// Match reports whether a map of the same layout and length has these entries. It may miss one in
+// which several keys are NaN.
 func (e Entries) Match(header unsafe.Pointer) bool {
 	l := e.Layout
 	// Small maps that were filled alike have one order.
@@ -96,13 +97,16 @@ func (e Entries) matchInAnyOrder(header unsafe.Pointer) bool {
 	rows := slices.Grow(room[:0], size)[:size] // 1 more than the number of an entry, with linear probing
 	slotOf := func(key uintptr) int { return int(Hash(xunsafe.UncheckedBytesAt(key, int(l.Key.Size)))) & (size - 1) }
 	for i := range uintptr(e.Len) {
-		slot := slotOf(e.Start + i*stride)
-		for rows[slot] != 0 {
-			slot = (slot + 1) & (size - 1)
+		key := e.Start + i*stride
+		slot := slotOf(key)
+		for ; rows[slot] != 0; slot = (slot + 1) & (size - 1) {
+			if sameBytes(key, e.Start+uintptr(rows[slot]-1)*stride, l.Key.Size) { // many NaNs would take quadratic time
+				return false
+			}
 		}
 		rows[slot] = uint32(i) + 1
 	}
-	const matched = 1<<32 - 1 // keys that are NaN may have the same bytes
+	const matched = 1<<32 - 1 // the map's own keys may still repeat
 	left := e.Len
 	l.EachEntry(header, func(key, elem unsafe.Pointer) {
 		for slot := slotOf(uintptr(key)); rows[slot] != 0; slot = (slot + 1) & (size - 1) {
