@@ -46,7 +46,7 @@ type key struct {
 }
 
 func newKey(id uintptr, count int, contentHash uint64) key {
-	hash := uint32((contentHash + uint64(id)*0x9e3779b97f4a7c15) >> 32)
+	hash := uint32((contentHash + (uint64(id)+uint64(count)<<24)*0x9e3779b97f4a7c15) >> 32)
 	return key{id, uint32(count), hash&^mostUses | (mostUses + 1)}
 }
 
