@@ -1,10 +1,14 @@
 package intern
 
 import (
+	"fmt"
+	"math"
 	"reflect"
 	"runtime"
+	"slices"
 	"unsafe"
 
+	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/frozen"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -15,7 +19,7 @@ import (
 //
 // What Value leaves as it is, such as a cycle, is copied as frozen.Thaw does it, with the sharing
 // that it has. So singletons, functions and owners of resources are kept, and a field tagged
-// `memyard:"drop"` is zero.
+// `memyard:"drop"` is zero. Clone panics with [memyard.ErrOutOfMemory] if the copy would take over a TiB.
 func Clone[T any](v T) T { return CloneWith(v) }
 
 // CloneWith is [Clone] for a table that has rules.
@@ -28,6 +32,7 @@ func CloneWith[T any](v T, rules ...frozen.Rule) T {
 	clone := v
 	isSurveyed := w.survey(unsafe.Pointer(&v))
 	if isSurveyed {
+		w.checkTreeSize()
 		w.copyAsTree()
 		clone = *(*T)(w.rootContent())
 	}
@@ -36,6 +41,24 @@ func CloneWith[T any](v T, rules ...frozen.Rule) T {
 		return frozen.ThawWith(clone, rules...)
 	}
 	return clone
+}
+
+// checkTreeSize panics if the copy cannot fit. A few hundred parts that each refer twice to the next are enough.
+func (w *walker) checkTreeSize() {
+	const mostBytes = min(1<<40, math.MaxInt)
+	for _, i := range slices.Backward(w.order) {
+		p := &w.parts[i]
+		p.reach = uint64(p.size())
+		for _, r := range w.refs[p.firstRef:p.endRef] {
+			if w.isCopied(r) {
+				p.reach = min(p.reach+w.parts[r.target].reach, unbounded)
+			}
+		}
+	}
+	if w.parts[0].reach > mostBytes {
+		panic(fmt.Errorf("intern: %w: with a copy for each reference, the clone would take over %d GiB. "+
+			"frozen.Thaw makes a copy that keeps the sharing", memyard.ErrOutOfMemory, mostBytes>>30))
+	}
 }
 
 // copyAsTree copies each part once for every way that leads to it. No part leads to itself, so its
@@ -47,9 +70,9 @@ func (w *walker) copyAsTree() {
 		top := &stack[len(stack)-1]
 		p := &w.parts[top.part]
 		if top.nextRef < p.endRef {
-			target := w.refs[top.nextRef].target
-			if top.nextRef++; target != shortText && w.parts[target].isFree() && w.parts[target].canChange() {
-				stack = append(stack, frame{target, w.parts[target].firstRef})
+			r := w.refs[top.nextRef]
+			if top.nextRef++; w.isCopied(r) {
+				stack = append(stack, frame{r.target, w.parts[r.target].firstRef})
 			}
 			continue
 		}
@@ -58,6 +81,10 @@ func (w *walker) copyAsTree() {
 		}
 		w.redirect(w.refs[stack[len(stack)-1].nextRef-1], w.build(p))
 	}
+}
+
+func (w *walker) isCopied(r ref) bool {
+	return r.target != shortText && w.parts[r.target].isFree() && w.parts[r.target].canChange()
 }
 
 // canChange is false for what no program can store into, and so may stay shared.
