@@ -134,8 +134,8 @@ func (w *walker) listReference(o *layout.Op, slot uintptr) {
 			w.redirect(ref{slot: slot, isSlice: true}, unsafe.Pointer(&nothing))
 		}
 	case layout.Pointer:
-		if w.isSingleton(o, *(*unsafe.Pointer)(at)) {
-			w.kept = append(w.kept, *(*uintptr)(at))
+		if target := *(*unsafe.Pointer)(at); w.isSingleton(o, target) {
+			w.noteKept(target)
 		} else {
 			w.refer(o, slot, valuesPart, o.Elem, o.Count)
 		}
@@ -169,10 +169,13 @@ func (w *walker) listUnusual(o *layout.Op, slot uintptr) {
 	case o.Type.Kind() == reflect.Func: // a copy of its holder would not be DeepEqual, and a closure may point back
 		w.pinHolder()
 		w.parts[w.current].reach = unbounded
-	case !o.IsSealed:
+	case o.IsSealed && o.Type.Kind() == reflect.Pointer && o.Type.Elem().PkgPath() == "net/netip": // an address's family and zone, which are few
+	case o.Type == locationType:
+		if !xunsafe.InProgram(*(*uintptr)(w.at(slot))) {
+			w.parts[w.current].reach = min(w.parts[w.current].reach+locationBytes, unbounded)
+		}
+	default:
 		w.noteKept(*(*unsafe.Pointer)(w.at(slot)))
-	case o.Type == locationType && !xunsafe.InProgram(*(*uintptr)(w.at(slot))):
-		w.parts[w.current].reach = min(w.parts[w.current].reach+locationBytes, unbounded)
 	}
 }
 
@@ -180,10 +183,10 @@ var locationType = reflect.TypeFor[*time.Location]()
 
 const locationBytes = 8 << 10 // with all the transitions of a zone
 
-// noteKept keeps out of the table what refers to memory of an unknown size.
+// noteKept notes a target that stays where it is. What refers to heap memory of an unknown size stays out of the table.
 func (w *walker) noteKept(target unsafe.Pointer) {
-	if target != nil && !xunsafe.InProgram(uintptr(target)) {
-		w.parts[w.current].reach, w.kept = unbounded, append(w.kept, uintptr(target))
+	if w.kept = append(w.kept, uintptr(target)); target != nil && !xunsafe.InProgram(uintptr(target)) {
+		w.parts[w.current].reach = unbounded
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unique"
 	"weak"
 
 	"github.com/memyard/memyard"
@@ -23,6 +24,8 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
+var featured *[]byte
+
 func TestTheBoundCoversAllThatEntriesReach(t *testing.T) {
 	type value struct {
 		Word    string
@@ -30,6 +33,8 @@ func TestTheBoundCoversAllThatEntriesReach(t *testing.T) {
 		Channel chan int
 		Element *limits
 		Emptied map[int]int
+		Handle  unique.Handle[string]
+		Global  *[]byte
 	}
 	const bound = 1 << 20
 	testkit.Isolate(t, func() {
@@ -37,12 +42,15 @@ func TestTheBoundCoversAllThatEntriesReach(t *testing.T) {
 		table, before := NewTable(Options{MaxBytes: bound}), liveHeap()
 		for i := range 400 { // each part is a little of something large
 			large := fmt.Sprint(i, strings.Repeat(" ", 100<<10))
+			featured = new([]byte(large))
 			Value(table, []*value{
+				{Handle: unique.Make(large)}, {Global: featured},
 				{Word: large[:10], Few: []any{i, large}[:1], Element: &make([]limits, 5000)[7], Emptied: make(map[int]int, 5000)},
 				{Channel: make(chan int, 10_000)}, {Word: large}, {Word: large[:100]},
 			})
 			Value(table, make([]int, 1000+i))
 		}
+		featured = nil
 		if held, grown := table.Stats().HeldBytes, liveHeap()-before; held > bound || grown > held+64<<10 {
 			t.Errorf("the table counts %d bytes, and keeps %d alive", held, grown)
 		}
