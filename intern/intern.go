@@ -96,7 +96,7 @@ func Value[T any](t *Table, v T) T {
 	defer w.release()
 	xunsafe.EscapeTargets(v)
 	t.values.Add(1)
-	if !w.survey(unsafe.Pointer(&v)) || !w.share(t) {
+	if w.schema.IsRootOwner || !w.survey(unsafe.Pointer(&v)) || !w.share(t) {
 		return v
 	}
 	shared := *(*T)(w.rootContent())

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 	"unsafe"
+	"weak"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/frozen"
@@ -159,6 +160,17 @@ func TestASecondCallAllocatesNothing(t *testing.T) {
 	}
 }
 
+// Short strings such as "10" and "100" have one hash but for their lengths.
+func TestForgottenPartsOfDifferentLengthsAreNotTakenForEqual(t *testing.T) {
+	for _, pair := range [][2]string{{"10", "100"}, {"aaaa", "aaaaa"}, {"00000000", "000000000"}} {
+		table := NewTable(Options{})
+		result := &[3]string{Value(table, "known"), pair[0], pair[1]}
+		if Value(table, result) != result {
+			t.Errorf("a result with %q was copied", pair)
+		}
+	}
+}
+
 func TestNewPartsBesideInternedOnesAreShared(t *testing.T) {
 	table := NewTable(Options{})
 	var labels []map[string]string
@@ -251,6 +263,41 @@ func TestWhatHasAnIdentityIsLeftAsItIs(t *testing.T) {
 	})
 }
 
+type connection struct {
+	file
+	Peers []string
+}
+
+// The copy of an owner would outlive the finalizer of its original.
+func TestAnOwnerIsLeftAsItIsAtTheRootToo(t *testing.T) {
+	table, c := NewTable(Options{}), &connection{file{3}, []string{"peer"}}
+	plain := NewTable(Options{Rules: []frozen.Rule{frozen.Plain(frozen.TypeName[connection]())}})
+	checkAll(t, map[string]bool{
+		"as a pointer":    Value(table, c) == c,
+		"in an interface": Value[any](table, c) == c,
+		"with a rule":     Value(plain, c) == Value(plain, &connection{file{3}, []string{"peer"}}),
+		"a clone":         &Clone(c).Peers[0] != &c.Peers[0],
+	})
+}
+
+func checkWeakTarget[T any](t *testing.T) {
+	type value struct {
+		Strong *T
+		Weak   weak.Pointer[T]
+	}
+	target := new(T)
+	if got := Value(NewTable(Options{}), value{target, weak.Make(target)}); got.Weak.Value() != got.Strong {
+		t.Errorf("the weak pointer to a %T has lost its target", *target)
+	}
+}
+
+func TestWhatAWeakPointerMayLeadToIsLeftAsItIs(t *testing.T) {
+	checkWeakTarget[limits](t)
+	checkWeakTarget[string](t)
+	checkWeakTarget[[4]int](t)
+	checkWeakTarget[[]int](t)
+}
+
 type tier struct{ Name string }
 
 var lateTier *tier
@@ -294,6 +341,7 @@ func TestDeepAndTangledValues(t *testing.T) {
 	if got := Value(table, diamonds); got.Next != got.Other {
 		t.Error("equal pointers came apart")
 	}
+	testkit.PanicsWith(t, memyard.ErrOutOfMemory, func() { Clone(diamonds) })
 
 	all, text := make([]any, 50_000), strings.Repeat("x", 1<<20)
 	suffixes, texts := make([][]any, len(all)), make([]string, len(all))

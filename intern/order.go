@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+
+	"github.com/memyard/memyard/internal/engine/layout"
 )
 
 // putInOrder is Kahn's algorithm: a part gets its place once all that refer to it have theirs. So a
@@ -91,13 +93,14 @@ func (w *walker) overlappingBytes() (repeated uint64) {
 	return repeated
 }
 
-// pinReachableFromUnread pins the structs that something behind a lock may point to, as a cache
-// does to its owner. Only the types can tell.
+// pinReachableFromUnread pins what a weak pointer may point to, and the structs that something
+// behind a lock may, as a cache does to its owner. Only the types can tell.
 func (w *walker) pinReachableFromUnread() {
 	for _, unread := range w.unread {
 		reachable := unread.Reachable()
 		for i := 1; i < len(w.parts); i++ {
-			if p := &w.parts[i]; p.kind == valuesPart && reachable[p.layout] && p.layout.Type.Kind() == reflect.Struct {
+			p := &w.parts[i]
+			if p.kind == valuesPart && (p.layout == unread && p.via.Kind == layout.Pointer || reachable[p.layout] && p.layout.Type.Kind() == reflect.Struct) {
 				p.waiting++
 			}
 		}

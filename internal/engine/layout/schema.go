@@ -41,6 +41,9 @@ type Schema struct {
 	Purpose
 	Root, Bytes *Layout
 
+	// IsRootOwner is set if the root is followed although it would be kept anywhere else, as the owner of a resource.
+	IsRootOwner bool
+
 	knowsMaps bool
 	dataRoot  reflect.Type // the root's, if it is to be copied even though it has a method such as Close
 	rules     []Rule       // without their functions, which must not be kept alive
@@ -90,6 +93,9 @@ func NewSchema(root reflect.Type, p Purpose, rules []Rule) *Schema {
 	for _, r := range rules {
 		r.Apply = nil
 		s.rules = append(s.rules, r)
+	}
+	if part := (shape.Part{Type: root}); s.dataRoot != nil {
+		s.IsRootOwner = whyKept(part, s.actionsFor(part).has(Plain)) == BecauseOwner
 	}
 	s.Root = s.Admit(root, root.String())
 	s.Bytes = s.Admit(reflect.TypeFor[byte](), "a string")
