@@ -16,7 +16,7 @@ var Analyzer = &analysis.Analyzer{
 
 It finds leaks, use after free, double frees, frees of the wrong slice or to the
 wrong heap, memory that outlives its arena, callback or loop, arenas shared between
-goroutines, Go pointers placed off-heap, and stores into frozen values.
+goroutines, Go pointers placed off-heap, and stores into frozen or interned values.
 "//memvet:ignore the reason" suppresses a finding.`,
 	URL:      "https://pkg.go.dev/" + modulePath + "/memvet",
 	Requires: []*analysis.Analyzer{buildssa.Analyzer},

@@ -40,9 +40,10 @@ const (
 	storesBytes // it copies its operands to where the collector does not look
 	inArena     // the result may point into the operand after the first
 	freezes     // what the first result refers to is read-only
+	interns     // ... because other values may share it
 
 	resizes = frees | allocates
-	remarks = fills | allOrNone | lends | storesBytes | inArena | freezes
+	remarks = fills | allOrNone | lends | storesBytes | inArena | freezes | interns
 )
 
 // api lists functions by package and by name, with methods as Type.Method. A Try
@@ -186,6 +187,10 @@ var api = map[string]map[string]effect{
 	"frozen": {
 		"Copy": freezes,
 		"Load": freezes,
+	},
+	"intern": {
+		"Value":           interns,
+		"Table.Transform": interns,
 	},
 	"adapt/arrowmem": {
 		"Allocator.Allocate":   allocates,

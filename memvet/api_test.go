@@ -139,6 +139,7 @@ var unfollowed = []string{
 	"compat/gomem:ScalableMemoryAllocator.FreeRest", // taking the slice's address hands it on
 	"compat/z:Allocator.Allocated", "compat/z:AllocatorPool.Release",
 	"compat/z:Buffer.AllocateOffset",
+	"intern:Clone", "intern:CloneWith", // ordinary Go memory
 }
 
 func TestNoAllocatingOrFreeingFunctionIsMissing(t *testing.T) {

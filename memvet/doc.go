@@ -7,7 +7,7 @@
 //   - a view or a record that is kept past its callback or its turn of a loop
 //   - a free of what the built-in append returned, of the middle of a block, or to another heap
 //   - a type with Go pointers placed off-heap
-//   - a store into a frozen value
+//   - a store into a frozen or interned value
 //
 // Each finding says what to do, and has a suggested fix where one is safe.
 //

@@ -9,22 +9,24 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// A freeze follows the result of one call of frozen.Copy or Load. A value is frozen if
-// all that it refers to is in the copy; a struct that is frozen may itself lie anywhere.
+// A freeze follows the result of one call of frozen.Copy or Load, or of package intern. A value is
+// frozen if all that it refers to is in the copy; a struct that is frozen may itself lie anywhere.
 type freeze struct {
 	*function
 	by         *call
 	root       ssa.Value
 	isWritable bool // or the options cannot be seen
+	isInterned bool
 	known      map[ssa.Value]bool
 }
 
 func (f *function) checkFrozen() {
 	for _, c := range f.inOrder {
-		if !c.does(freezes) || c.instr.Value() == nil {
+		if !c.does(freezes|interns) || c.instr.Value() == nil {
 			continue
 		}
-		z := &freeze{function: f, by: c, root: c.instr.Value(), isWritable: mayBeWritable(c.operands[1]), known: map[ssa.Value]bool{}}
+		z := &freeze{function: f, by: c, root: c.instr.Value(), isInterned: c.does(interns), known: map[ssa.Value]bool{}}
+		z.isWritable = c.does(freezes) && mayBeWritable(c.operands[1])
 		failed := failureBranches(c.instr.Value()) // where Copy has returned its argument
 		for instr := range instructions(f.fn) {
 			if (z.changes(instr) || z.callsWriter(instr)) && !slices.ContainsFunc(failed, func(b *ssa.BasicBlock) bool { return b.Dominates(instr.Block()) }) {
@@ -35,6 +37,11 @@ func (f *function) checkFrozen() {
 }
 
 func (z *freeze) reportStore(instr ssa.Instruction) {
+	if z.isInterned {
+		z.report(position(instr), "store into the interned result of %s, which other values may share; change the value before interning it, "+
+			"or a copy from intern.Clone", z.where(z.by))
+		return
+	}
 	what := "which is read-only"
 	if z.isWritable {
 		what = "where even Writable lets only numbers and locks change"
@@ -103,7 +110,8 @@ func (z *freeze) callsWriter(instr ssa.Instruction) bool {
 		if !z.isFrozen(argument) {
 			continue
 		}
-		inner := &freeze{function: newFunction(z.reporter, body), root: body.Params[i], isWritable: z.isWritable, known: map[ssa.Value]bool{}}
+		inner := &freeze{function: newFunction(z.reporter, body), root: body.Params[i], known: map[ssa.Value]bool{}}
+		inner.isWritable, inner.isInterned = z.isWritable, z.isInterned
 		for instr := range instructions(body) {
 			// With Writable, a store may be of another frozen argument.
 			if _, isStore := instr.(*ssa.Store); (!isStore || !z.isWritable) && inner.changes(instr) && leadsOnlyTo(body.Blocks[0], instr.Block()) {
@@ -118,7 +126,7 @@ func (z *freeze) isFrozen(v ssa.Value) bool {
 	frozen, ok := z.known[v]
 	if !ok {
 		z.known[v] = false // for a value that depends on itself
-		frozen = v == z.root || z.derivesFromFrozen(v)
+		frozen = (v == z.root || z.derivesFromFrozen(v)) && !(z.isInterned && isLeftByIntern(v.Type()))
 		z.known[v] = frozen
 	}
 	return frozen
@@ -185,6 +193,40 @@ func (z *freeze) isCopied(t types.Type) bool {
 	}
 	hasErrorMethod, _, _ := types.LookupFieldOrMethod(t, false, nil, "Error")
 	return hasErrorMethod == nil && !z.isKeptStruct(pointer.Elem()) && !types.Identical(pointer.Elem().Underlying(), types.Typ[types.Byte])
+}
+
+// isLeftByIntern reports whether t refers to what intern does not share, and a program may thus go
+// on changing: an owner of a resource, or a value with a lock, an atomic or a function in its own bytes.
+func isLeftByIntern(t types.Type) bool {
+	switch reference := t.Underlying().(type) {
+	case *types.Pointer:
+		return hasIdentity(reference.Elem()) || slices.ContainsFunc(endingMethods, func(name string) bool {
+			method, _, _ := types.LookupFieldOrMethod(t, false, nil, name)
+			return method != nil
+		})
+	case *types.Slice:
+		return hasIdentity(reference.Elem())
+	case *types.Map:
+		return hasIdentity(reference.Elem())
+	}
+	return false
+}
+
+var endingMethods = []string{"Close", "Free", "Release", "Destroy"}
+
+func hasIdentity(t types.Type) bool {
+	if path := packageOf(t); path == "sync" || path == "sync/atomic" { // or a pointer to one
+		return true
+	}
+	switch t := t.Underlying().(type) {
+	case *types.Signature:
+		return true
+	case *types.Array:
+		return hasIdentity(t.Elem())
+	case *types.Struct:
+		return slices.ContainsFunc(slices.Collect(t.Fields()), func(field *types.Var) bool { return hasIdentity(field.Type()) })
+	}
+	return false
 }
 
 // isKeptStruct takes a package whose path has no dot to be standard, unless it is in the user's module.
