@@ -16,6 +16,7 @@ import (
 	"github.com/memyard/memyard/compat/z"
 	"github.com/memyard/memyard/extent"
 	"github.com/memyard/memyard/frozen"
+	"github.com/memyard/memyard/intern"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/memlimit"
 	"github.com/memyard/memyard/memprof"
@@ -157,6 +158,7 @@ var subjects = []subject{
 	}),
 	of[memprof.Var](nil),
 	of[frozen.Report](nil),
+	of[intern.Table](nil, intern.Value[*int]),
 
 	of(func() *arrowmem.Allocator { return arrowmem.New(closedHeap()) }),
 	of(func() *grpcmem.Pool { return grpcmem.New(closedHeap(), grpcmem.Options{FreeDropped: true}) }),

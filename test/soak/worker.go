@@ -18,7 +18,7 @@ var kinds = []func(seat) job{
 	openBlocks, openBlocks, openOwnHeap, openLocal, openParts, openArrow, openGRPC,
 	openArena, openLeases, openConcurrent, openCompatArena,
 	openSlotmap, openExtent, openChain, openRecords, openTypedSorter,
-	openBytesMap, openTypedMap, openConcurrentMap, openCache, openCache, openLoader, openFrozen,
+	openBytesMap, openTypedMap, openConcurrentMap, openCache, openCache, openLoader, openFrozen, openIntern,
 	openZAllocator, openZBuffer, openGomem, openUpkeep,
 }
 

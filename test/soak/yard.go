@@ -13,6 +13,7 @@ import (
 	compatarena "github.com/memyard/memyard/compat/arena"
 	"github.com/memyard/memyard/compat/gomem"
 	"github.com/memyard/memyard/compat/z"
+	"github.com/memyard/memyard/intern"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/memtest"
 	"github.com/memyard/memyard/offcache"
@@ -54,6 +55,7 @@ type yard struct {
 	cacheLimit int64
 
 	edition atomic.Pointer[edition] // the latest, or nil
+	table   *intern.Table
 
 	grpc         *grpcmem.Pool
 	compatArenas *compatarena.ArenaPool
@@ -67,6 +69,7 @@ func (r *run) openYard(limit int64, debug memyard.Debug) *yard {
 	y := &yard{
 		debug: debug, spills: r.spills, mail: make(chan parcel, 128),
 		budgets:      []*memyard.Budget{root, root, half, half.Child(limit / 4), root.Child(limit * 3 / 4)},
+		table:        intern.NewTable(intern.Options{MaxBytes: internLimit, Debug: debug}),
 		compatArenas: compatarena.NewArenaPool(4*kib, 64*kib),
 		gomem:        gomem.NewScalableMemoryAllocator(16 * kib),
 		zAllocators:  z.NewAllocatorPool(4),
