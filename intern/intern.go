@@ -88,7 +88,7 @@ func (t *Table) schemaOf(root reflect.Type) *layout.Schema {
 // Value never writes to v, so others may be reading it. It takes any type. What is compared by
 // address, holds a lock, lies on a cycle or writes to itself when it is read is left as it is,
 // with all that it leads to. A call on an earlier result returns it without allocating, as long as
-// the table still holds the parts that it shares.
+// the table still holds the parts that it shares. Only a value of many thousand parts needs new scratch.
 func Value[T any](t *Table, v T) T {
 	defer explain()
 	t.check()
