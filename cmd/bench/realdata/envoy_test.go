@@ -14,7 +14,6 @@ import (
 	"github.com/envoyproxy/go-control-plane/pkg/cache/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/resource/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/server/stream/v3"
-	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/memyard/memyard/cmd/bench/measure"
 	"github.com/memyard/memyard/frozen"
@@ -55,7 +54,7 @@ var snapshot = library[*cache.Snapshot]{
 	},
 	answerHas: "3 [outbound|8080||service-0",
 	writable:  true,
-	register:  frozen.Register[*structpb.Value],
+	register:  frozen.Register[*cluster.Cluster],
 }
 
 func TestEnvoySnapshot(t *testing.T) {
