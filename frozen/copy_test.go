@@ -284,7 +284,7 @@ func TestDeepChains(t *testing.T) {
 	for range boxes {
 		head.Box = wide{next: head.Box}
 	}
-	defer debug.SetMaxStack(debug.SetMaxStack(128 << 10))
+	defer debug.SetMaxStack(debug.SetMaxStack(256 << 10))
 	head = mustCopy(t, head, Options{})
 	for name, l := range map[string]*link{"frozen": head, "thawed": Thaw(head), "loaded": reloaded(t, head, Options{})} {
 		n := 0

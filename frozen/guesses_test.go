@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/testkit"
@@ -163,4 +164,25 @@ func TestAMergedTargetMayBecomeAKey(t *testing.T) {
 			t.Error("the lookup finds nothing")
 		}
 	})
+}
+
+// An opaqueMap is like the hash maps that lay out their own slots.
+type opaqueMap[K comparable, V any] struct{ slots unsafe.Pointer }
+
+func (m opaqueMap[K, V]) get(key K) V { return (*(*map[K]V)(m.slots))[key] }
+
+func TestPointerKeysBehindAnUnsafePointerAreRefusedWithAWayOn(t *testing.T) {
+	type value struct {
+		Best  *brand
+		Ranks opaqueMap[*brand, int]
+	}
+	best, keep := &brand{"b"}, TypeName[brand]()
+	v := &value{best, opaqueMap[*brand, int]{unsafe.Pointer(&map[*brand]int{best: 1})}}
+	if got := refusal(v, Options{}); !strings.Contains(got, `frozen.Keep("`+keep+`")`) {
+		t.Errorf("got %q", got)
+	}
+	if got := mustCopy(t, v, Options{Rules: []Rule{Keep(keep)}}); got.Ranks.get(got.Best) != 1 {
+		t.Error("the lookup finds nothing")
+	}
+	mustCopy(t, &value{Ranks: v.Ranks}, Options{})
 }

@@ -94,8 +94,7 @@ func TestTheAdviceOfSaveLeadsToAValueThatWorks(t *testing.T) {
 	l, path := newLibrary(nil), filepath.Join(t.TempDir(), "file")
 	l.less, l.extras[1] = less, image.Point{}
 	var rules []Rule
-	for range 2 {
-		err := SaveWith(path, l, rules...)
+	for err := Save(path, l); err != nil && len(rules) < 5; err = SaveWith(path, l, rules...) {
 		testkit.WantError(t, err, memyard.ErrInvalidArgument, "")
 		if advice := regexp.MustCompile(`frozen\.(Supply|Drop)\("([^"]*)"`).FindStringSubmatch(err.Error()); advice[1] == "Supply" {
 			rules = append(rules, Supply(advice[2], less))

@@ -128,7 +128,7 @@ func TestMessageWithExtensions(t *testing.T) {
 		},
 		answerHas:           "birch [birch]",
 		writable:            true,
-		saveRefusal:         "extensionFields",
+		saveRefusal:         "proto.Marshal",
 		mostOrdinaryPercent: 100,
 	}.check(t)
 }

@@ -130,8 +130,10 @@ func (w *writer) reference(o *layout.Op, p unsafe.Pointer) {
 		} else {
 			w.array(o, target, 1)
 		}
-	case o.Reason != "":
+	case o.Reason != "" && (o.Reason != layout.BecauseExtensions || o.Elem.MapLen(target) > 0):
 		refuseKept(o.Path, o.Reason, o.Name, o.Name)
+	case o.Reason != "": // extensions that have all been cleared
+		w.number(0)
 	case o.Kind == layout.Slice:
 		w.array(o, target, (*xunsafe.Slice)(p).Len)
 	default:

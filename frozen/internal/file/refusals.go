@@ -21,7 +21,9 @@ func refuseUnsaveable(o *layout.Op) {
 // refuseKept gets two names, which differ for an interface: that of the field, and that of what is kept.
 func refuseKept(path, reason, field, name string) {
 	advice := fmt.Sprintf("Give its target a name with frozen.RegisterSingleton, or give both SaveWith and Load the rule frozen.Supply(%q, value)", field)
-	if reason != layout.BecauseRule {
+	if reason == layout.BecauseExtensions {
+		advice = "Keep the message as the bytes of proto.Marshal, or leave its extensions out with SaveWith and the rule " + layout.Drop.For(field)
+	} else if reason != layout.BecauseRule {
 		advice += ". If it is plain data, give both the rule " + layout.Plain.For(name)
 	}
 	layout.Refuse(path, "cannot be saved, because "+reason+". "+advice)

@@ -101,6 +101,7 @@ func scanWith(s *layout.Schema, root unsafe.Pointer, setUp func(*Graph)) (scanne
 	g.scanValue(s.Root, root)
 	g.finishTasks()
 	g.settleSingletons()
+	g.refuseHiddenKeys()
 	g.followWeakPointers()
 	g.findRegions()
 	if g.placement != nil {

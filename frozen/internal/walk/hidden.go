@@ -10,7 +10,21 @@ import (
 	"github.com/memyard/memyard/internal/engine/layout"
 )
 
-// This file copies the types that hide their references: weak pointers and sync.Maps.
+// This file is for the types that hide their references: weak pointers, sync.Maps and containers
+// that are built on unsafe.Pointer.
+
+// refuseHiddenKeys fails if such a container, which is kept, would be asked for the copies of its keys.
+func (g *Graph) refuseHiddenKeys() {
+	for _, o := range g.hidingKeys {
+		layouts := g.Schema.ByID()
+		for id, pointers := range g.peers {
+			if pointers > 0 && layout.TypeName(layouts[id].Type) == o.HiddenKey {
+				layout.Refuse(o.Path, "is an unsafe.Pointer, behind which its container has pointers to "+o.HiddenKey+
+					". They cannot follow the others to their copies. Add the rule "+layout.Keep.For(o.HiddenKey))
+			}
+		}
+	}
+}
 
 // weakHandle returns the word of a weak pointer to the copy of the target, if that is copied.
 func (c *copier) weakHandle(o *layout.Op, p unsafe.Pointer) unsafe.Pointer {

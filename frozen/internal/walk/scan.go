@@ -2,6 +2,7 @@ package walk
 
 import (
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/layout"
@@ -16,7 +17,8 @@ type scanner struct {
 	weaks []weakTarget
 	inKey bool
 
-	prepared map[ref]bool // where the marks cannot tell
+	hidingKeys []*layout.Op
+	prepared   map[ref]bool // where the marks cannot tell
 }
 
 // A site is where a reference lies.
@@ -169,6 +171,9 @@ func (g *Graph) scanPart(l *layout.Layout, o *layout.Op, p unsafe.Pointer) {
 }
 
 func (g *Graph) scanKept(o *layout.Op, target unsafe.Pointer) {
+	if o.HiddenKey != "" && g.placement != nil && !slices.Contains(g.hidingKeys, o) {
+		g.hidingKeys = append(g.hidingKeys, o)
+	}
 	if !o.IsGuess || !g.mayBePart(o, target) {
 		g.noteKept(o.Kind == layout.Extensions || g.canPointBack(o, target), target, o.Path)
 	}

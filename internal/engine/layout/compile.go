@@ -157,6 +157,7 @@ func (c *compiler) addKept(part shape.Part, reason string) {
 	}
 	o := c.add(Kept, part)
 	o.Reason, o.CanPointBack = reason, canPointBack(part.Type) && !isSealed(c.l.Type)
+	o.HiddenKey = hiddenKeyOf(part)
 	o.IsSealed = isSealed(c.l.Type) || part.Type.Kind() == reflect.Pointer && isSealed(part.Type.Elem())
 	if part.Type.Kind() == reflect.Pointer && !o.IsSealed {
 		o.IsGuess = reason == BecauseOwner || reason == becauseError
@@ -180,7 +181,7 @@ func (c *compiler) addSpecial(part shape.Part) bool {
 		c.l.HasSyncMap = true
 	case IsExtensions(part):
 		o := c.add(Extensions, part)
-		o.Reason, o.Message = becauseExtensions, MessageAround(part)
+		o.Reason, o.Message = BecauseExtensions, MessageAround(part)
 	default:
 		return false
 	}

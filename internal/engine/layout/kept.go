@@ -20,7 +20,7 @@ const (
 	becauseError       = "errors are compared by address"
 	becauseAddress     = "it means something by its address"
 	becauseUnknownSize = "the size of what it points to is not known"
-	becauseExtensions  = "the protobuf library manages the memory of extensions"
+	BecauseExtensions  = "the protobuf library manages the memory of extensions"
 )
 
 var errorType = reflect.TypeFor[error]()
@@ -85,6 +85,20 @@ func mayStartBuffer(part shape.Part) bool {
 	}
 	return part.Parent != nil &&
 		(!part.IsExported || part.Parent.PkgPath() == "syscall" || liesIn(part.Parent.PkgPath(), "golang.org/x/sys"))
+}
+
+// hiddenKeyOf returns the name of T for an unsafe.Pointer in a struct such as table[*T, V], or "".
+// Reflection tells a type's arguments only in its name.
+func hiddenKeyOf(part shape.Part) string {
+	if part.Type.Kind() != reflect.UnsafePointer || part.Parent == nil {
+		return ""
+	}
+	_, arguments, _ := strings.Cut(part.Parent.Name(), "[*")
+	end := strings.IndexAny(arguments, ",[]·")
+	if end < 0 || arguments[end] == ']' && inStandardLibrary(part.Parent.PkgPath()) {
+		return ""
+	}
+	return arguments[:end]
 }
 
 // ownsResource guesses whether the target of the pointer type t frees something in a

@@ -72,6 +72,9 @@ type Op struct {
 	// Reason says why the target is kept. In a file's layout, it says why the part must be zero.
 	Reason string
 
+	// HiddenKey names the type whose pointers a container seems to keep as keys behind this unsafe.Pointer.
+	HiddenKey string
+
 	// Guard, if set, says why all that the part leads to must stay writable.
 	Guard string
 

@@ -122,6 +122,8 @@ func (c *compiler) whyNotSaved(part shape.Part) string {
 		return BecauseRule
 	case mayStartBuffer(part):
 		return becauseUnknownSize
+	case IsExtensions(part):
+		return BecauseExtensions
 	case part.Type.Kind() == reflect.Pointer && part.Type != c.dataRoot && ownsResource(part.Type) && !isPrivate(part.Type.Elem()):
 		return BecauseOwner
 	}
