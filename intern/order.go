@@ -14,7 +14,7 @@ func (w *walker) putInOrder() {
 	w.pinOverlapping()
 	w.pinReachableFromUnread()
 	w.order = append(w.order, 0)
-	for i := 0; i < len(w.order); i++ { //nolint:intrange // the order grows as it is read
+	for i := 0; i < len(w.order); i++ { // the order grows as it is read
 		p := &w.parts[w.order[i]]
 		for _, r := range w.refs[p.firstRef:p.endRef] {
 			if r.target == shortText {

@@ -108,7 +108,7 @@ func (w *walker) sharePart(p *part, reach uint64, hasChanged bool) {
 		return
 	}
 	entries := equal.Entries{Layout: p.layout, Start: uintptr(content), Len: p.count}
-	hash := uint64(0)
+	var hash uint64
 	if p.kind == mapPart {
 		hash = entries.Hash()
 	} else {
@@ -160,7 +160,7 @@ func (w *walker) use(found unsafe.Pointer, m *mark, source unsafe.Pointer, size 
 func (w *walker) enter(k key, p unsafe.Pointer, reach uint64) {
 	*w.enteredSlot(p) = uintptr(p)
 	w.held += w.index.enter(k, p, uint32(reach))
-	if w.misses++; w.misses >= 256 || w.held > w.table.maxBytes/16 {
+	if w.misses++; w.misses >= int64(min(len(w.index.sets)/2, 256)) || w.held > w.table.maxBytes/16 {
 		w.settle()
 	}
 }

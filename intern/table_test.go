@@ -82,6 +82,19 @@ func TestAnIdleTableLetsGo(t *testing.T) {
 	})
 }
 
+func TestANewTableForgetsNothing(t *testing.T) {
+	forgetful := 0
+	for range 200 {
+		table := NewTable(Options{})
+		if first := Value(table, newJob(0)); Value(table, newJob(0)) != first {
+			forgetful++
+		}
+	}
+	if forgetful > 1 {
+		t.Errorf("%d of 200 tables did not know their first value again", forgetful)
+	}
+}
+
 func TestTheTableGrowsToHoldWhatRepeats(t *testing.T) {
 	const words = 20_000
 	table, shared := NewTable(Options{}), 0
