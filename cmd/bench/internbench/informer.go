@@ -36,7 +36,9 @@ func newInformer(form string) cache.SharedIndexInformer {
 	}
 	client := dynamic.NewForConfigOrDie(server()).Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(informedNamespace)
 	return cache.NewSharedIndexInformer(&cache.ListWatch{
-		ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (kuberuntime.Object, error) { return client.List(ctx, o) },
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (kuberuntime.Object, error) {
+			return client.List(ctx, o)
+		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) { return client.Watch(ctx, o) },
 	}, &unstructured.Unstructured{}, 0, indexers)
 }

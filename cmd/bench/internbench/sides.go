@@ -62,7 +62,7 @@ func makeStringsUnique(v reflect.Value) {
 			makeStringsUnique(v.Index(i))
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields would also describe each field, at this side's cost
 			if v.Field(i).CanSet() {
 				makeStringsUnique(v.Field(i))
 			}
