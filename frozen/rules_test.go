@@ -92,7 +92,7 @@ func TestPrepare(t *testing.T) {
 func TestTheAdviceOfSaveLeadsToAValueThatWorks(t *testing.T) {
 	less := func(a, b int) bool { return a < b }
 	l, path := newLibrary(nil), filepath.Join(t.TempDir(), "file")
-	l.less, l.extras[1] = less, image.Point{}
+	l.less, l.extras = less, []any{1, image.Point{}}
 	var rules []Rule
 	for range 2 {
 		err := SaveWith(path, l, rules...)

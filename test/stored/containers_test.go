@@ -15,6 +15,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/malloc"
 	"github.com/memyard/memyard/offcache"
@@ -165,7 +166,12 @@ func TestACartChangesThroughItsMap(t *testing.T) {
 	}
 }
 
+// allocated is 0 under the race detector, where a container's own pages are Go memory and pools forget.
 func allocated(f func()) uint64 {
+	if xunsafe.RaceEnabled {
+		f()
+		return 0
+	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	f()
