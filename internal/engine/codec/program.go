@@ -101,7 +101,7 @@ type op struct {
 }
 
 // subject names the op's field in an error.
-func (o *op) subject() string { return cmp.Or(o.field, "a "+o.typ.String()) }
+func (o *op) subject() string { return cmp.Or(o.field, "a part of type "+o.typ.String()) }
 
 func (o *op) isReference() bool {
 	return o.kind == opSlice || o.kind == opStrings || o.kind == opPointer || o.kind == opMap

@@ -11,6 +11,8 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/savefile"
+	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/sys/vmem"
 )
 
 // A KeyBuffer is the stack space in which a key is encoded. Strings and integers need none.
@@ -127,6 +129,11 @@ func (c *Codec[K, V]) FromFile(s *Source, saved []byte) (stored []byte, err erro
 
 // Check is FromFile that also makes sure that the key and the value decode.
 func (c *Codec[K, V]) Check(s *Source, key, saved []byte) (stored []byte, err error) {
+	if len(saved) >= vmem.LeastCheckedGoSize { // decoding it takes about as much again
+		if err := vmem.CheckGoSize(len(saved)); err != nil {
+			return nil, account.Refused(err)
+		}
+	}
 	if stored, err = c.FromFile(s, saved); c.Values.IsVerbatim(s.types) {
 		_, err = c.Values.FromFile(nil, saved, s.types)
 	}

@@ -169,9 +169,9 @@ func (r *Reader) Close() error { return r.file.Close() }
 
 // Damaged returns the error for a file whose contents make no sense. It wraps
 // [memyard.ErrBadFile] and cause, and names the file. A cause that wraps
-// [memyard.ErrTypeChanged] is no damage, and only gets the name.
+// [memyard.ErrTypeChanged] or [memyard.ErrOutOfMemory] is no damage, and only gets the name.
 func (r *Reader) Damaged(cause error) error {
-	if errors.Is(cause, memyard.ErrTypeChanged) {
+	if errors.Is(cause, memyard.ErrTypeChanged) || errors.Is(cause, memyard.ErrOutOfMemory) {
 		return fmt.Errorf("%s: %w", r.path, cause)
 	}
 	return fmt.Errorf("%w: %s is damaged: %w", memyard.ErrBadFile, r.path, cause)
