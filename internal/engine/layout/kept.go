@@ -20,7 +20,7 @@ const (
 	becauseError       = "errors are compared by address"
 	becauseAddress     = "it means something by its address"
 	becauseUnknownSize = "the size of what it points to is not known"
-	becauseExtensions  = "the protobuf library manages the memory of extensions"
+	BecauseExtensions  = "the protobuf library manages the memory of extensions"
 )
 
 var errorType = reflect.TypeFor[error]()
@@ -87,6 +87,20 @@ func mayStartBuffer(part shape.Part) bool {
 		(!part.IsExported || part.Parent.PkgPath() == "syscall" || liesIn(part.Parent.PkgPath(), "golang.org/x/sys"))
 }
 
+// hiddenKeyOf returns the name of T for an unsafe.Pointer in a struct such as table[*T, V], or "".
+// Reflection tells a type's arguments only in its name.
+func hiddenKeyOf(part shape.Part) string {
+	if part.Type.Kind() != reflect.UnsafePointer || part.Parent == nil {
+		return ""
+	}
+	_, arguments, _ := strings.Cut(part.Parent.Name(), "[*")
+	end := strings.IndexAny(arguments, ",[]·")
+	if end < 0 || arguments[end] == ']' && inStandardLibrary(part.Parent.PkgPath()) {
+		return ""
+	}
+	return arguments[:end]
+}
+
 // ownsResource guesses whether the target of the pointer type t frees something in a
 // finalizer, which would then run while a copy is in use. Nearly every such type also has
 // a method for doing that at once. The names are constants so that the linker can still
@@ -122,7 +136,7 @@ func hasIdentity(t reflect.Type) bool {
 	}
 	if rest, ours := strings.CutPrefix(path+"/", "github.com/memyard/memyard/"); ours {
 		first, _, _ := strings.Cut(rest, "/")
-		return first == "" || slices.Contains(ownerPackages, first)
+		return first == "" || first == "intern" && t.Name() == "Table" || slices.Contains(ownerPackages, first)
 	}
 	return isProtobufInternal(path) || inStandardLibrary(path) && !slices.Contains(dataPackages, path) &&
 		!slices.Contains(dataTypes, name) && !strings.HasPrefix(name, "database/sql.Null")
@@ -191,7 +205,7 @@ func pointerTarget(t reflect.Type) reflect.Type {
 }
 
 var (
-	ownerPackages = strings.Fields("adapt arena bytechain bytepool compat extent intern jemalloc malloc memlimit offcache offmap records slotmap")
+	ownerPackages = strings.Fields("adapt arena bytechain bytepool compat extent jemalloc malloc memlimit offcache offmap records slotmap")
 
 	dataPackages = strings.Fields(`container/list container/ring crypto/x509/pkix encoding/asn1 encoding/pem go/ast
 		go/build/constraint go/doc go/doc/comment image image/color index/suffixarray math/big net/mail net/netip net/url
