@@ -7,8 +7,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/google/pprof/profile"
 )
 
 // recorded returns the paths of profiles that testdata/record wrote.
@@ -49,16 +53,54 @@ func says(t *testing.T, report string, texts ...string) {
 
 func TestRealRuns(t *testing.T) {
 	for name, want := range map[string][]string{
-		"catalogue": {"Every collection marks", "lower after frozen", "Held:", "main.loadCatalogue (programs.go:", "Use: frozen", "Read: docs/frozen.md",
+		"catalogue": {"Every collection marks", "set GOGC anew", "Held:", "main.loadCatalogue (programs.go:", "Use: frozen, if", "frozen.Rehearse", "Read: docs/frozen.md",
 			"Garbage:", "main.offersFor", "Use: sync.Pool", "in an HTTP handler", "cannot tell", "Whether the data ever changes", "!To take"},
 		"json": {"A higher GOGC would do", "GOGC=800", "too little to be worth moving", "main.handleOrder", "json.(*Decoder).Decode",
 			"Use: plain Go", "!frozen", "!HTTP handler"},
 		"quiet":    {"at most 1% of the CPU", "Little can be won", "!Use:", "!main."},
-		"sorter":   {"main.readRows", "Use: records.TypedSorter", "Garbage:", "Use: nothing yet"},
-		"sessions": {"main.logIn", "Use: offmap.Concurrent"},
+		"sorter":   {"main.readRows", "Then records.TypedSorter", "Garbage:", "Use: arena"},
+		"sessions": {"cannot tell whether", "main.logIn", "Then offmap.Concurrent"},
 	} {
 		t.Run(name, func(t *testing.T) { says(t, advised(t, recorded(name+".cpu", name+".heap")...), want...) })
 	}
+}
+
+// These are of programs that know nothing of memyard. testdata/README.md says how they were taken.
+func TestOtherPeoplesPrograms(t *testing.T) {
+	says(t, advised(t, recorded("controller.cpu", "controller.heap")...),
+		"Little CPU can be won", informerSite, "(98%)", "Use: intern", "Check first:", "!keep the code", "!frozen")
+	// Every put changes etcd's index.
+	says(t, advised(t, recorded("etcd.cpu", "etcd.heap", "etcd.later")...),
+		"Every collection marks", "mvcc.(*keyIndex).put", "Use: offmap.Concurrent", "Garbage:", "!Use: frozen", "!earlier time")
+	says(t, advised(t, recorded("etcd.heap")...), "mvcc.(*keyIndex).put", "cannot show whether they change", "ends the process", "frozen.Rehearse")
+	says(t, advised(t, recorded("compile.cpu", "compile.heap")...), "Held:", "too small to name", "Garbage:", "!Use: frozen")
+}
+
+func TestProfilesThatDoNotBelongTogether(t *testing.T) {
+	withoutID := func(name string, moved int64) string {
+		return fileOf(t, altered(name, func(p *profile.Profile) {
+			p.Mapping[0].BuildID = ""
+			for _, f := range p.Function {
+				f.StartLine += moved
+			}
+		}))
+	}
+	for want, paths := range map[string][]string{
+		"different programs": recorded("etcd.cpu", "controller.heap"),
+		"different builds":   {withoutID("etcd.cpu", 0), withoutID("etcd.heap", 1)},
+		"different runs":     recorded("catalogue.heap", "sessions.heap"),
+	} {
+		var out strings.Builder
+		if err := Run(paths, &out); err == nil || out.Len() > 0 {
+			t.Errorf("%s: got %v and %s", want, err, &out)
+		} else {
+			says(t, err.Error(), paths[0], want)
+			says(t, err.Error(), paths[1])
+		}
+	}
+	says(t, advised(t, withoutID("etcd.cpu", 0), withoutID("etcd.heap", 0)), "Verdict", "!hours apart")
+	nextDay := fileOf(t, altered("etcd.heap", func(p *profile.Profile) { p.TimeNanos += int64(24 * time.Hour) }))
+	says(t, advised(t, recorded("etcd.cpu")[0], nextDay), "24 hours apart")
 }
 
 func TestOneProfile(t *testing.T) {
@@ -70,7 +112,7 @@ func TestOneProfile(t *testing.T) {
 }
 
 func TestOrderMakesNoDifference(t *testing.T) {
-	paths := recorded("catalogue.cpu", "sessions.cpu", "catalogue.heap", "sessions.heap", "json.allocs", "json.delta")
+	paths := recorded("json.cpu", "sessions.cpu", "json.heap", "json.allocs", "json.delta")
 	want := advised(t, paths...)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 5 {
@@ -81,11 +123,10 @@ func TestOrderMakesNoDifference(t *testing.T) {
 	}
 }
 
-func TestSnapshotsAreAveraged(t *testing.T) {
-	twice := advised(t, recorded("catalogue.heap", "catalogue.heap")...)
-	if got, want := strings.ReplaceAll(twice, ", averaged over 2 profiles", ""), advised(t, recorded("catalogue.heap")...); got != want || got == twice {
-		t.Errorf("got: %s\nwant: %s", twice, want)
-	}
+func TestTheLatestSnapshotIsReported(t *testing.T) {
+	held := regexp.MustCompile(`Held: .*? MiB`)
+	earlier, later := held.FindString(advised(t, recorded("etcd.heap")...)), held.FindString(advised(t, recorded("etcd.later")...))
+	says(t, advised(t, recorded("etcd.later", "etcd.heap")...), later, "!"+earlier)
 }
 
 func must[T any](v T, err error) T {
@@ -128,6 +169,11 @@ func TestRecordedProfilesHaveNoAbsolutePaths(t *testing.T) {
 	for _, path := range must(filepath.Glob("testdata/*.pprof")) {
 		p, _, err := load(path)
 		must(0, err)
+		for _, m := range p.Mapping {
+			if strings.Contains(m.File, "/") {
+				t.Fatalf("%s names %s", path, m.File)
+			}
+		}
 		for _, f := range p.Function {
 			if strings.HasPrefix(f.Filename, "/") || strings.Contains(f.Filename, ":/") {
 				t.Fatalf("%s names %s; build the recorder with -trimpath", path, f.Filename)

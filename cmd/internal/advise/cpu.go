@@ -42,10 +42,10 @@ func newCPUUse() cpuUse {
 	return cpuUse{allocators: map[string]*site{}, sorting: map[string]time.Duration{}, fillsMap: map[string]bool{}}
 }
 
-func (u *cpuUse) add(p *profile.Profile) {
+func (u *cpuUse) add(p *profile.Profile, of program) {
 	u.profiles++
 	u.elapsed += time.Duration(p.DurationNanos)
-	author, cpu := authorOf(p), column(p, "cpu")
+	cpu := column(p, "cpu")
 	for _, sample := range p.Sample {
 		s, spent := stackOf(sample), time.Duration(sample.Value[cpu])
 		u.total += spent
@@ -61,7 +61,7 @@ func (u *cpuUse) add(p *profile.Profile) {
 		case s.has(allocatingFuncs...):
 			u.allocating += spent
 		}
-		u.noteSite(author.cut(s), spent)
+		u.noteSite(of.cut(s), spent)
 	}
 }
 
@@ -76,7 +76,7 @@ func (u *cpuUse) noteSite(c call, spent time.Duration) {
 	// Much of a sort's time is in the user's comparison, so it is the sort's caller that counts.
 	for _, s := range []stack{append(slices.Clip(c.callees), c.site), c.callers} {
 		for i := 1; i < len(s); i++ {
-			if isSort(s[i-1].function) && !s[i].isStandard() {
+			if isSort(s[i-1].function) && !s[i].hasStandardName() {
 				u.sorting[s[i].function] += spent
 				return
 			}

@@ -5,7 +5,8 @@
 // # Design
 //
 // The work has four steps, each with a file. Reading (read.go) accepts CPU and heap
-// profiles and names any other kind of file. Measuring (cpu.go, heap.go) sums the samples
+// profiles and names any other kind of file, and together.go refuses those that do not belong
+// together. Measuring (cpu.go, heap.go) sums the samples
 // by cost and by site. Judging (verdict.go, fit.go) applies fixed rules to those sums.
 // Printing (report.go) words the result.
 //
@@ -14,6 +15,6 @@
 // kind of memory it is.
 //
 // A profile has no types and no lifetimes, so the rules go by stacks, sizes and, last,
-// names. Each piece of advice states its evidence and the condition that only the user
-// can check. The rules prefer plain Go wherever it would do as well.
+// names. Each piece of advice states its evidence, and what the user must check before a
+// change that could break the program. The rules prefer plain Go wherever it would do as well.
 package advise

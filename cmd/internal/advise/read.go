@@ -132,17 +132,17 @@ func column(p *profile.Profile, sampleType string) int {
 
 func kindOf(p *profile.Profile) (kind, error) {
 	has := func(sampleType string) bool { return column(p, sampleType) >= 0 }
+	isDelta := has("inuse_space") && p.DurationNanos > 0 // in which less may be in use than before
 	switch {
+	case slices.ContainsFunc(p.Sample, func(s *profile.Sample) bool { return s.DiffBaseSample() || !isDelta && slices.Min(s.Value) < 0 }):
+		return 0, errors.New("this is the difference of two profiles, as from pprof's -diff_base or -base; name the profiles themselves")
 	case has("cpu"):
-		if slices.ContainsFunc(p.Sample, func(s *profile.Sample) bool { return s.Value[column(p, "cpu")] < 0 }) {
-			return 0, errors.New("this is the difference of two CPU profiles; name one of them")
-		}
 		return cpuProfile, nil
 	case has("alloc_objects") && has("alloc_space") && has("inuse_objects") && has("inuse_space"):
 		if slices.ContainsFunc(p.Sample, func(s *profile.Sample) bool { return len(s.Label["allocator"]) > 0 }) {
 			return 0, errors.New("this is memprof's profile of memory that memyard manages already; advise needs that of Go's heap")
 		}
-		if p.DurationNanos > 0 {
+		if isDelta {
 			return heapDelta, nil
 		}
 		return heapSnapshot, nil

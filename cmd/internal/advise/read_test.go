@@ -59,6 +59,8 @@ func TestWrongFiles(t *testing.T) {
 		"cut short":       {whole[:len(whole)/2], "cut short"},
 		"cut short early": {whole[:14], "cut short"},
 		"difference":      {altered("json.cpu", func(p *profile.Profile) { p.Scale(-1) }), "difference of two"},
+		"-base":           {altered("json.heap", func(p *profile.Profile) { p.Sample[0].Value[3] = -1 }), "difference of two"},
+		"-diff_base":      {altered("json.delta", func(p *profile.Profile) { p.SetLabel("pprof::base", []string{"true"}) }), "difference of two"},
 		"off-heap": {altered("json.heap", func(p *profile.Profile) {
 			p.Sample[0].Label = map[string][]string{"allocator": {"index"}}
 		}), "memprof"},

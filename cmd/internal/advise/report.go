@@ -14,11 +14,18 @@ const minBytesToName = 8 << 20
 type report struct {
 	cpu  cpuUse
 	heap heapUse
-	text strings.Builder
+	span time.Duration // from the first profile to the last
+
+	text      strings.Builder
+	explained map[fit]bool
 }
 
 func (r *report) compose() string {
+	r.explained = map[fit]bool{}
 	v := judge(&r.cpu, &r.heap)
+	if r.span > time.Hour {
+		v.say("The profiles were taken %.0f hours apart, so they may not show the same load.", r.span.Hours())
+	}
 	if r.cpu.profiles > 0 {
 		r.costs()
 	}
@@ -66,28 +73,40 @@ func (r *report) costs() {
 }
 
 func (r *report) held(advise bool) {
-	live, total := r.heap.live(), totalOf(r.heap.held)
-	r.heading("Held: %s in %s%s", objects(live.objects), size(live.bytes), several("averaged over", r.heap.snapshots))
+	live := r.heap.live()
+	r.heading("Held: %s in %s%s", objects(live.objects), size(live.bytes), several("in the latest of", r.heap.snapshots))
 	if !r.heap.knowsLive() {
 		r.paragraph(2, "The profile has no live object. Either the heap is tiny, or no collection had ended yet: add ?gc=1, or call runtime.GC first.")
 	} else if !advise {
 		r.paragraph(2, "That is too little to be worth moving"+r.besidesFrozen()+".")
 	}
-	if !advise && live.bytes < minBytesToName {
-		return
-	}
+	named := 0.0
 	for _, s := range largest(r.heap.held, func(a amount) float64 { return a.objects }) {
-		a := r.heap.average(s.amount)
-		r.site(s, fmt.Sprintf("%s (%s) in %s (%s)", objects(a.objects), percent(ratio(s.objects, total.objects)),
-			size(a.bytes), percent(ratio(s.bytes, total.bytes))))
-		if advise {
-			r.advice(adviseHeld(s, &r.cpu))
+		if s.bytes < minBytesToName {
+			continue
 		}
+		named += s.bytes
+		figures := fmt.Sprintf("%s (%s) in %s (%s)", objects(s.objects), percent(ratio(s.objects, live.objects)),
+			size(s.bytes), percent(ratio(s.bytes, live.bytes)))
+		a := adviseHeld(s, &r.cpu, &r.heap)
+		if r.heap.mayBeInFlight(s) {
+			figures += ", which may be garbage in flight"
+			a.use = "nothing until you know that they stay. Then " + a.use
+		}
+		r.site(s, figures)
+		if advise {
+			r.advice(a)
+		}
+	}
+	if advise && named < live.bytes/2 {
+		r.text.WriteString("\n")
+		r.paragraph(2, fmt.Sprintf("%s is spread over sites that are too small to name. Unless one value holds all that, "+
+			"no single change wins much.", size(live.bytes-named)))
 	}
 }
 
 func (r *report) besidesFrozen() string {
-	if r.heap.images.bytes == 0 {
+	if r.heap.frozen.bytes == 0 {
 		return ""
 	}
 	return ", besides what is frozen"
@@ -96,12 +115,12 @@ func (r *report) besidesFrozen() string {
 func (r *report) garbage(advise bool) {
 	sites := r.heap.garbage()
 	total := totalOf(sites)
-	shown, period := r.heap.average(total), "since the program started"+several("averaged over", r.heap.snapshots)
+	period := "since the program started"
 	if r.heap.deltas > 0 {
-		shown, period = total, "while it was profiled"+several("summed over", r.heap.deltas)
+		period = "while it was profiled" + several("summed over", r.heap.deltas)
 	}
-	r.heading("Garbage: %s in %s, %s", objects(shown.objects), size(shown.bytes), period)
-	if shown.bytes < minBytesToName {
+	r.heading("Garbage: %s in %s, %s", objects(total.objects), size(total.bytes), period)
+	if total.bytes < minBytesToName {
 		r.paragraph(2, "That is too little to tell one site from another.")
 		return
 	}
@@ -136,8 +155,16 @@ func (r *report) site(s *site, figures string) {
 }
 
 func (r *report) advice(a advice) {
+	if r.explained[a.fit] {
+		r.paragraph(4, "Use: "+a.use+", as above. "+a.evidence)
+		return
+	}
+	r.explained[a.fit] = true
 	r.paragraph(4, "Use: "+a.use)
 	r.paragraph(4, "Why: "+a.evidence+" "+a.why)
+	if a.check != "" {
+		r.paragraph(4, "Check first: "+a.check)
+	}
 	if a.page != "" {
 		r.paragraph(4, "Read: "+a.page)
 	}

@@ -17,6 +17,10 @@ func (a amount) plus(b amount) amount {
 	return amount{a.objects + b.objects, a.bytes + b.bytes, a.cpu + b.cpu}
 }
 
+func (a amount) minus(b amount) amount {
+	return amount{a.objects - b.objects, a.bytes - b.bytes, a.cpu - b.cpu}
+}
+
 func (a amount) averageBytes() float64 { return ratio(a.bytes, a.objects) }
 
 // partOf returns a's share of total, by whichever measure makes it largest. Objects cost

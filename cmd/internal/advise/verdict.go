@@ -27,27 +27,34 @@ func (v *verdict) say(format string, args ...any) {
 
 func judge(cpu *cpuUse, heap *heapUse) (v verdict) {
 	live, unfrozen := heap.live(), heap.unfrozen()
-	large := unfrozen.bytes >= smallHeapBytes || unfrozen.objects >= manyObjects
-	v.moveHeld = large
+	doubt := heap.inDoubt()
+	staying := unfrozen.minus(doubt)
+	large, mayBeLarge := isLarge(staying), isLarge(unfrozen)
+	v.moveHeld = mayBeLarge
+	if doubt.bytes >= minBytesToName && (mayBeLarge || doubt.bytes >= live.bytes/2) {
+		v.say("These profiles cannot tell whether %s of the live heap is data that stays or garbage in flight, since what is allocated during "+
+			"a collection outlives it. To find out, pause the load, take two heap profiles with gc=1, and give advise both.", size(doubt.bytes))
+	}
 	// The heap grows in proportion to frozen values too, so the advice for a small heap would waste much RAM.
-	muchIsFrozen := heap.frozen().bytes >= smallHeapBytes/2
+	muchIsFrozen := heap.frozen.bytes >= smallHeapBytes/2
 	if muchIsFrozen {
 		v.say("%s is frozen already. The collector does not mark that, but counts it as live, so by default the heap grows to about %s. "+
-			"While marking costs little, a lower GOGC gets RAM back: GOGC=25 makes that %s.", size(heap.frozen().bytes), size(2*live.bytes), size(1.25*live.bytes))
+			"While marking costs little, a lower GOGC gets RAM back: GOGC=25 makes that %s.", size(heap.frozen.bytes), size(2*live.bytes), size(1.25*live.bytes))
 	}
 	if cpu.total < minCPU {
 		v.makeLessNew = true
 		v.say("It takes a CPU profile of the program under load to tell whether any change would pay.")
-		if heap.knowsLive() && !large && !muchIsFrozen {
+		if heap.knowsLive() && !mayBeLarge && !muchIsFrozen {
 			v.say("The live heap is small, so if the collector does cost much, a higher GOGC would do. %s", tryGOGC(live))
 		}
 		return v
 	}
 	if cpu.memoryShare() < littleShare {
-		v.say("Little can be won: keep the code as it is.")
-		if large {
-			v.say("But a heap of %s is collected seldom, and the CPU profile may have missed that. "+
-				"Moving what it holds pays only if RAM, or latency during a collection, is a problem.", size(live.bytes))
+		if mayBeLarge {
+			v.say("Little CPU can be won, unless the CPU profile missed the collections: a heap of %s is collected seldom. "+
+				"The advice below pays if RAM, or latency during a collection, is a problem.", size(live.bytes))
+		} else {
+			v.say("Little can be won: keep the code as it is.")
 		}
 		return v
 	}
@@ -60,9 +67,10 @@ func judge(cpu *cpuUse, heap *heapUse) (v verdict) {
 		v.say("If the live heap is small, a higher GOGC would do: GOGC=400 marks a quarter as often as the default. " +
 			"If it is large, move it out of the collector's sight. A heap profile tells which.")
 	case large:
-		v.say("Every collection marks %s in %s. Moving them out of the collector's sight, as below, removes most of that. "+
-			"Then set GOGC anew (docs/guide.md): lower after frozen, whose values still count as live, and higher after the others, "+
-			"or the small heap that is left is collected far more often.", objects(unfrozen.objects), size(unfrozen.bytes))
+		v.say("Every collection marks %s in %s. What you move or share, as below, is marked less or not at all. "+
+			"Then set GOGC anew (docs/guide.md).", objects(staying.objects), size(staying.bytes))
+		fallthrough
+	case mayBeLarge:
 		v.say("If RAM is to spare, GOGC=200 halves the marking with no change of code. The heap then grows to about %s, against %s by default.",
 			size(3*live.bytes), size(2*live.bytes))
 	case muchIsFrozen:
@@ -75,6 +83,8 @@ func judge(cpu *cpuUse, heap *heapUse) (v verdict) {
 	}
 	return v
 }
+
+func isLarge(a amount) bool { return a.bytes >= smallHeapBytes || a.objects >= manyObjects }
 
 // tryGOGC proposes a setting for a small heap. The runtime collects when the heap has grown
 // by GOGC percent, but not below 4 MiB times GOGC/100.

@@ -11,9 +11,15 @@ import (
 
 // standardRoots lists the first elements of the standard library's import paths.
 // The lack of a dot would not do, since a user's module may be named "shop".
-var standardRoots = strings.Fields(`archive bufio bytes compress container context crypto database debug embed encoding
-	errors expvar flag fmt go hash html image index internal io iter log math mime net os plugin
-	reflect regexp runtime sort strconv strings sync syscall testing text time unicode unique uuid vendor weak`)
+var standardRoots = strings.Fields(`archive bufio bytes cmp compress container context crypto database debug embed encoding
+	errors expvar flag fmt go hash html image index internal io iter log maps math mime net os path plugin reflect regexp
+	runtime simd slices sort strconv strings structs sync syscall testing text time unicode unique unsafe uuid vendor weak`)
+
+// HasStandardRoot reports whether a path starts like one of the standard library's.
+func HasStandardRoot(path string) bool {
+	root, _, _ := strings.Cut(path, "/")
+	return slices.Contains(standardRoots, root)
+}
 
 // isPrivate reports whether t is a struct with fields that are private to the standard
 // library. A later Go may change those, so no file should hold them.
@@ -32,8 +38,7 @@ func isPrivate(t reflect.Type) bool {
 func inStandardLibrary(path string) bool { return isStandardPackage(path, modules().all) }
 
 func isStandardPackage(path string, modules []string) bool {
-	root, _, _ := strings.Cut(path, "/")
-	return slices.Contains(standardRoots, root) &&
+	return HasStandardRoot(path) &&
 		!slices.ContainsFunc(modules, func(module string) bool { return liesIn(path, module) })
 }
 
