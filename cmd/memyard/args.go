@@ -1,105 +1,114 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"go/build"
 	"io"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/memyard/memyard/cmd/internal/workload"
 )
 
-// A request is what a command line of compare asks for.
-type request struct {
-	workloads []workload.Workload
-	config    workload.Config
-	json      bool
+// A subcommand is one first word of the command line.
+type subcommand struct {
+	name, operands, summary string
+	help                    string
+
+	// define adds the flags, and returns what makes a command of the operands once those are parsed.
+	define func(*flag.FlagSet) func(operands []string) (command, error)
 }
 
-func (r *request) flags() *flag.FlagSet {
-	flags := flag.NewFlagSet("compare", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.StringVar(&r.config.Dir, "dir", filepath.Join(build.Default.GOROOT, "src"), "the `directory` that documents, syntax and index read")
-	flags.BoolVar(&r.config.Full, "full", false, "use the defined sizes, which take minutes and up to 8 GiB")
-	flags.BoolVar(&r.json, "json", false, "print JSON in place of the table")
-	return flags
+func subcommands(workloads []workload.Workload) []subcommand {
+	return []subcommand{adviseCommand, compareCommand(workloads), replaceZCommand, versionCommand}
 }
 
-func parseArgs(known []workload.Workload, args []string) (command, error) {
+// parseArgs returns errors that end with how to get help.
+func parseArgs(known []subcommand, args []string) (command, error) {
+	const hint = "\nRun \"memyard help%s\" for usage"
+	var names []string
+	for _, s := range known {
+		names = append(names, s.name)
+	}
 	if len(args) == 0 {
-		return nil, errors.New("no command given")
+		return nil, fmt.Errorf("no command given; use one of %s"+hint, strings.Join(names, ", "), "")
 	}
-	switch args[0] {
+	name, args := args[0], args[1:]
+	switch name {
 	case "help", "-h", "-help", "--help":
-		return nil, flag.ErrHelp
-	case "advise":
-		return parseAdvise(args[1:])
-	case "replace-z":
-		return parseReplaceZ(args[1:])
-	case "compare":
-		r, err := parseCompare(known, args)
-		return interruptible(func(ctx context.Context, stdout, stderr io.Writer) error { return compare(ctx, r, stdout, stderr) }), err
+		if len(args) == 0 || args[0] == "help" {
+			return printing(overview(known)), nil
+		}
+		name, args = args[0], []string{"-h"}
+	case "-version", "--version":
+		name = "version"
 	}
-	return nil, fmt.Errorf("unknown command %q", args[0])
+	i := slices.Index(names, name)
+	if i < 0 {
+		return nil, fmt.Errorf("%w"+hint, unknown("command", name, append(names, "help")), "")
+	}
+	cmd, err := known[i].parse(args)
+	if err != nil {
+		return nil, fmt.Errorf("%w"+hint, err, " "+name)
+	}
+	return cmd, nil
 }
 
-func parseCompare(known []workload.Workload, args []string) (r request, err error) {
-	// Flags may follow workloads too, so parsing resumes after each name.
-	for flags := r.flags(); len(args) > 0; args = flags.Args() {
-		if err := flags.Parse(args[1:]); err != nil {
-			return r, err
+// parse takes flags before, between and after the operands, up to a "--".
+func (s subcommand) parse(args []string) (command, error) {
+	flags := flag.NewFlagSet(s.name, flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	finish := s.define(flags)
+	var operands []string
+	for len(args) > 0 {
+		if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+			return printing(s.usage(flags)), nil
+		} else if err != nil {
+			return nil, explain(err, flags)
 		}
-		if flags.NArg() == 0 {
-			break
+		rest, taken := flags.Args(), min(flags.NArg(), 1)
+		if parsed := len(args) - len(rest); parsed > 0 && args[parsed-1] == "--" {
+			taken = len(rest)
 		}
-		w, ok := findWorkload(known, flags.Arg(0))
-		if !ok {
-			return r, fmt.Errorf("unknown workload %q", flags.Arg(0))
-		}
-		if _, repeated := findWorkload(r.workloads, w.Name); !repeated {
-			r.workloads = append(r.workloads, w)
-		}
+		operands, args = append(operands, rest[:taken]...), rest[taken:]
 	}
-	if len(r.workloads) == 0 {
-		r.workloads = known
-	}
-	return r, nil
+	return finish(operands)
 }
 
-func findWorkload(among []workload.Workload, name string) (workload.Workload, bool) {
-	for _, w := range among {
-		if strings.EqualFold(w.Name, name) {
-			return w, true
-		}
+// explain adds the nearest name to package flag's error for an unknown flag, which has no type of its own.
+func explain(err error, flags *flag.FlagSet) error {
+	name, isUnknown := strings.CutPrefix(err.Error(), "flag provided but not defined: ")
+	if !isUnknown {
+		return err
 	}
-	return workload.Workload{}, false
+	var names []string
+	flags.VisitAll(func(f *flag.Flag) { names = append(names, "-"+f.Name) })
+	return unknown("flag", name, names)
 }
 
-func printUsage(w io.Writer, workloads []workload.Workload) {
-	fmt.Fprint(w, `Usage: memyard advise PROFILE...
-       memyard compare [flags] [workload ...]
-       memyard replace-z
-
-advise reads your program's CPU and heap profiles, in any order. It says what
-a memory tool could win, at which call sites, and with which package.
-
-compare runs each workload on plain Go and on memyard, checks that the results
-agree, and prints what each way cost. With no workload it runs them all.
-
-replace-z puts ristretto's z, and so Badger, on memyard. Run it in a module
-that requires both. It prints how to undo that.
-
-Workloads of compare:
-`)
-	for _, each := range workloads {
-		fmt.Fprintf(w, "  %-14s %s\n", each.Name, each.Summary)
+func (s subcommand) usage(flags *flag.FlagSet) string {
+	var text, defaults strings.Builder
+	fmt.Fprintf(&text, "Usage: %s\n\n%s", strings.TrimSpace("memyard "+s.name+" "+s.operands), s.help)
+	flags.SetOutput(&defaults)
+	if flags.PrintDefaults(); defaults.Len() > 0 {
+		fmt.Fprintf(&text, "\nFlags:\n%s", &defaults)
 	}
-	fmt.Fprint(w, "\nFlags of compare:\n")
-	flags := new(request).flags()
-	flags.SetOutput(w)
-	flags.PrintDefaults()
+	return text.String()
+}
+
+func overview(known []subcommand) string {
+	var text strings.Builder
+	text.WriteString("Usage: memyard COMMAND [arguments]\n\n")
+	for _, s := range known {
+		fmt.Fprintf(&text, "  %-10s %s\n", s.name, s.summary)
+	}
+	return text.String() + "\nRun \"memyard help COMMAND\" for its arguments.\n"
+}
+
+func printing(text string) command {
+	return func(stdout, _ io.Writer) error {
+		_, err := io.WriteString(stdout, text)
+		return err
+	}
 }

@@ -2,13 +2,15 @@
 //
 //	memyard advise PROFILE...
 //	memyard compare [flags] [workload ...]
-//	memyard replace-z
+//	memyard replace-z [-n]
+//	memyard version
+//	memyard help [command]
 //
 // Advise reads a program's CPU and heap profiles, and says what could be won and with
 // which package.
 //
 // Compare runs each workload on plain Go and on memyard, each in a child process,
-// checks that the results agree, and prints what each way cost.
+// checks that the results agree, and prints what each way cost and what was gained.
 //
 // Replace-z puts ristretto's z, and so Badger, on memyard in the module it is run in.
 package main
@@ -16,7 +18,6 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -46,12 +47,8 @@ func run(workloads []workload.Workload, args []string, stdout, stderr io.Writer)
 		err = catalogue.RunClient(args[1:], stdout)
 	default:
 		var cmd command
-		if cmd, err = parseArgs(workloads, args); errors.Is(err, flag.ErrHelp) {
-			printUsage(stdout, workloads)
-			return 0
-		} else if err != nil {
-			fmt.Fprintf(stderr, "memyard: %v\n\n", err)
-			printUsage(stderr, workloads)
+		if cmd, err = parseArgs(subcommands(workloads), args); err != nil {
+			fmt.Fprintln(stderr, "memyard:", err)
 			return exitUsage
 		}
 		err = cmd(stdout, stderr)

@@ -15,7 +15,7 @@ import (
 )
 
 // printTable gives each variant a column. Every figure but a change is followed by its
-// ratio to the first variant's.
+// ratio to the first variant's. It ends with what was gained and lost.
 func printTable(out io.Writer, w workload.Workload, outcomes []workload.Outcome) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(table, "%s: %s\n ", w.Name, w.Summary)
@@ -51,7 +51,7 @@ func printTable(out io.Writer, w workload.Workload, outcomes []workload.Outcome)
 	for _, note := range outcomes[0].Notes {
 		fmt.Fprintf(table, "  %s\n", note)
 	}
-	fmt.Fprintln(table)
+	fmt.Fprintf(table, "\n%s\n", strings.Join(conclusions(outcomes), "\n"))
 	return table.Flush()
 }
 
@@ -81,16 +81,22 @@ func formatRatio(ratio float64) string {
 	return strconv.FormatFloat(ratio, 'f', decimals, 64)
 }
 
+const (
+	timeRow     = "time"
+	peakRSSRow  = "peak RSS"
+	finalRSSRow = "final RSS"
+)
+
 func figuresOf(o workload.Outcome) []workload.Figure {
 	figures := []workload.Figure{
-		{Name: "time", Value: o.Seconds, Unit: "s"},
+		{Name: timeRow, Value: o.Seconds, Unit: "s"},
 		{Name: "collections", Value: float64(o.GCCycles)},
 		{Name: "collector CPU", Value: o.GCCPUSeconds * 1e3, Unit: "ms"},
 	}
 	if o.PeakRSSBytes > 0 { // not every OS tells
 		figures = append(figures,
-			workload.Figure{Name: "peak RSS", Value: float64(o.PeakRSSBytes) / (1 << 20), Unit: "MiB"},
-			workload.Figure{Name: "final RSS", Value: float64(o.FinalRSSBytes) / (1 << 20), Unit: "MiB"})
+			workload.Figure{Name: peakRSSRow, Value: float64(o.PeakRSSBytes) / (1 << 20), Unit: "MiB"},
+			workload.Figure{Name: finalRSSRow, Value: float64(o.FinalRSSBytes) / (1 << 20), Unit: "MiB"})
 	}
 	return append(figures, o.Figures...)
 }

@@ -31,8 +31,28 @@ func TestTable(t *testing.T) {
   results agree: files 1
   skipped one
 
+Against plain Go, memyard took 99% less time in all.
 `
 	if out.String() != want {
 		t.Errorf("got\n%swant\n%s", &out, want)
+	}
+}
+
+func TestConclusions(t *testing.T) {
+	outcome := func(variant string, seconds float64, peak, final int64) workload.Outcome {
+		return workload.Outcome{Variant: variant, Seconds: seconds, PeakRSSBytes: peak, FinalRSSBytes: final}
+	}
+	plain := outcome("go", 10, 100, 100)
+	for want, others := range map[string][]workload.Outcome{
+		"Against plain Go, memyard made no clear difference.":                                                {outcome("memyard", 10.4, 97, 100)},
+		"Against plain Go, memyard gained nothing, and took 12% more peak RSS.":                              {outcome("memyard", 10, 112, 100)},
+		"Against plain Go, memyard took 50% less final RSS and 16% less time in all, but 12% more peak RSS.": {outcome("memyard", 8.4, 112, 50)},
+		"Against careful Go, memyard gained nothing, and took 150% more time in all. Against plain Go, memyard took 50% less time in all.": {
+			outcome("go-careful", 2, 100, 100), outcome("memyard", 5, 100, 100),
+		},
+	} {
+		if got := strings.Join(conclusions(append([]workload.Outcome{plain}, others...)), " "); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
 	}
 }

@@ -2,8 +2,12 @@ package main
 
 import (
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/memyard/memyard/cmd/internal/workload"
 )
 
 func checkRun(t *testing.T, args []string, wantCode int, wantOut, wantErr string) {
@@ -16,12 +20,54 @@ func checkRun(t *testing.T, args []string, wantCode int, wantOut, wantErr string
 	}
 }
 
-func TestUsageCoversEveryCommand(t *testing.T) {
-	for _, line := range []string{"memyard advise PROFILE...", "memyard compare [flags]", "memyard replace-z"} {
-		for _, args := range [][]string{{"help"}, {"advise", "-h"}, {"advise", "file", "--help"}, {"replace-z", "-h"}} {
-			checkRun(t, args, 0, line, "")
+func TestEveryCommandHasItsOwnHelp(t *testing.T) {
+	for _, s := range subcommands(testWorkloads) {
+		checkRun(t, []string{"help"}, 0, s.summary, "")
+		checkRun(t, nil, exitUsage, "", s.name)
+		for _, args := range [][]string{{"help", s.name}, {s.name, "-h"}, {s.name, "word", "--help"}} {
+			checkRun(t, args, 0, "Usage: memyard "+s.name, "")
+			checkRun(t, args, 0, s.help, "")
 		}
-		checkRun(t, nil, exitUsage, "", line)
+	}
+	checkRun(t, []string{"help", "replace-z"}, 0, "  -n\t", "")
+}
+
+func TestUsageErrorsAreShortAndSuggestAName(t *testing.T) {
+	for line, want := range map[string]string{
+		"advice x":          `unknown command "advice"; did you mean "advise"?`,
+		"help comapre":      `unknown command "comapre"; did you mean "compare"?`,
+		"replace":           `unknown command "replace"; did you mean "replace-z"?`,
+		"frobnicate":        `unknown command "frobnicate"`,
+		"compare catalog":   `unknown workload "catalog"; did you mean "catalogue"?`,
+		"compare doc":       `unknown workload "doc"; did you mean "documents"?`,
+		"compare --jsno":    `unknown flag "-jsno"; did you mean "-json"?`,
+		"compare list -dir": "flag needs an argument: -dir",
+		"version 2":         `version takes no argument such as "2"`,
+	} {
+		var stdout, stderr strings.Builder
+		code := run(testWorkloads, strings.Fields(line), &stdout, &stderr)
+		if lines := strings.Split(strings.TrimSpace(stderr.String()), "\n"); code != exitUsage || stdout.Len() > 0 ||
+			len(lines) != 2 || lines[0] != "memyard: "+want || !strings.Contains(lines[1], "memyard help") {
+			t.Errorf("%s exits with %d and prints %s%s", line, code, &stdout, &stderr)
+		}
+	}
+}
+
+func TestVersion(t *testing.T) {
+	for _, word := range []string{"version", "--version"} {
+		checkRun(t, []string{word}, 0, " "+runtime.Version()+" "+runtime.GOOS, "")
+	}
+}
+
+func TestTheSampleModuleIsOnlyADefault(t *testing.T) {
+	t.Setenv("GOPROXY", "off")
+	w := workload.Workload{Name: "job", SampleModule: "example.com/absent@v1.0.0"}
+	var stderr strings.Builder
+	if c := (request{config: workload.Config{Dir: "mine"}}).configFor(t.Context(), w, &stderr); c.Dir != "mine" || stderr.Len() > 0 {
+		t.Errorf("got %q, with %s", c.Dir, &stderr)
+	}
+	if c := (request{}).configFor(t.Context(), w, &stderr); filepath.Base(c.Dir) != "src" || !strings.Contains(stderr.String(), "cannot fetch example.com/absent") {
+		t.Errorf("got %q, with %s", c.Dir, &stderr)
 	}
 }
 
@@ -42,4 +88,5 @@ func TestReplaceZCommandLines(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("GOWORK", "off")
 	checkRun(t, []string{"replace-z"}, exitFailed, "", "no go.mod")
+	checkRun(t, []string{"replace-z", "-n"}, exitFailed, "", "no go.mod")
 }

@@ -10,9 +10,10 @@ import (
 	"time"
 )
 
+// The commands that take the two profiles.
 const (
-	takeCPU  = "curl -o cpu.pprof 'http://localhost:6060/debug/pprof/profile?seconds=30'"
-	takeHeap = "curl -o heap.pprof 'http://localhost:6060/debug/pprof/heap?gc=1'"
+	TakeCPU  = "curl -o cpu.pprof 'http://localhost:6060/debug/pprof/profile?seconds=30'"
+	TakeHeap = "curl -o heap.pprof 'http://localhost:6060/debug/pprof/heap?gc=1'"
 )
 
 // Run reads the profiles at paths, in any order, and writes its advice to out. If any file is not
@@ -29,7 +30,7 @@ func Run(paths []string, out io.Writer) error {
 	}
 	if len(failures) > 0 {
 		return fmt.Errorf("%w\nA program that serves net/http/pprof gives the profiles that advise reads:\n  %s\n  %s",
-			errors.Join(failures...), takeCPU, takeHeap)
+			errors.Join(failures...), TakeCPU, TakeHeap)
 	}
 	r, err := measure(inputs)
 	if err == nil {

@@ -104,11 +104,11 @@ func TestProfilesThatDoNotBelongTogether(t *testing.T) {
 }
 
 func TestOneProfile(t *testing.T) {
-	says(t, advised(t, recorded("json.cpu")...), "Marking", "A heap profile tells which", "main.handleOrder", takeHeap, "!"+takeCPU)
-	says(t, advised(t, recorded("quiet.cpu")...), "Little can be won", takeHeap, "!Use:")
-	says(t, advised(t, recorded("catalogue.heap")...), "It takes a CPU profile", "Use: frozen", takeCPU, "!"+takeHeap, "!at most")
-	says(t, advised(t, recorded("json.allocs")...), "a higher GOGC would do", "main.handleOrder", takeCPU, "!"+takeHeap)
-	says(t, advised(t, recorded("json.delta")...), "while it was profiled", "main.handleOrder", takeCPU, takeHeap, "!Held:")
+	says(t, advised(t, recorded("json.cpu")...), "Marking", "A heap profile tells which", "main.handleOrder", TakeHeap, "!"+TakeCPU)
+	says(t, advised(t, recorded("quiet.cpu")...), "Little can be won", TakeHeap, "!Use:")
+	says(t, advised(t, recorded("catalogue.heap")...), "It takes a CPU profile", "Use: frozen", TakeCPU, "!"+TakeHeap, "!at most")
+	says(t, advised(t, recorded("json.allocs")...), "a higher GOGC would do", "main.handleOrder", TakeCPU, "!"+TakeHeap)
+	says(t, advised(t, recorded("json.delta")...), "while it was profiled", "main.handleOrder", TakeCPU, TakeHeap, "!Held:")
 }
 
 func TestOrderMakesNoDifference(t *testing.T) {

@@ -83,7 +83,7 @@ func TestWrongFiles(t *testing.T) {
 			if err == nil || out.Len() > 0 {
 				t.Fatalf("got %v and %s", err, &out)
 			}
-			says(t, err.Error(), path+": ", c.want, takeCPU, takeHeap)
+			says(t, err.Error(), path+": ", c.want, TakeCPU, TakeHeap)
 		})
 	}
 }

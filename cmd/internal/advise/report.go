@@ -156,7 +156,8 @@ func (r *report) site(s *site, figures string) {
 
 func (r *report) advice(a advice) {
 	if r.explained[a.fit] {
-		r.paragraph(4, "Use: "+a.use+", as above. "+a.evidence)
+		use, _, _ := strings.Cut(a.use, ", if ")
+		r.paragraph(4, "Use: "+use+", as above. "+a.evidence)
 		return
 	}
 	r.explained[a.fit] = true
@@ -178,10 +179,10 @@ func (r *report) missingProfiles() {
 		r.paragraph(2, fmt.Sprintf("Otherwise call %s, or run a benchmark with go test %s. Then give advise both files.", code, testFlag))
 	}
 	if r.cpu.total < minCPU {
-		how("a CPU profile", takeCPU, "pprof.StartCPUProfile and StopCPUProfile", "-cpuprofile cpu.pprof")
+		how("a CPU profile", TakeCPU, "pprof.StartCPUProfile and StopCPUProfile", "-cpuprofile cpu.pprof")
 	}
 	if r.heap.snapshots == 0 {
-		how("a heap profile that shows what is held", takeHeap, "runtime.GC and pprof.WriteHeapProfile", "-memprofile heap.pprof")
+		how("a heap profile that shows what is held", TakeHeap, "runtime.GC and pprof.WriteHeapProfile", "-memprofile heap.pprof")
 	}
 }
 

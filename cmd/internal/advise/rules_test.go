@@ -80,7 +80,7 @@ func TestVerdicts(t *testing.T) {
 	says(t, reportOn(map[string]int64{"main.f": 70, "runtime.gcDrain": 30}, large), "17 million objects in 1.0 GiB", "3.0 GiB, against 2.0 GiB")
 	says(t, reportOn(map[string]int64{"main.f": 70, "runtime.gcDrain": 30}, sampleOf("main.load", 1000, 40<<20, 1000, 40<<20)),
 		"would do", "GOGC=400", "about 200 MiB", "main.load", "!Use:")
-	says(t, reportOn(map[string]int64{"runtime.gcDrain": 1}, large), "too little to measure", takeCPU, "!at most")
+	says(t, reportOn(map[string]int64{"runtime.gcDrain": 1}, large), "too little to measure", TakeCPU, "!at most")
 }
 
 // A user profiles again after following the advice.

@@ -116,12 +116,20 @@ func (u user) goCommand(args ...string) string {
 	return string(out)
 }
 
-// replaces runs the command, which must succeed and print each of want.
+// replaces runs the command, which must succeed and print each of want. So must a dry run before it, which changes nothing.
 func (u user) replaces(want ...string) string {
 	u.Helper()
-	var out strings.Builder
+	var plan, out strings.Builder
+	before := u.snapshot()
+	if err := DryRun(u.Context(), u.dir, &plan); err != nil {
+		u.Fatal(err)
+	}
+	u.isAs(before)
 	if err := Run(u.Context(), u.dir, &out); err != nil {
 		u.Fatal(err)
+	}
+	if strings.Contains(plan.String(), "replace-z would") != strings.Contains(out.String(), "is now on memyard") {
+		u.Errorf("the dry run printed:\n%s\nand the run:\n%s", &plan, &out)
 	}
 	for _, text := range want {
 		if !strings.Contains(out.String(), text) {

@@ -42,13 +42,19 @@ func readReceipt(dir string) (r receipt, ok bool) {
 
 // Run puts the module or workspace around dir on compat/z, and writes to out what it
 // did and how to undo it. If it fails, it leaves the files as they were.
-func Run(ctx context.Context, dir string, out io.Writer) error {
+func Run(ctx context.Context, dir string, out io.Writer) error { return run(ctx, dir, out, false) }
+
+// DryRun writes to out what Run would do, and leaves the files as they were. It makes
+// Run's checks, up to building the copy.
+func DryRun(ctx context.Context, dir string, out io.Writer) error { return run(ctx, dir, out, true) }
+
+func run(ctx context.Context, dir string, out io.Writer, dry bool) error {
 	p, err := findProject(ctx, dir)
 	if err != nil {
 		return err
 	}
 	var changes journal
-	result, err := replace(ctx, p, &changes)
+	result, err := replace(ctx, p, &changes, dry)
 	if err != nil {
 		if failure := changes.rollBack(); failure != nil {
 			return fmt.Errorf("%w\nSome changes in %s could not be taken back: %w", err, p.root, failure)
@@ -56,10 +62,13 @@ func Run(ctx context.Context, dir string, out io.Writer) error {
 		return fmt.Errorf("%w\nNothing was changed", err)
 	}
 	_, err = io.WriteString(out, result.describe(dir))
+	if dry { // finding the source may have brought go.mod and go.sum up to date
+		return errors.Join(err, changes.rollBack())
+	}
 	return errors.Join(err, changes.commit())
 }
 
-func replace(ctx context.Context, p project, changes *journal) (result, error) {
+func replace(ctx context.Context, p project, changes *journal, dry bool) (result, error) {
 	if err := errors.Join(changes.protectFile(p.file), changes.protectFile(p.sumFile())); err != nil {
 		return result{}, err
 	}
@@ -84,8 +93,8 @@ func replace(ctx context.Context, p project, changes *journal) (result, error) {
 		return result{}, fmt.Errorf("cannot handle %s: %w", source, err)
 	}
 	r, err := newReceipt(ctx, p, source)
-	if err != nil {
-		return result{}, err
+	if err != nil || dry {
+		return result{project: p, receipt: r, planned: true}, err
 	}
 	return result{project: p, receipt: r}, install(ctx, p, files, r, changes)
 }

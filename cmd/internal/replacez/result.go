@@ -13,10 +13,14 @@ type result struct {
 	project
 	receipt
 	earlier bool // an earlier run did the work
+	planned bool // a dry run has left the work undone
 }
 
 // describe is the report for a user whose shell is in dir.
 func (r result) describe(dir string) string {
+	if r.planned {
+		return r.describePlan()
+	}
 	var b strings.Builder
 	if r.earlier {
 		fmt.Fprintf(&b, "%s is on memyard already, through %s.\n", r.Replaces, r.copyPath())
@@ -36,6 +40,22 @@ func (r result) describe(dir string) string {
 	b.WriteString("\nz now frees memory as it does with jemalloc: see docs/migrating-from-z.md in memyard.\n")
 	b.WriteString("Run replace-z again after upgrading ristretto. Until then, builds get the stock z.\n")
 	fmt.Fprintf(&b, "\nTo undo:\n  %s\n", strings.Join(r.undoCommands(dir), "\n  "))
+	return b.String()
+}
+
+func (r result) describePlan() string {
+	var b strings.Builder
+	source := r.Replaces
+	if r.Fork != "" {
+		source = "your replacement, " + r.Fork + ","
+	}
+	fmt.Fprintf(&b, "Nothing was changed. To put %s on memyard, replace-z would, in %s:\n", r.Replaces, r.root)
+	fmt.Fprintf(&b, "  write an edited copy of %s to %s\n", source, r.copyPath())
+	fmt.Fprintf(&b, "  go %s edit %s\n", r.verb(), quote("-replace="+r.Replaces+"="+r.copyPath()))
+	b.WriteString("  check that the copy builds, which raises any requirement that is older than memyard's\n")
+	if r.vendored() {
+		fmt.Fprintf(&b, "  go %s vendor, which drops any edits in the vendor folder\n", r.verb())
+	}
 	return b.String()
 }
 

@@ -1,10 +1,13 @@
 package workload
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 )
 
@@ -61,4 +64,21 @@ func WalkFiles(dir string, read func(path string) error) (unreadable Skipped, er
 		return nil
 	})
 	return unreadable, err
+}
+
+// ModuleDir has the go command fetch a module, given as path@version, and returns where it lies.
+// Some have real data among their tests' files.
+func ModuleDir(ctx context.Context, module string) (string, error) {
+	download := exec.CommandContext(ctx, "go", "mod", "download", "-json", module)
+	download.Dir = os.TempDir() // outside any module, whose go.sum this would change
+	download.Env = append(os.Environ(), "GOWORK=off")
+	out, err := download.Output()
+	var found struct{ Dir, Error string }
+	if json.Unmarshal(out, &found) == nil && found.Error != "" {
+		err = errors.New(found.Error)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot fetch %s: %w", module, err)
+	}
+	return found.Dir, nil
 }

@@ -19,6 +19,9 @@ type Workload struct {
 	// Variants start with "go", the yardstick, and include "memyard".
 	Variants []Variant
 
+	// SampleModule, if set, is the path@version of a module whose files are read unless the user names others.
+	SampleModule string
+
 	// Check, if set, rejects a Config before anything runs.
 	Check func(Config) error
 }

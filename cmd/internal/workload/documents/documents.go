@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -37,8 +36,15 @@ func Workload() workload.Workload {
 			{Name: "go", Run: func(r *workload.Run) error { return run(r, false) }},
 			{Name: "memyard", Packages: "frozen", Run: func(r *workload.Run) error { return run(r, true) }},
 		},
+		SampleModule: "k8s.io/client-go@v0.37.4",
 		Check: func(c workload.Config) error {
-			_, err := workload.WalkFiles(c.Dir, func(string) error { return fs.SkipAll })
+			// Reading the files once keeps the first variant from being the only one that waits for the disk.
+			_, err := workload.WalkFiles(c.Dir, func(path string) (err error) {
+				if isJSON(path) {
+					_, err = os.ReadFile(path)
+				}
+				return err
+			})
 			return err
 		},
 	}
@@ -91,6 +97,10 @@ const mostNamed = 10
 
 var extensions = []string{".json", ".jsonl", ".ndjson", ".geojson"}
 
+func isJSON(path string) bool {
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))
+}
+
 // Found is what a directory holds.
 type Found struct {
 	Documents []any
@@ -102,7 +112,7 @@ type Found struct {
 // Read decodes every JSON or JSON Lines file under dir.
 func Read(dir string) (found Found, err error) {
 	found.unreadable, err = workload.WalkFiles(dir, func(path string) error {
-		if !slices.Contains(extensions, strings.ToLower(filepath.Ext(path))) {
+		if !isJSON(path) {
 			found.others.Add(path)
 			return nil
 		}
