@@ -16,7 +16,8 @@ var Analyzer = &analysis.Analyzer{
 
 It finds leaks, use after free, double frees, frees of the wrong slice or to the
 wrong heap, memory that outlives its arena, callback or loop, arenas shared between
-goroutines, Go pointers placed off-heap, and stores into frozen or interned values.
+goroutines, Go pointers placed off-heap, stores into frozen or interned values, changes
+to a copy that are lost, and owners that are not closed.
 "//memvet:ignore the reason" suppresses a finding.`,
 	URL:      "https://pkg.go.dev/" + modulePath + "/memvet",
 	Requires: []*analysis.Analyzer{buildssa.Analyzer},
@@ -25,8 +26,15 @@ goroutines, Go pointers placed off-heap, and stores into frozen or interned valu
 
 func run(pass *analysis.Pass) (any, error) {
 	r := newReporter(pass)
+	var all []*function
 	for _, member := range sourceFunctions(pass.ResultOf[buildssa.Analyzer].(*buildssa.SSA)) {
-		checkWithLiterals(r, member)
+		all = appendWithLiterals(all, newFunction(r, member))
+	}
+	checkFrozen(r, all)
+	for _, f := range all {
+		if !f.mayFailOnPurpose {
+			f.check()
+		}
 	}
 	r.flush()
 	return nil, nil
@@ -39,24 +47,29 @@ func sourceFunctions(program *buildssa.SSA) []*ssa.Function {
 	return append(declared, program.Pkg.Func("init"))
 }
 
-func checkWithLiterals(r *reporter, fn *ssa.Function) {
-	f := newFunction(r, fn)
+func appendWithLiterals(all []*function, f *function) []*function {
+	all = append(all, f)
+	handedOn := functionsHandedOn(f.fn)
+	for _, literal := range f.fn.AnonFuncs {
+		inner := newFunction(f.reporter, literal)
+		inner.mayFailOnPurpose = f.mayFailOnPurpose || handedOn[literal] && mayFailOnPurpose(literal)
+		all = appendWithLiterals(all, inner)
+	}
+	return all
+}
+
+func (f *function) check() {
 	f.checkTypeArguments()
 	for _, c := range f.inOrder {
 		f.checkRawBytes(c)
 		f.checkStart(c)
+		f.checkLostWork(c)
+		f.checkUpdate(c)
 	}
-	f.checkFrozen()
 	for _, subject := range f.subjects() {
 		f.follow(subject)
 	}
 	f.followLoans()
-	handedOn := functionsHandedOn(fn)
-	for _, literal := range fn.AnonFuncs {
-		if !handedOn[literal] || !mayFailOnPurpose(literal) {
-			checkWithLiterals(r, literal)
-		}
-	}
 }
 
 // mayFailOnPurpose reports whether fn is a literal such as tests hand to a helper

@@ -41,33 +41,40 @@ const (
 	inArena     // the result may point into the operand after the first
 	freezes     // what the first result refers to is read-only
 	interns     // ... because other values may share it
+	givesCopy   // its first result, or the value in a loop over it, is a copy of an entry
+	holdsKey    // its callback must not write to the key
+	holdsAll    // ... nor to any other
+	mustClose   // the result is an owner, which a program may also keep until it exits
 
 	resizes = frees | allocates
-	remarks = fills | allOrNone | lends | storesBytes | inArena | freezes | interns
+	opens   = allocates | startsEmpty | mustClose
+	remarks = fills | allOrNone | lends | storesBytes | inArena | freezes | interns | givesCopy | holdsKey | holdsAll | mustClose
 )
 
 // api lists functions by package and by name, with methods as Type.Method. A Try
-// form has the effect of its plain form.
+// form has the effect of its plain form. The tests fail if an entry fits no function,
+// or if a function that is named like an allocation or a free has none.
 var api = map[string]map[string]effect{
 	"": {
 		"Allocator.Alloc": allocates,
 		"Allocator.Free":  frees,
+		"Current.Use":     lends,
 	},
 	"malloc": {
 		"Alloc":             allocates,
 		"AllocUninit":       allocates,
 		"Realloc":           resizes | wholeBlock,
 		"Free":              frees | wholeBlock,
-		"Heap.Alloc":        allocates,
-		"Heap.AllocUninit":  allocates,
-		"Heap.AllocAligned": allocates,
+		"Heap.Alloc":        allocates | fills,
+		"Heap.AllocUninit":  allocates | fills,
+		"Heap.AllocAligned": allocates | fills,
 		"Heap.Realloc":      resizes | wholeBlock,
 		"Heap.Free":         frees | wholeBlock,
 		"Local.Alloc":       allocates,
 		"Local.AllocUninit": allocates,
 		"Local.Free":        frees | wholeBlock,
 		"Heap.SizeOf":       inspects,
-		"Heap.Close":        resets | closes,
+		"Heap.Close":        resets | closes | releases,
 		"LocalNew":          allocates | collected | plainTypes,
 		"LocalDelete":       frees,
 		"New":               allocates | plainTypes,
@@ -81,6 +88,8 @@ var api = map[string]map[string]effect{
 		"Slice.Truncate":    returnsSelf,
 		"Slice.Len":         inspects,
 		"Slice.Cap":         inspects,
+		"NewHeap":           opens,
+		"Heap.NewLocal":     holds,
 	},
 	"jemalloc": {
 		"Allocator.Alloc":       allocates,
@@ -88,15 +97,16 @@ var api = map[string]map[string]effect{
 		"Allocator.Free":        frees | wholeBlock,
 	},
 	"bytepool": {
-		"Pool.Alloc":       allocates,
-		"Pool.AllocUninit": allocates,
+		"Pool.Alloc":       allocates | fills,
+		"Pool.AllocUninit": allocates | fills,
 		"Pool.ReadOnce":    allocates,
 		"Pool.Keep":        takesOver | allocates,
 		"Pool.Free":        frees,
 		"Pool.FreePart":    frees | byLength,
 		"Pool.Borrow":      lends,
 		"Pool.Owns":        inspects,
-		"Pool.Close":       resets | closes,
+		"Pool.Close":       resets | closes | releases,
+		"New":              opens,
 	},
 	"bytechain": {
 		"New":                 allocates | collected | startsEmpty,
@@ -154,35 +164,52 @@ var api = map[string]map[string]effect{
 		"Map.Close": resets,
 	},
 	"offmap": {
-		"New":              plainTypes,
-		"ValuesOf":         plainTypes,
-		"Map.View":         lends,
-		"Map.Update":       lends,
-		"Bytes.View":       lends,
-		"Bytes.GetMany":    lends,
-		"Bytes.Update":     lends,
-		"Bytes.All":        lends,
-		"Bytes.Set":        storesBytes,
-		"Values.Update":    lends,
-		"Values.All":       lends,
-		"Concurrent.GetIn": inArena,
+		"New":               plainTypes | opens,
+		"ValuesOf":          plainTypes | holds,
+		"Map.View":          lends,
+		"Map.Update":        lends | holdsAll | fills,
+		"Bytes.View":        lends,
+		"Bytes.GetMany":     lends,
+		"Bytes.Update":      lends | holdsAll | fills,
+		"Bytes.All":         lends,
+		"Bytes.Set":         storesBytes | fills | allOrNone,
+		"Values.Update":     lends | holdsAll,
+		"Values.All":        lends,
+		"Concurrent.GetIn":  inArena,
+		"NewBytes":          opens,
+		"Map.Set":           fills | allOrNone,
+		"Map.Get":           givesCopy,
+		"Map.All":           givesCopy,
+		"Map.Close":         resets | releases,
+		"Bytes.Close":       resets | releases,
+		"Values.Get":        givesCopy,
+		"Concurrent.Get":    givesCopy,
+		"Concurrent.All":    givesCopy,
+		"Concurrent.Update": holdsKey,
 	},
 	"offcache": {
 		"Cache.All":         lends,
 		"Cache.GetMany":     lends,
-		"Cache.Update":      lends,
+		"Cache.Update":      lends | holdsKey,
 		"Cache.Set":         storesBytes,
 		"Cache.SetWithTTL":  storesBytes,
 		"Cache.SetIfAbsent": storesBytes,
 		"Typed.GetIn":       inArena,
+		"Typed.Update":      holdsKey,
+		"Typed.Get":         givesCopy,
+		"Typed.All":         givesCopy,
 	},
 	"records": {
 		"Buffer.All":        lends,
-		"Buffer.AppendFunc": lends,
-		"Buffer.Append":     storesBytes,
+		"Buffer.AppendFunc": lends | fills,
+		"Buffer.Append":     storesBytes | fills | allOrNone,
 		"Sorter.Sorted":     lends,
-		"Sorter.AppendFunc": lends,
-		"Sorter.Append":     storesBytes,
+		"Sorter.AppendFunc": lends | fills,
+		"Sorter.Append":     storesBytes | fills | allOrNone,
+		"NewBuffer":         opens,
+		"NewSorter":         opens,
+		"Buffer.Close":      resets | releases,
+		"Sorter.Close":      resets | releases,
 	},
 	"frozen": {
 		"Copy": freezes,
@@ -267,7 +294,9 @@ const (
 	defaultHeap   = modulePath + "/malloc.Default"
 	backingField  = "Backing"  // of slotmap.Options
 	writableField = "Writable" // of frozen.Options
-	refField      = "Ref"      // of z.Allocator, with which anyone can release it
+	rulesField    = "Rules"
+	reportField   = "Report"
+	refField      = "Ref" // of z.Allocator, with which anyone can release it
 )
 
 // relativePath returns the path of a public package within memyard.

@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -96,7 +97,7 @@ func shapeProblem(sig *types.Signature, e effect) string {
 	isMemory := func(v *types.Var) bool { return mayRefer(v.Type()) }
 	results := slices.Collect(sig.Results().Variables())
 	switch {
-	case e&^(allocates|collected|plainTypes) != 0 && len(operands) == 0:
+	case e&^(opens|collected|plainTypes) != 0 && len(operands) == 0:
 		return "has no operand"
 	case e&(frees|takesOver) != 0 && !slices.ContainsFunc(operands, isMemory):
 		return "takes no memory"
@@ -116,6 +117,27 @@ func shapeProblem(sig *types.Signature, e effect) string {
 		return "has no type parameter"
 	}
 	return ""
+}
+
+func TestEveryStandardWriterExists(t *testing.T) {
+	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes}, slices.Collect(maps.Keys(writers))...)
+	if err != nil || len(loaded) != len(writers) {
+		t.Fatal("cannot load the packages: ", err)
+	}
+	for _, pkg := range loaded {
+		all := exportedFunctions(pkg.Types)
+		for name, i := range writers[pkg.PkgPath] {
+			if !slices.ContainsFunc(all, func(fn *types.Func) bool {
+				operands := slices.Collect(fn.Signature().Params().Variables())
+				if receiver := fn.Signature().Recv(); receiver != nil {
+					operands = slices.Insert(operands, 0, receiver)
+				}
+				return fn.Name() == name && i < len(operands) && mayRefer(operands[i].Type())
+			}) {
+				t.Errorf("package %s has no %s that can write to operand %d", pkg.PkgPath, name, i)
+			}
+		}
+	}
 }
 
 func isFunction(t types.Type) bool {

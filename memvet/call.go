@@ -158,6 +158,8 @@ func (c *call) wrapsFirstOperand() bool {
 	switch c.packagePath() {
 	case "bytes", "strings":
 		return c.callee.Signature().Recv() == nil && wrapsText(c.callee.Name())
+	case "errors":
+		return c.isNamed("New")
 	case "io":
 		return c.isNamed("NopCloser", "LimitReader", "TeeReader", "NewSectionReader")
 	}

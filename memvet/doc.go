@@ -7,7 +7,9 @@
 //   - a view or a record that is kept past its callback or its turn of a loop
 //   - a free of what the built-in append returned, of the middle of a block, or to another heap
 //   - a type with Go pointers placed off-heap
-//   - a store into a frozen or interned value
+//   - a store into a frozen or interned value, and such a copy that is thrown away
+//   - a change to the copy that Get returned, and a write that Update's callback may not make
+//   - an owner that must be closed and is not
 //
 // Each finding says what to do, and has a suggested fix where one is safe.
 //
@@ -24,6 +26,9 @@
 // its own along every path of the function's SSA form, with a state that says which
 // places refer to it and whether their memory is still valid. A branch is pruned
 // when the path has already decided its condition.
+//
+// Frozen and interned values are followed without paths, and across a package: a variable
+// or a function's result counts as frozen once all that is stored in it is.
 //
 // A false alarm costs more than a miss. What cannot be followed is assumed correct, and
 // stale memory is reported only if the free and the use must lie on one path.

@@ -29,12 +29,46 @@ func (w *walk) call(s *state, c *call) bool {
 	case c.builtin() != "":
 		result = w.callBuiltin(s, c)
 	default:
+		kept := s.keptBy(c)
 		result = w.callUnknown(s, c)
+		if kept.refers() && !c.isDeferred() {
+			result = w.keep(s, c, kept, result)
+		}
 	}
 	if v := c.instr.Value(); v != nil {
 		s.define(v, s.applyRemarks(c, result))
 	}
 	return true
+}
+
+// keptBy returns the alias of an operand that c keeps in a standard container or an error, if any.
+func (s *state) keptBy(c *call) alias {
+	var kept []ssa.Value
+	switch {
+	case c.keepsOperands():
+		kept = c.operands[1:]
+	case c.wrapsErrors():
+		kept = variadicErrors(c.operands[len(c.operands)-1])
+	}
+	for _, v := range kept {
+		if a := s.contentsOf(v); a.refers() {
+			return a
+		}
+	}
+	return alias{}
+}
+
+// keep puts the subject in c's container or result, and returns the result's alias.
+func (w *walk) keep(s *state, c *call, kept, result alias) alias {
+	w.settle(s)
+	if c.wrapsErrors() {
+		return kept.as(holder)
+	}
+	if !slices.ContainsFunc(w.inOrder, (*call).emptiesContainer) {
+		kept.storedBy = c.instr
+		s.set(placeOf(c.operands[0]).then(anyElement), kept)
+	}
+	return result
 }
 
 // applyRemarks returns the alias of c's result, given what else is known of c.

@@ -54,7 +54,7 @@ func (r *reporter) cloneResultFix(ret *ssa.Return, result int, end *call) *analy
 // cloneStoredFix clones the right side of an assignment.
 func (r *reporter) cloneStoredFix(store ssa.Instruction) *analysis.SuggestedFix {
 	statement, ok := enclosing[*ast.AssignStmt](r, store.Pos())
-	if !ok || len(statement.Lhs) != 1 {
+	if _, isCall := store.(*ssa.Call); isCall || !ok || len(statement.Lhs) != 1 {
 		return nil
 	}
 	if element, ok := statement.Lhs[0].(*ast.IndexExpr); ok && !r.isCopiedKey(element.Index) {
@@ -170,7 +170,7 @@ func (f *function) wholeBlockFix(free *call, slice *ssa.Slice) *analysis.Suggest
 // deferFix defers the Release of a chain that never leaves the function. Release may be
 // repeated, so the calls that are there already do no harm.
 func (w *walk) deferFix() *analysis.SuggestedFix {
-	if !w.allocation.does(startsEmpty) || isInLoop(w.allocation.instr) {
+	if !w.allocation.does(startsEmpty) || w.allocation.does(mustClose) || isInLoop(w.allocation.instr) {
 		return nil
 	}
 	for _, user := range *w.value.Referrers() {

@@ -16,6 +16,10 @@ func precedes(first, second ssa.Instruction) bool {
 	return from.Dominates(to)
 }
 
+func liesUnder(instr ssa.Instruction, blocks []*ssa.BasicBlock) bool {
+	return slices.ContainsFunc(blocks, func(b *ssa.BasicBlock) bool { return b.Dominates(instr.Block()) })
+}
+
 // mayFollow reports whether some path leads from first to second.
 func mayFollow(first, second ssa.Instruction) bool {
 	return first.Block() == second.Block() && precedes(first, second) || blocksAfter(first.Block())[second.Block()]

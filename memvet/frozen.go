@@ -2,56 +2,33 @@ package memvet
 
 import (
 	"go/types"
-	"reflect"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/ssa"
 )
 
-// A freeze follows the result of one call of frozen.Copy or Load, or of package intern. A value is
-// frozen if all that it refers to is in the copy; a struct that is frozen may itself lie anywhere.
-type freeze struct {
-	*function
-	by         *call
-	root       ssa.Value
-	isWritable bool // or the options cannot be seen
-	isInterned bool
-	known      map[ssa.Value]bool
+// A provenance is the call of frozen.Copy or Load, or of package intern, that a value comes from.
+type provenance struct {
+	by                     *call
+	isWritable, isInterned bool
 }
 
-func (f *function) checkFrozen() {
-	for _, c := range f.inOrder {
-		if !c.does(freezes|interns) || c.instr.Value() == nil {
-			continue
-		}
-		z := &freeze{function: f, by: c, root: c.instr.Value(), isInterned: c.does(interns), known: map[ssa.Value]bool{}}
-		z.isWritable = c.does(freezes) && mayBeWritable(c.operands[1])
-		failed := failureBranches(c.instr.Value()) // where Copy has returned its argument
-		for instr := range instructions(f.fn) {
-			if (z.changes(instr) || z.callsWriter(instr)) && !slices.ContainsFunc(failed, func(b *ssa.BasicBlock) bool { return b.Dominates(instr.Block()) }) {
-				z.reportStore(instr)
-			}
-		}
+// provenanceOf reports false for other calls, and if rules may leave any part of the value writable.
+func provenanceOf(c *call) (o provenance, ok bool) {
+	if c.instr.Value() == nil || !c.does(freezes|interns) || c.does(freezes) && maySet(c.operands[1], rulesField) {
+		return o, false
 	}
+	return provenance{by: c, isInterned: c.does(interns), isWritable: c.does(freezes) && maySet(c.operands[1], writableField)}, true
 }
 
-func (z *freeze) reportStore(instr ssa.Instruction) {
-	if z.isInterned {
-		z.report(position(instr), "store into the interned result of %s, which other values may share; change the value before interning it, "+
-			"or a copy from intern.Clone", z.where(z.by))
-		return
-	}
-	what := "which is read-only"
-	if z.isWritable {
-		what = "where even Writable lets only numbers and locks change"
-	}
-	z.report(position(instr), "store into the frozen result of %s, %s; change the value before freezing it, or a copy from frozen.Thaw",
-		z.where(z.by), what)
+func (o provenance) isLike(other provenance) bool {
+	return o.isWritable == other.isWritable && o.isInterned == other.isInterned
 }
 
-// mayBeWritable reports false for options that are seen to leave Writable unset.
-func mayBeWritable(options ssa.Value) bool {
+// maySet reports false for options that are seen to leave a field unset.
+func maySet(options ssa.Value, field string) bool {
 	if _, isZeroValue := options.(*ssa.Const); isZeroValue {
 		return false
 	}
@@ -59,7 +36,7 @@ func mayBeWritable(options ssa.Value) bool {
 	return !ok || slices.ContainsFunc(*variable.Referrers(), func(user ssa.Instruction) bool {
 		switch user := user.(type) {
 		case *ssa.FieldAddr:
-			return fieldName(user) == writableField
+			return fieldName(user) == field
 		case *ssa.UnOp:
 			return false
 		}
@@ -67,35 +44,73 @@ func mayBeWritable(options ssa.Value) bool {
 	})
 }
 
+// A freeze follows frozen or interned values through one function. A value is frozen if all
+// that it refers to is in the copy; a struct that is frozen may itself lie anywhere.
+type freeze struct {
+	*function
+	provenance
+	roots []ssa.Value
+	known map[ssa.Value]bool
+}
+
+func newFreeze(f *function, o provenance, roots ...ssa.Value) *freeze {
+	return &freeze{function: f, provenance: o, roots: roots, known: map[ssa.Value]bool{}}
+}
+
+func (z *freeze) check() {
+	failed := z.failureBranches()
+	for instr := range instructions(z.fn) {
+		if (z.changes(instr) || z.callsWriter(instr)) && !liesUnder(instr, failed) {
+			z.reportStore(instr)
+		}
+	}
+}
+
+// failureBranches returns the blocks in which a root is the original, since Copy has failed.
+func (z *freeze) failureBranches() (failed []*ssa.BasicBlock) {
+	for _, v := range z.roots {
+		if c, ok := v.(*ssa.Call); ok {
+			failed = append(failed, failureBranches(c)...)
+		}
+	}
+	return failed
+}
+
+func (z *freeze) reportStore(instr ssa.Instruction) {
+	from := z.where(z.by)
+	if at := z.pass.Fset.Position(z.by.instr.Pos()); at.Filename != z.pass.Fset.Position(position(instr)).Filename {
+		from += " of " + filepath.Base(at.Filename)
+	}
+	if z.isInterned {
+		z.report(position(instr), "store into the interned result of %s, which other values may share; change the value before interning it, "+
+			"or a copy from intern.Clone", from)
+		return
+	}
+	what := "which is read-only"
+	if z.isWritable {
+		what = "where even Writable lets only numbers change"
+	}
+	z.report(position(instr), "store into the frozen result of %s, %s; change the value before freezing it, or a copy from frozen.Thaw", from, what)
+}
+
 // changes reports whether instr writes to frozen memory in a way that is never allowed.
 func (z *freeze) changes(instr ssa.Instruction) bool {
 	switch instr := instr.(type) {
 	case *ssa.Store:
 		_, isConstant := instr.Val.(*ssa.Const) // which hides nothing from the collector
-		return z.isFrozen(instr.Addr) && (!z.isWritable || isReference(instr.Val.Type()) && !isConstant && !z.isFrozen(instr.Val))
+		return z.isReadOnly(instr.Addr) && (!z.isWritable || isReference(instr.Val.Type()) && !isConstant && !z.isFrozen(instr.Val))
 	case *ssa.MapUpdate:
-		_, mayHoldLock := instr.Value.Type().Underlying().(*types.Struct)
-		return z.isFrozen(instr.Map) && (!z.isWritable || !mayHoldLock)
+		_, mayHoldCounter := instr.Value.Type().Underlying().(*types.Struct)
+		return z.isReadOnly(instr.Map) && (!z.isWritable || !mayHoldCounter)
 	case *ssa.Call:
-		c := z.calls[instr]
-		if z.isWritable || !c.rewritesFirstOperand() {
-			return false
-		}
-		return z.isFrozen(c.operands[0])
+		target := z.calls[instr].written()
+		return target != nil && !z.isWritable && z.isReadOnly(target)
 	}
 	return false
 }
 
-func (c *call) rewritesFirstOperand() bool {
-	switch c.packagePath() {
-	case "slices":
-		return c.isNamed("Sort", "SortFunc", "SortStableFunc", "Reverse", "Delete")
-	case "maps":
-		return c.isNamed("Copy", "Insert")
-	case "sort":
-		return c.isNamed("Slice", "SliceStable", "Ints", "Strings", "Float64s")
-	}
-	return slices.Contains([]string{"copy", "clear", "delete"}, c.builtin())
+func (z *freeze) isReadOnly(target ssa.Value) bool {
+	return z.isFrozen(target) && (z.isInterned || !z.staysOrdinary(target))
 }
 
 // callsWriter reports whether instr passes a frozen value to a function of this package
@@ -110,8 +125,7 @@ func (z *freeze) callsWriter(instr ssa.Instruction) bool {
 		if !z.isFrozen(argument) {
 			continue
 		}
-		inner := &freeze{function: newFunction(z.reporter, body), root: body.Params[i], known: map[ssa.Value]bool{}}
-		inner.isWritable, inner.isInterned = z.isWritable, z.isInterned
+		inner := newFreeze(newFunction(z.reporter, body), z.provenance, body.Params[i])
 		for instr := range instructions(body) {
 			// With Writable, a store may be of another frozen argument.
 			if _, isStore := instr.(*ssa.Store); (!isStore || !z.isWritable) && inner.changes(instr) && leadsOnlyTo(body.Blocks[0], instr.Block()) {
@@ -126,7 +140,7 @@ func (z *freeze) isFrozen(v ssa.Value) bool {
 	frozen, ok := z.known[v]
 	if !ok {
 		z.known[v] = false // for a value that depends on itself
-		frozen = (v == z.root || z.derivesFromFrozen(v)) && !(z.isInterned && isLeftByIntern(v.Type()))
+		frozen = (slices.Contains(z.roots, v) || z.derivesFromFrozen(v)) && !(z.isInterned && isLeftByIntern(v.Type()))
 		z.known[v] = frozen
 	}
 	return frozen
@@ -135,15 +149,20 @@ func (z *freeze) isFrozen(v ssa.Value) bool {
 func (z *freeze) derivesFromFrozen(v ssa.Value) bool {
 	switch v := v.(type) {
 	case *ssa.FieldAddr:
-		return z.isFrozen(v.X)
+		return z.isFrozen(v.X) && !z.guardsItsFields(v.X.Type())
 	case *ssa.IndexAddr:
 		return z.isFrozen(v.X)
 	case *ssa.Slice, *ssa.ChangeType, *ssa.MakeInterface, *ssa.Range, *ssa.Next:
 		return z.isFrozen(operands(v.(ssa.Instruction))[0])
-	case *ssa.Extract, *ssa.Index, *ssa.Lookup, *ssa.TypeAssert:
+	case *ssa.Extract:
+		if slices.Contains(z.roots, v.Tuple) {
+			return v.Index == 0
+		}
+		return z.isCopied(v.Type()) && z.isFrozen(v.Tuple)
+	case *ssa.Index, *ssa.Lookup, *ssa.TypeAssert:
 		return z.isCopied(v.Type()) && z.isFrozen(operands(v.(ssa.Instruction))[0])
 	case *ssa.Field:
-		return z.isCopied(v.Type()) && !isTagged(v.X.Type().Underlying(), v.Field) && z.isFrozen(v.X)
+		return z.isCopied(v.Type()) && !isTagged(v.X.Type().Underlying(), v.Field) && !z.guardsItsFields(v.X.Type()) && z.isFrozen(v.X)
 	case *ssa.Phi:
 		return !slices.ContainsFunc(v.Edges, func(edge ssa.Value) bool { return !z.isFrozen(edge) })
 	case *ssa.UnOp:
@@ -182,79 +201,6 @@ func (z *freeze) wasSetToFrozen(load *ssa.UnOp) bool {
 		}
 	}
 	return true
-}
-
-// isCopied reports whether frozen is sure to copy what a value of type t refers to. It
-// may keep errors, *byte, and the structs of memyard and the standard library.
-func (z *freeze) isCopied(t types.Type) bool {
-	pointer, ok := t.Underlying().(*types.Pointer)
-	if !ok {
-		return !isError(t) && !z.isKeptStruct(t)
-	}
-	hasErrorMethod, _, _ := types.LookupFieldOrMethod(t, false, nil, "Error")
-	return hasErrorMethod == nil && !z.isKeptStruct(pointer.Elem()) && !types.Identical(pointer.Elem().Underlying(), types.Typ[types.Byte])
-}
-
-// isLeftByIntern reports whether t refers to what intern does not share, and a program may thus go
-// on changing: an owner of a resource, or a value with a lock, an atomic or a function in its own bytes.
-func isLeftByIntern(t types.Type) bool {
-	switch reference := t.Underlying().(type) {
-	case *types.Pointer:
-		return hasIdentity(reference.Elem()) || slices.ContainsFunc(endingMethods, func(name string) bool {
-			method, _, _ := types.LookupFieldOrMethod(t, false, nil, name)
-			return method != nil
-		})
-	case *types.Slice:
-		return hasIdentity(reference.Elem())
-	case *types.Map:
-		return hasIdentity(reference.Elem())
-	}
-	return false
-}
-
-var endingMethods = []string{"Close", "Free", "Release", "Destroy"}
-
-func hasIdentity(t types.Type) bool {
-	if path := packageOf(t); path == "sync" || path == "sync/atomic" { // or a pointer to one
-		return true
-	}
-	switch t := t.Underlying().(type) {
-	case *types.Signature:
-		return true
-	case *types.Array:
-		return hasIdentity(t.Elem())
-	case *types.Struct:
-		return slices.ContainsFunc(slices.Collect(t.Fields()), func(field *types.Var) bool { return hasIdentity(field.Type()) })
-	}
-	return false
-}
-
-// isKeptStruct takes a package whose path has no dot to be standard, unless it is in the user's module.
-func (z *freeze) isKeptStruct(t types.Type) bool {
-	if _, isStruct := t.Underlying().(*types.Struct); !isStruct || namedOf(t) == nil {
-		return false
-	}
-	path := packageOf(t)
-	_, isOurs := relativePath(path)
-	top, _, _ := strings.Cut(path, "/")
-	ownTop, _, _ := strings.Cut(z.pass.Pkg.Path(), "/")
-	return isOurs || !strings.Contains(top, ".") && top != ownTop
-}
-
-func isTagged(t types.Type, field int) bool {
-	fields, ok := t.(*types.Struct)
-	return !ok || reflect.StructTag(fields.Tag(field)).Get("memyard") != ""
-}
-
-// isInTaggedField reports whether addr lies in a field that frozen keeps or drops.
-func isInTaggedField(addr ssa.Value) bool {
-	switch addr := addr.(type) {
-	case *ssa.FieldAddr:
-		return isTagged(pointee(addr.X.Type()), addr.Field) || isInTaggedField(addr.X)
-	case *ssa.IndexAddr:
-		return isInTaggedField(addr.X)
-	}
-	return false
 }
 
 // isReference reports whether a value of type t is a pointer, string, slice or the like.

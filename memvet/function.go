@@ -13,6 +13,8 @@ type function struct {
 	calls      map[ssa.Instruction]*call
 	inOrder    []*call
 	conditions map[string]*condition
+
+	mayFailOnPurpose bool // so nothing in it is reported
 }
 
 func newFunction(r *reporter, fn *ssa.Function) *function {

@@ -54,6 +54,9 @@ func (w *walk) reportLeak() {
 	if len(w.exits) == 0 || w.closes(w.allocation.owner()) {
 		return
 	}
+	if w.allocation.does(mustClose) && mayEndWithProcess(w.fn) {
+		return
+	}
 	// If nothing frees it, the author probably relies on closing a short-lived owner.
 	if !w.everSettled && (w.allocation.does(collected) || w.mayBeShortLived(w.allocation.owner())) {
 		return
@@ -79,10 +82,18 @@ func (w *walk) reportLeak() {
 	}
 }
 
+// mayEndWithProcess reports whether fn is main or a test, whose owners the system frees soon enough.
+func mayEndWithProcess(fn *ssa.Function) bool {
+	return isInTest(fn) || fn.Name() == "main" && fn.Pkg != nil && fn.Pkg.Pkg.Name() == "main"
+}
+
 // remedy names the call that gives the allocation back.
 func (w *walk) remedy() string {
 	if len(w.endings) > 0 {
 		return "call " + w.endings[0].callee.Name()
+	}
+	if w.allocation.does(mustClose) {
+		return "call Close"
 	}
 	if isOwner(w.value.Type()) {
 		return "release it or put it back"
@@ -94,7 +105,7 @@ func (w *walk) remedy() string {
 // in it is the constant 0, or its allocator is the Go heap.
 func (w *walk) allocatesNothing() bool {
 	if w.allocation.does(startsEmpty) {
-		return isGoMemory(w.allocation.operands[0])
+		return !w.allocation.does(mustClose) && isGoMemory(w.allocation.operands[0])
 	}
 	if w.allocation.isTry() && w.allocation.isExamined() && !isResultUsed(w.allocation.instr.Value(), 0) {
 		return true

@@ -44,13 +44,18 @@ func (f *function) followLoans() {
 }
 
 // checkKept reports lent memory that can still be reached when the literal returns.
-func (w *walk) checkKept(s *state) {
+func (w *walk) checkKept(s *state, ret *ssa.Return) {
 	ends := "the callback of " + w.loan.lender.callee.Name() + " returns"
 	if w.loan.runBy != w.loan.lender {
 		ends = "the loop over " + w.loan.lender.callee.Name() + " goes on or ends"
 	}
 	if s.sharedBy != nil && !w.isAwaitedInLoop(s.sharedBy, nil) {
 		w.report(s.sharedBy.Pos(), "another goroutine may still use this memory, which is valid only until %s; wait for it first, or give it a copy", ends)
+	}
+	for _, result := range ret.Results {
+		if isError(result.Type()) && s.contentsOf(result).refers() {
+			w.report(position(ret), "the error keeps memory that is valid only until %s; give it a copy, as by %s", ends, cloners)
+		}
 	}
 	for p, a := range s.aliases {
 		if a.refers() && a.storedBy != nil && p.outlivesCall() && w.isReadLater(p, a.storedBy) && !w.clonesElements() {
@@ -67,8 +72,8 @@ func (w *walk) isReadLater(p place, store ssa.Instruction) bool {
 		return true
 	}
 	captured, ok := p.base.(*ssa.FreeVar)
-	if !ok {
-		return false
+	if c := w.calls[store]; !ok || c != nil && c.keepsOperands() {
+		return ok
 	}
 	// For an element, look for reads of its container. The next turn may overwrite the
 	// elements of a slice before it reads them, and may clear a map.

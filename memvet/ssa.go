@@ -69,6 +69,15 @@ func loadedFrom(v ssa.Value) ssa.Value {
 	return nil
 }
 
+// allocationOf returns the pointer, slice or map into whose memory v points.
+func allocationOf(v ssa.Value) ssa.Value {
+	switch v.(type) {
+	case *ssa.FieldAddr, *ssa.IndexAddr, *ssa.Slice, *ssa.ChangeType, *ssa.MakeInterface:
+		return allocationOf(operands(v.(ssa.Instruction))[0])
+	}
+	return v
+}
+
 func isResultUsed(call *ssa.Call, index int) bool {
 	return slices.ContainsFunc(*call.Referrers(), func(user ssa.Instruction) bool {
 		extract, ok := user.(*ssa.Extract)
@@ -85,6 +94,27 @@ func variadicArray(addr ssa.Value) ssa.Value {
 		return array
 	}
 	return nil
+}
+
+// variadicErrors returns the errors among a call's variadic arguments.
+func variadicErrors(arguments ssa.Value) (found []ssa.Value) {
+	array := variadicArray(allocationOf(arguments))
+	if array == nil {
+		return nil
+	}
+	for instr := range instructions(array.Parent()) {
+		if store, ok := instr.(*ssa.Store); ok && variadicArray(store.Addr) == array {
+			v := store.Val
+			switch v.(type) {
+			case *ssa.MakeInterface, *ssa.ChangeInterface:
+				v = operands(v.(ssa.Instruction))[0]
+			}
+			if isAnError(v.Type()) {
+				found = append(found, v)
+			}
+		}
+	}
+	return found
 }
 
 func fieldName(addr *ssa.FieldAddr) string {
@@ -129,6 +159,11 @@ func isBasic(t types.Type, info types.BasicInfo) bool {
 func isInteger(t types.Type) bool { return isBasic(t, types.IsInteger) }
 
 func isError(t types.Type) bool { return types.Identical(t, types.Universe.Lookup("error").Type()) }
+
+// isAnError reports whether t implements error.
+func isAnError(t types.Type) bool {
+	return types.Implements(t, types.Universe.Lookup("error").Type().Underlying().(*types.Interface))
+}
 
 // namedOf returns the named type that t is or points to, or nil.
 func namedOf(t types.Type) *types.TypeName {

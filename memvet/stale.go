@@ -108,7 +108,7 @@ func (w *walk) leave(s *state, ret *ssa.Return) {
 		}
 	}
 	if w.loan != nil {
-		w.checkKept(s)
+		w.checkKept(s, ret)
 	}
 	w.noteExit(s, position(ret))
 }

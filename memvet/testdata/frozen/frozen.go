@@ -4,7 +4,7 @@ import (
 	"log"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/memyard/memyard/frozen"
 )
@@ -20,8 +20,6 @@ type catalogue struct {
 	items  []item
 	byName map[string]*item
 	best   *item
-	stats  *stats `memyard:"keep"`
-	log    *log.Logger
 	raw    *byte
 }
 
@@ -39,7 +37,7 @@ func stores(c *catalogue, name string) error {
 		c.best = nil // c is still the original
 		return err
 	}
-	c.items[0].price = 1              // want "store into the frozen result of Copy at line 37, which is read-only; change the value before freezing it, or a copy from frozen.Thaw"
+	c.items[0].price = 1              // want "store into the frozen result of Copy at line 35, which is read-only; change the value before freezing it, or a copy from frozen.Thaw"
 	c.byName[name] = nil              // want "frozen"
 	c.byName[name].price++            // want "frozen"
 	delete(c.byName, name)            // want "frozen"
@@ -73,7 +71,7 @@ func byValue(c catalogue) catalogue {
 }
 
 type counter struct {
-	sync.Mutex
+	hits atomic.Int64
 	n    int
 	last *item
 	best *item
@@ -81,12 +79,11 @@ type counter struct {
 
 func writable(c *counter, it *item) {
 	c, _ = frozen.Copy(c, frozen.Options{Writable: true})
-	c.Lock()
-	defer c.Unlock()
+	c.hits.Add(1)
 	c.n++
 	c.last = nil
 	c.last = c.best
-	c.last = it // want "even Writable lets only numbers and locks change"
+	c.last = it // want "even Writable lets only numbers change"
 }
 
 // The rest is correct.
@@ -99,8 +96,6 @@ func unseenOptions(c *counter, o frozen.Options) {
 func notInTheCopy(original *catalogue) []item {
 	c, _ := frozen.Copy(original, frozen.Options{})
 	original.best.price = 1
-	c.stats.hits++
-	*c.log = log.Logger{}
 	*c.raw = 1
 	c.index()
 	it := c.items[0]
@@ -108,6 +103,17 @@ func notInTheCopy(original *catalogue) []item {
 	items := slices.Clone(c.items)
 	items[0] = it
 	return items
+}
+
+type service struct {
+	stats *stats `memyard:"keep"`
+	log   *log.Logger
+}
+
+func kept(s *service) {
+	s, _ = frozen.Copy(s, frozen.Options{})
+	s.stats.hits++
+	*s.log = log.Logger{}
 }
 
 func thawed(c *catalogue, edit bool) {
