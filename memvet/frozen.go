@@ -140,7 +140,7 @@ func (z *freeze) isFrozen(v ssa.Value) bool {
 	frozen, ok := z.known[v]
 	if !ok {
 		z.known[v] = false // for a value that depends on itself
-		frozen = (slices.Contains(z.roots, v) || z.derivesFromFrozen(v)) && !(z.isInterned && isLeftByIntern(v.Type()))
+		frozen = (slices.Contains(z.roots, v) || z.derivesFromFrozen(v)) && (!z.isInterned || !isLeftByIntern(v.Type()))
 		z.known[v] = frozen
 	}
 	return frozen

@@ -35,7 +35,7 @@ func TestEveryCommandHasItsOwnHelp(t *testing.T) {
 func TestUsageErrorsAreShortAndSuggestAName(t *testing.T) {
 	for line, want := range map[string]string{
 		"advice x":          `unknown command "advice"; did you mean "advise"?`,
-		"help comapre":      `unknown command "comapre"; did you mean "compare"?`,
+		"help cmopare":      `unknown command "cmopare"; did you mean "compare"?`,
 		"replace":           `unknown command "replace"; did you mean "replace-z"?`,
 		"frobnicate":        `unknown command "frobnicate"`,
 		"compare catalog":   `unknown workload "catalog"; did you mean "catalogue"?`,
