@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,16 +25,30 @@ func sampleOf(functions string, values ...int64) *profile.Sample {
 
 // reportOn takes hundredths of ten seconds of CPU by stack, and heap samples.
 func reportOn(cpu map[string]int64, heap ...*profile.Sample) string {
-	r := report{cpu: newCPUUse(), heap: newHeapUse()}
 	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "cpu"}}}
 	for functions, hundredths := range cpu {
 		p.Sample = append(p.Sample, sampleOf(functions, hundredths*int64(100*time.Millisecond)))
 	}
-	r.cpu.add(p)
-	r.heap.add(&profile.Profile{Sample: heap, SampleType: []*profile.ValueType{
+	return reportOf(withFunctions(p, cpuProfile), snapshotOf(heap...))
+}
+
+func reportOf(inputs ...input) string {
+	return strings.Join(strings.Fields(must(measure(inputs)).compose()), " ")
+}
+
+func snapshotOf(samples ...*profile.Sample) input {
+	return withFunctions(&profile.Profile{Sample: samples, SampleType: []*profile.ValueType{
 		{Type: "alloc_objects"}, {Type: "alloc_space"}, {Type: "inuse_objects"}, {Type: "inuse_space"},
 	}}, heapSnapshot)
-	return strings.Join(strings.Fields(r.compose()), " ")
+}
+
+func withFunctions(p *profile.Profile, k kind) input {
+	for _, s := range p.Sample {
+		for _, l := range s.Location {
+			p.Function = append(p.Function, l.Line[0].Function)
+		}
+	}
+	return input{Profile: p, kind: k}
 }
 
 func holding(functions string, objectBytes int64) *profile.Sample {
@@ -59,20 +74,20 @@ func TestEachSampleCountsOnce(t *testing.T) {
 
 func TestVerdicts(t *testing.T) {
 	large := holding("main.load", 64)
-	says(t, reportOn(map[string]int64{"main.f": 91, "runtime.gcDrain": 9}), "Little can be won", "!But")
-	says(t, reportOn(map[string]int64{"main.f": 100}, large), "Little can be won", "may have missed", "Use: frozen")
+	says(t, reportOn(map[string]int64{"main.f": 91, "runtime.gcDrain": 9}), "Little can be won", "!RAM")
+	says(t, reportOn(map[string]int64{"main.f": 100}, large), "Little CPU can be won", "missed the collections", "Use: frozen")
 	says(t, reportOn(map[string]int64{"main.f": 80, "runtime.mallocgc main.f": 20}), "Marking costs little", "20% for allocating", "!Try GOGC")
 	says(t, reportOn(map[string]int64{"main.f": 70, "runtime.gcDrain": 30}, large), "17 million objects in 1.0 GiB", "3.0 GiB, against 2.0 GiB")
 	says(t, reportOn(map[string]int64{"main.f": 70, "runtime.gcDrain": 30}, sampleOf("main.load", 1000, 40<<20, 1000, 40<<20)),
 		"would do", "GOGC=400", "about 200 MiB", "main.load", "!Use:")
-	says(t, reportOn(map[string]int64{"runtime.gcDrain": 1}, large), "too little to measure", takeCPU, "!at most")
+	says(t, reportOn(map[string]int64{"runtime.gcDrain": 1}, large), "too little to measure", TakeCPU, "!at most")
 }
 
 // A user profiles again after following the advice.
 func TestAFrozenValueIsNotMovedAgain(t *testing.T) {
 	image := holding(imageFunc+" "+memyardModule+"/frozen.Copy[...] main.load", 1<<30)
 	busy := map[string]int64{"main.f": 70, "runtime.gcDrain": 30}
-	says(t, reportOn(map[string]int64{"main.f": 100}, image), "1.0 GiB is frozen already", "GOGC=25 makes that 1.2 GiB", "besides what is frozen", "!Moving")
+	says(t, reportOn(map[string]int64{"main.f": 100}, image), "1.0 GiB is frozen already", "GOGC=25 makes that 1.2 GiB", "besides what is frozen", "!What you move")
 	says(t, reportOn(busy, image), "collections are too frequent", "!Every collection marks", "!Try GOGC")
 	says(t, reportOn(nil, image), "frozen already", "!Try GOGC")
 	says(t, reportOn(busy, image, holding("main.index", 64)), "marks 17 million objects in 1.0 GiB", "6.0 GiB, against 4.0 GiB")
@@ -98,6 +113,8 @@ func TestFits(t *testing.T) {
 	}{
 		{holding("encoding/json.Unmarshal main.load", 64), fitFrozen},
 		{holding("main.count", 64), fitMap},
+		{holding("encoding/json.Unmarshal main.put"+handler, 64), fitIntern},
+		{holding(memyardModule+"/intern.Value[...] main.put", 64), fitManaged},
 		{holding("main.logIn"+handler, 64), fitMap},
 		{holding("sync.(*Map).Store main.add", 64), fitMap},
 		{holding("main.(*userCache).put"+handler, 64), fitCache},
@@ -120,7 +137,17 @@ func TestFits(t *testing.T) {
 		{dropping("regexp.Compile main.f", 32), fitLibrary},
 		{dropping("net/http.readRequest net/http.(*conn).serve", 64), fitNotYours},
 	} {
-		says(t, reportOn(busy, c.sample), "Use: "+c.want.use, c.want.why, c.want.page)
+		says(t, reportOn(busy, c.sample), "Use: "+c.want.use, c.want.why, c.want.check, c.want.page)
+	}
+}
+
+func TestAdviceThatCanBreakAProgramSaysWhatToCheck(t *testing.T) {
+	for _, f := range []fit{
+		fitFrozen, fitMap, fitIntern, fitInformer, fitCache, fitSorter, fitBlocks, fitHTTP, fitArena, fitBuffers, fitGetIn, fitGRPC, fitArrow, fitZ,
+	} {
+		r := report{explained: map[fit]bool{}}
+		r.advice(advice{fit: f})
+		says(t, r.text.String(), "Use: ", "Check first: ")
 	}
 }
 
@@ -140,11 +167,69 @@ func TestTheSiteIsTheUsersCode(t *testing.T) {
 		"aeshashbody type:.hash.a.org/b.T main.(*T).M=<autogenerated> main.run":     "main.run",
 		"a.org/lib.F=a.org/lib@v1.0.0/f.go a.org/app/db.Load=a.org/app@v1.0.0/d.go": "db.Load",
 	} {
-		installed := authorOf(&profile.Profile{Function: []*profile.Function{{Name: "main.main", Filename: "a.org/app@v1.0.0/main.go"}}})
+		installed := programOf([]input{snapshotOf(sampleOf("main.main=a.org/app@v1.0.0/main.go"))})
 		if c := installed.cut(stackOf(sampleOf(functions))); !c.own || shortName(c.site.function) != want {
 			t.Errorf("%s: got %+v, want %s", functions, c.site, want)
 		}
 	}
+}
+
+// The closure of a function that was inlined bears the name of that function's caller.
+func TestALibrarysClosureIsNotTheUsersCode(t *testing.T) {
+	for _, library := range []string{
+		"main.main.StripPrefix.func2=/opt/go/src/net/http/server.go runtime.main=/opt/go/src/runtime/proc.go",
+		"main.main.StripPrefix.func2=net/http/server.go",
+		"main.main.SplitSeq.func2-range1=strings/iter.go",
+		"main.main.Logger.func2=/mod/a.org/lib@v1.0.0/log.go",
+		"main.main.All.func2=/src/yard/offmap/map.go " + memyardModule + "/offmap.New=/src/yard/offmap/new.go",
+		"uuid.New=uuid/uuid.go",
+	} {
+		says(t, reportOn(nil, holding(library+" main.serve.func1=/src/app/serve.go", 64)), "main.serve.func1 (serve.go:", "!main.main.StripPrefix")
+	}
+	// Nor does a dependency's file make it the main module.
+	says(t, reportOn(nil, holding("a.org/lib.F=a.org/lib@v1.0.0/f.go main.run.F.func1=a.org/lib@v1.0.0/f.go main.run=app/main.go", 64)), "main.run (main.go:")
+}
+
+func TestEveryStandardPackageIsKnown(t *testing.T) {
+	entries, _ := os.ReadDir(filepath.Join(build.Default.GOROOT, "src"))
+	for _, e := range entries {
+		isPackage := e.IsDir() && !slices.Contains([]string{"arena", "builtin", "cmd", "testdata"}, e.Name())
+		if isPackage && !(frame{function: e.Name() + ".F"}).hasStandardName() {
+			t.Errorf("%s is taken for the user's code", e.Name())
+		}
+	}
+}
+
+func TestWorkUnderALabelCounts(t *testing.T) {
+	says(t, reportOn(nil, holding("main.load runtime/pprof.Do main.main", 64), dropping("main.parse runtime/pprof.Do main.main", 64)),
+		"Held: 17 million objects in 1.0 GiB", "main.load", "Garbage: 17 million", "main.parse")
+}
+
+func TestGarbageInFlightIsNotTakenForData(t *testing.T) {
+	busy := map[string]int64{"runtime.mallocgc main.serve": 70, "runtime.gcDrain": 30}
+	serving := func(gib int64) *profile.Sample { return sampleOf("main.serve", gib<<25, gib<<30, 3<<20, 96<<20) }
+	says(t, reportOn(busy, serving(8)), "cannot tell whether 96 MiB", "pause the load", "may be garbage in flight", "Use: nothing until you know",
+		"Garbage:", "Use: arena", "!Every collection marks", "!frozen")
+	says(t, reportOn(busy, serving(8), holding("main.load", 64)), "cannot tell whether 96 MiB", "marks 17 million objects in 1.0 GiB")
+
+	says(t, reportOf(snapshotOf(serving(8)), snapshotOf(serving(9))), "cannot tell whether")
+	says(t, reportOf(snapshotOf(serving(8)), snapshotOf(serving(8))), "cannot tell whether") // no collection came between them
+	says(t, reportOf(snapshotOf(serving(8)), snapshotOf(serving(8), dropping("main.tick", 64))), "in the latest of 2", "!in flight", "!until you know")
+}
+
+func TestTheOriginalOfAFrozenValueNeedsNoChange(t *testing.T) {
+	image := holding(imageFunc+" "+memyardModule+"/frozen.Copy[...] main.reload", 1<<30)
+	for _, builder := range []string{"main.reload", "main.build main.reload"} {
+		says(t, reportOn(nil, image, dropping(builder, 64)), "Garbage:", fitOriginal.why, "!left from building", "!arena")
+	}
+}
+
+func TestInformers(t *testing.T) {
+	cached := holding("sigs.k8s.io/json.Unmarshal=json@v1.0.0/j.go "+informerFuncs[0]+"=api@v1.0.0/w.go", 64)
+	const store = "k8s.io/client-go/tools/cache.(*DeltaFIFO).Add=client@v1.0.0/f.go"
+	says(t, reportOn(nil, cached), "!"+informerSite) // a watch alone keeps nothing
+	says(t, reportOn(nil, cached, dropping(store, 64)), informerSite, fitInformer.why, fitInformer.check)
+	says(t, reportOn(nil, cached, holding(memyardModule+"/intern.(*Table).Transform "+store, 64)), "uses intern already", "!"+fitInformer.why)
 }
 
 // sourceIn returns the Go files of a folder, joined.
@@ -179,7 +264,7 @@ func TestAdviceNamesWhatExists(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	for _, name := range regexp.MustCompile(`\b(frozen|offmap|offcache|records)\.([A-Z]\w+)`).FindAllStringSubmatch(advice, -1) {
+	for _, name := range regexp.MustCompile(`\b(frozen|intern|offmap|offcache|records)\.([A-Z]\w+)`).FindAllStringSubmatch(advice, -1) {
 		if !regexp.MustCompile(`\n(func|type) ` + name[2] + `\b`).MatchString(sourceIn(filepath.Join(root, name[1]))) {
 			t.Errorf("there is no %s", name[0])
 		}
