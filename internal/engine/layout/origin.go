@@ -39,27 +39,31 @@ func isStandardPackage(path string, modules []string) bool {
 
 func liesIn(path, module string) bool { return strings.HasPrefix(path+"/", module+"/") }
 
-// ModuleOf returns the module of a package. Each package of the standard library counts as one.
-func ModuleOf(path string) (module string) {
-	path, m := strings.TrimSuffix(path, "_test"), modules()
-	if path == "main" || path == "command-line-arguments" {
-		return cmp.Or(m.main, "main")
+// ModuleOf returns the path that stands for a package's module. Modules that lie in one
+// repository, or inside each other, count as one, and so does each package of the standard library.
+func ModuleOf(path string) string { return modules().moduleOf(path) }
+
+// moduleOf goes by the import path first, since a test binary may not know its dependencies.
+// Knowing them can only join packages, so a program takes every type that its tests take.
+func (m modulePaths) moduleOf(path string) string {
+	if path = strings.TrimSuffix(path, "_test"); path == "main" || path == "command-line-arguments" {
+		path = cmp.Or(m.main, "main")
 	}
-	for _, known := range m.all {
-		if len(known) > len(module) && liesIn(path, known) {
-			module = known
-		}
+	if isStandardPackage(path, m.all) {
+		return path
 	}
-	if module != "" || inStandardLibrary(path) {
-		return cmp.Or(module, path)
-	}
-	// A test does not know its dependencies, nor does a program that the go command did not
-	// build. Most modules are a host and a name, with an owner in between on these hosts.
+	// Most repositories are a host and a name, with an owner in between on these hosts.
 	elements, length := strings.Split(path, "/"), 2
 	if slices.Contains([]string{"github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "golang.org"}, elements[0]) {
 		length++
 	}
-	return strings.Join(elements[:min(length, len(elements))], "/")
+	path = strings.Join(elements[:min(length, len(elements))], "/")
+	for _, module := range m.all {
+		if liesIn(path, module) {
+			path = module
+		}
+	}
+	return path
 }
 
 // isForeign reports whether t was declared outside the program's main module. Its user

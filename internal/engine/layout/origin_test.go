@@ -24,3 +24,27 @@ func TestForeignTypes(t *testing.T) {
 		t.Error("a type is not placed in its module")
 	}
 }
+
+func TestAProgramJoinsThePackagesThatItsTestsJoin(t *testing.T) {
+	const main = "github.com/us/shop/server"
+	inTest := modulePaths{main, []string{main}}
+	inProgram := modulePaths{main, []string{"github.com/them/plane", "github.com/them/plane/envoy", "github.com/us/shop/lib", "census.io", "example.com/a/b", main}}
+	for _, c := range []struct {
+		a, b                string
+		inTests, inPrograms bool
+	}{
+		{"github.com/them/plane/cache", "github.com/them/plane/envoy/cluster", true, true},
+		{"main", "github.com/us/shop/lib/cart", true, true},
+		{"example.com/a/b/c", "example.com/a/d", true, true},
+		{"census.io/trace", "census.io/stats", false, true},
+		{"github.com/them/plane", "github.com/them/planet", false, false},
+		{"image", "image/color", false, false},
+	} {
+		if got := inTest.moduleOf(c.a) == inTest.moduleOf(c.b); got != c.inTests {
+			t.Errorf("%s and %s are one module in a test: %v", c.a, c.b, got)
+		}
+		if got := inProgram.moduleOf(c.a) == inProgram.moduleOf(c.b); got != c.inPrograms {
+			t.Errorf("%s and %s are one module in a program: %v", c.a, c.b, got)
+		}
+	}
+}
