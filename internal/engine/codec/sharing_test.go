@@ -266,6 +266,7 @@ func TestEncodingStopsAtTheLimit(t *testing.T) {
 		windows[i] = pointers[i:][:3000]
 	}
 	c := valuesOf[any]()
+	c.NeverSaved() // so that pair needs no name
 	for _, v := range []any{boxes, texts, byName, windows, make([]byte, 100*limit), make([]struct{}, 100*limit), make([]bool, 100*limit), make([]*int, 100*limit)} {
 		var dst []byte
 		var err error
