@@ -15,6 +15,7 @@ import (
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/arena"
+	"github.com/memyard/memyard/frozen"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 	"github.com/memyard/memyard/malloc"
@@ -279,4 +280,27 @@ func TestAKeyFromAnOffHeapArenaSigns(t *testing.T) {
 			}
 		}
 	}
+}
+
+func refusesAndKeepsTheOld[V any](t *testing.T, good, bad V) {
+	for _, kind := range kinds {
+		c := open[V](t, kind, nil)
+		check(c.Set(1, good))
+		if testkit.WantError(t, c.Set(1, bad), memyard.ErrInvalidArgument, "different keys could be equal"); !reflect.DeepEqual(get(c), good) {
+			t.Errorf("the %s has %v, want %v", kind, get(c), good)
+		}
+	}
+}
+
+func TestKeysThatDifferInADroppedFieldAreNotMerged(t *testing.T) {
+	type tagged struct {
+		ID   int
+		Note int `memyard:"drop"`
+	}
+	refusesAndKeepsTheOld(t, map[tagged]int{{1, 0}: 1, {2, 0}: 2}, map[tagged]int{{1, 0}: 1, {1, 1}: 2})
+	refusesAndKeepsTheOld(t, map[[1]tagged]int{{{1, 0}}: 1, {{2, 0}}: 2}, map[[1]tagged]int{{{1, 1}}: 1, {{1, 2}}: 2})
+	testkit.Isolate(t, func() {
+		frozen.Register[tagged]()
+		refusesAndKeepsTheOld(t, map[any]int{tagged{1, 0}: 1, 2: 2}, map[any]int{tagged{1, 1}: 1, tagged{1, 2}: 2})
+	})
 }

@@ -1,10 +1,13 @@
 package codec
 
 import (
+	"fmt"
 	"reflect"
 	"sync"
 	"unsafe"
 
+	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/shape"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -91,6 +94,10 @@ func (e *encoder) entries(dst []byte, o *op, m unsafe.Pointer) []byte {
 	for s.iter.Reset(s.m); len(dst) <= e.end && s.iter.Next(); {
 		s.key.SetIterKey(&s.iter)
 		s.elem.SetIterValue(&s.iter)
+		if o.keysMayDrop && s.m.Len() > 1 && dropsSomething(s.key) {
+			e.fail(fmt.Errorf("%w: a key of %s has a field that is set and tagged %s:%q, without which different keys could be equal; remove the tag",
+				memyard.ErrInvalidArgument, o.subject(), shape.TagKey, shape.Drop))
+		}
 		dst = e.run(e.run(dst, o.key.ops, s.keyAt), o.elem.ops, s.elemAt)
 	}
 	s.iter.Reset(reflect.Value{})
@@ -132,7 +139,7 @@ func (d *decoder) entries(at int, o *op, m unsafe.Pointer, n int) int {
 // insert reports false for a key that no map can have, such as a slice in an interface.
 func (s *mapScratch) insert(o *op) bool {
 	if o.hasZonedKeys {
-		if !s.key.Comparable() {
+		if !isHashable(s.key) {
 			return false
 		}
 		if s.m.MapIndex(s.key).IsValid() {

@@ -92,8 +92,11 @@ func newDynamicType(t reflect.Type, number int) (*dynamicType, error) {
 
 // TypeWord returns the first word of a variable of the interface type holder that holds a t.
 func TypeWord(t, holder reflect.Type) unsafe.Pointer {
+	// Only the type of this value is read. reflect.Zero would allocate a t, and a file may name a huge array.
+	var typeOnly any
+	*(*xunsafe.Interface)(unsafe.Pointer(&typeOnly)) = xunsafe.Interface{Type: reflect.ValueOf(t).UnsafePointer(), Data: unsafe.Pointer(&noElements)}
 	variable := reflect.New(holder)
-	variable.Elem().Set(reflect.Zero(t))
+	variable.Elem().Set(reflect.ValueOf(typeOnly))
 	return (*xunsafe.Interface)(variable.UnsafePointer()).Type
 }
 
