@@ -115,10 +115,13 @@ func (x *index) readTypes(s *layout.Schema, in *input) {
 
 func (x *index) readNamed(s *layout.Schema, in *input, problems *codec.Problems) listedType {
 	entry := codec.ListedType{Name: in.text(), Description: codec.Description(in.text())}
-	if in.file.Version > 1 {
+	scope := x.scope()
+	if in.file.Version == 1 {
+		scope = scope.InVersion1()
+	} else {
 		entry.Witness = in.number()
 	}
-	t, err := entry.Find(x.scope())
+	t, err := entry.Find(scope)
 	if errors.Is(err, codec.ErrBadDescription) {
 		layout.Fail(damage(err.Error()))
 	} else if err != nil {

@@ -13,14 +13,20 @@ import (
 // A Scope is the types that a file of one root type may ask for: those of the modules that
 // the root or a registered type reaches, and pointers, slices, arrays and maps of them. Any
 // goroutine may call it.
-type Scope struct{ root reach }
+type Scope struct {
+	root       reach
+	isVersion1 bool
+}
 
 // NewScope returns the scope of a root type.
 func NewScope(root reflect.Type) *Scope {
-	s := &Scope{newReach()}
+	s := &Scope{root: newReach()}
 	s.root.add(root)
 	return s
 }
+
+// InVersion1 returns the scope for the names in version 1 of frozen's files.
+func (s *Scope) InVersion1() *Scope { return &Scope{s.root, true} }
 
 // These bound the types that a file can have package reflect make, which are never freed.
 const (
@@ -35,11 +41,11 @@ func (s *Scope) Find(name string) []reflect.Type {
 	r := registered()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	found := s.find(r, name, 0)
-	if len(found) == 0 {
-		found = append(found, r.aliases[name]...)
+	// Such a file has only registered types, and its map[string]time.Duration may be of any package time.
+	if s.isVersion1 && r.types[name] == nil && len(r.aliases[name]) > 0 {
+		return slices.Clone(r.aliases[name])
 	}
-	return slices.DeleteFunc(found, func(t reflect.Type) bool { return t.Kind() == reflect.Interface })
+	return slices.DeleteFunc(s.find(r, name, 0), func(t reflect.Type) bool { return t.Kind() == reflect.Interface })
 }
 
 func (s *Scope) find(r *registry, name string, depth int) (found []reflect.Type) {

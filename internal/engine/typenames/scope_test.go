@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	ourtime "github.com/memyard/memyard/internal/engine/typenames/testdata/time"
 )
 
 type (
@@ -36,6 +38,22 @@ func TestNamesThatLeadNowhere(t *testing.T) {
 	} {
 		if found := s.Find(name); len(found) > 0 {
 			t.Errorf("%q leads to %v", name, found)
+		}
+	}
+}
+
+func TestANameOfVersion1LeadsToTheRegisteredType(t *testing.T) {
+	s := NewScope(reflect.TypeFor[root]())
+	for ours, standard := range map[reflect.Type]reflect.Type{
+		reflect.TypeFor[map[string]ourtime.Duration](): reflect.TypeFor[map[string]time.Duration](),
+		reflect.TypeFor[[][2]ourtime.Duration]():       reflect.TypeFor[[][2]time.Duration](),
+	} {
+		if err := Register(ours, Of(ours)); err != nil {
+			t.Fatal(err)
+		}
+		name := Of(standard)
+		if old, now := s.InVersion1().Find(name), s.Find(name); !slices.Equal(old, []reflect.Type{ours}) || !slices.Equal(now, []reflect.Type{standard}) {
+			t.Errorf("%s leads to %v in version 1, and to %v now", name, old, now)
 		}
 	}
 }
