@@ -8,6 +8,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/ranges"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -17,10 +18,6 @@ const (
 	// byte can keep.
 	firstSlab = 16 << 10
 	usualSlab = 1 << 20
-
-	// A pool of largePool bytes takes its slabs as huge pages. It fills a new slab
-	// before it uses another, so huge pages add at most one slab to RSS.
-	largePool = 32 << 20
 
 	// A slab holds requestsPerSlab of the request that it was added for, if that
 	// keeps it within largestSharedSlab.
@@ -43,8 +40,8 @@ const (
 func slabSize(n int, capacity, peak int64) (int, account.Need) {
 	size := int(min(max(capacity, peak, firstSlab), usualSlab))
 	forRequests := n * min(max(largestSharedSlab/n, 1), requestsPerSlab)
-	if capacity >= largePool && forRequests <= usualSlab {
-		return vmem.HugePageSize, account.HugePages
+	if capacity >= hugepage.LargeOwner && forRequests <= usualSlab {
+		return hugepage.Size, account.Dense // a new slab is filled before another is used
 	}
 	return xunsafe.AlignUp(max(size, forRequests), vmem.PageSize()), 0
 }

@@ -68,7 +68,7 @@ func (h *Heap) releaseAll() {
 	h.mu.Lock()
 	segments, liveHuge, idleHuge := *h.segments, h.liveHuge, h.idleHuge
 	*h.segments, h.liveHuge, h.idleHuge = segmentList{}, segmentList{}, segmentList{}
-	h.byFreeRun, h.byIdleRun = runIndex{}, runIndex{}
+	h.byFreeRun, h.byIdleRun, h.grownInto = runIndex{}, runIndex{}, [3]*segment{}
 	h.mu.Unlock()
 	h.unswept.Store(nil)
 	for seg := segments.head; seg != nil; seg = seg.links[heapLink].next {

@@ -8,8 +8,8 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/invariant"
-	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -21,10 +21,10 @@ type Options struct {
 	// Budget, if set, caps the heap's committed bytes.
 	Budget *memyard.Budget
 
-	// HugePages asks for 2 MiB pages, which make first touch and random access
-	// faster. Memory is then taken and given back 2 MiB at a time, so it suits
-	// dense use. It does nothing where the OS has none, or with a Budget under
-	// 32 MiB.
+	// HugePages asks for 2 MiB pages from the first block on, where by default a heap
+	// takes them once it holds 32 MiB and its blocks are in full use. Memory is then
+	// taken and given back 2 MiB at a time, so it suits dense use. It does nothing
+	// where the OS has none, or with a Budget under 32 MiB.
 	HugePages bool
 
 	// NoCaches does without the caches for processors. Each call then takes a lock and
@@ -49,6 +49,7 @@ type Heap struct {
 	self    *Heap // tells a copy from the original
 	slots   cacheSlots
 	account *account.Account
+	policy  hugepage.Policy
 	grain   int // the unit of committing: an OS page or a huge page
 
 	closing   atomic.Bool // Close has been called
@@ -69,7 +70,8 @@ type Heap struct {
 	segments             *segmentList // a pointer, so that unmapEmpty can hold it without the heap
 	byFreeRun, byIdleRun runIndex
 	liveHuge, idleHuge   segmentList
-	tally                tally // of large and huge blocks
+	tally                tally       // of large and huge blocks
+	grownInto            [3]*segment // the last ones in which the heap began on unused memory, oldest first
 
 	caches cacheSet
 }
@@ -102,19 +104,18 @@ func (t *tally) add(other *tally) {
 
 // NewHeap returns an empty heap, which maps nothing until it is used.
 func NewHeap(o Options) *Heap {
-	const smallestHugeBudget = 16 * vmem.HugePageSize
 	segments := new(segmentList)
-	h := &Heap{grain: vmem.PageSize(), segments: segments}
+	h := &Heap{segments: segments}
 	h.self, h.caches.disabled = h, o.NoCaches
-	if o.HugePages && vmem.HasHugePages() && (o.Budget == nil || o.Budget.Limit() >= smallestHugeBudget) {
-		h.grain = vmem.HugePageSize
-	}
 	account.Open(h, account.Options[Heap]{
 		Kind: "malloc.Heap", Name: o.Name, Budget: o.Budget, Sampler: sampler.New(o.Debug),
 		Stats: (*Heap).Stats,
 		Trim:  (*Heap).trimUnderPressure, NotesIdle: true, Idle: (*Heap).mostIdle, Flush: (*Heap).flushCaches,
 		Abandoned: func(*account.Account) { unmapEmpty(segments) },
-		Finish:    func(a *account.Account) { h.account = a },
+		Finish: func(a *account.Account) {
+			h.account, h.policy = a, hugepage.Choose(o.HugePages, a.LowestLimit())
+			h.grain = h.policy.Grain()
+		},
 	})
 	return h
 }

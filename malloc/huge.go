@@ -2,6 +2,7 @@ package malloc
 
 import (
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -20,12 +21,13 @@ func (h *Heap) takeHuge(n, align int, m mode) (addr uintptr, dirty int, err erro
 	size := xunsafe.AlignUp(n, segmentSize)
 	seg := h.takeIdleHuge(size, align)
 	if seg == nil {
-		need := xunsafe.AlignUp(n, h.grain)
+		grain := h.grainForHuge(n)
+		need := xunsafe.AlignUp(n, grain)
 		if m&growing != 0 {
-			seg, _ = h.mapSegment(withRoomToGrow(size), align, need) // a failure is reported below
+			seg, _ = h.mapSegment(withRoomToGrow(size), align, grain, need) // a failure is reported below
 		}
 		if seg == nil {
-			if seg, err = h.mapSegment(size, align, need); err != nil {
+			if seg, err = h.mapSegment(size, align, grain, need); err != nil {
 				return 0, 0, err
 			}
 		}
@@ -81,8 +83,12 @@ func (h *Heap) takeIdleHuge(size, align int) (best *segment) {
 //
 //go:norace
 func (h *Heap) fitHuge(seg *segment, n int) (dirty int, err error) {
-	had, need := seg.hugeCommitted, xunsafe.AlignUp(n, h.grain)
+	h.reviewGrain(seg, n)
+	had, need := seg.hugeCommitted, xunsafe.AlignUp(n, seg.grain)
 	if need < had {
+		if need%hugepage.Size != 0 {
+			hugepage.Split(seg.bytes()[need:had])
+		}
 		h.account.Decommit(seg.bytes()[need:had])
 	} else if need > had {
 		if err := h.account.Commit(seg.bytes()[had:need]); err != nil {
@@ -129,7 +135,8 @@ func (h *Heap) resizeHuge(b *liveBlock, n int) (r resized, err error) {
 //
 //go:norace
 func (h *Heap) growHuge(old *segment, n int) (*segment, error) {
-	size, need := xunsafe.AlignUp(n, segmentSize), xunsafe.AlignUp(n, h.grain)
+	h.reviewGrain(old, n)
+	size, need := xunsafe.AlignUp(n, segmentSize), xunsafe.AlignUp(n, old.grain)
 	if err := vmem.CheckSize(size); err != nil {
 		return nil, account.Refused(err)
 	}
@@ -150,7 +157,7 @@ func (h *Heap) growHuge(old *segment, n int) (*segment, error) {
 		h.account.Refund(account.Mapped, growth)
 		return nil, nil
 	}
-	seg := &segment{owner: h.account, base: xunsafe.Address(mapping), size: len(mapping), hugeCommitted: need}
+	seg := &segment{owner: h.account, base: xunsafe.Address(mapping), size: len(mapping), hugeCommitted: need, grain: old.grain}
 	seg.makeHuge()
 	h.account.Reserved.Add(int64(seg.size - old.size))
 	setSegment(seg.base, seg.size, seg)

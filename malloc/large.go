@@ -25,7 +25,7 @@ func (h *Heap) allocLarge(n, align int, m mode) ([]byte, error) {
 	b := xunsafe.BytesAt(addr, n)
 	xunsafe.RaceAlloc(b)
 	if m&zeroed != 0 {
-		h.zero(b[:dirty])
+		zero(b[:dirty])
 	}
 	refault(b, written)
 	return b, nil
@@ -43,9 +43,6 @@ func refault(b []byte, pages uint64) {
 	}
 }
 
-//go:norace
-func (h *Heap) zero(b []byte) { vmem.ZeroInPages(b, h.grain) }
-
 // takeRun returns a large block, of which the first dirty bytes may not be zero, and its
 // part of segment.written.
 //
@@ -58,7 +55,7 @@ func (h *Heap) takeRun(n int, m mode) (addr uintptr, dirty int, written uint64, 
 		return 0, 0, 0, err
 	}
 	start, memory := first*pageSize, h.memoryOf(seg)
-	dirty = memory.dirtyEnd(start, start+n) - start
+	dirty = memory.dirtyEnd(start, start+n, seg.clean) - start
 	if err := memory.commit(start, start+n); err != nil {
 		h.account.NoteIdle() // the segment may be new, and stay empty
 		return 0, 0, 0, err
@@ -105,7 +102,7 @@ func (h *Heap) resizeRun(b liveBlock, n int) (resized, error) {
 		return resized{}, nil
 	}
 	start, memory := first*pageSize, h.memoryOf(seg)
-	dirty := memory.dirtyEnd(start, start+n) - start
+	dirty := memory.dirtyEnd(start, start+n, seg.clean) - start
 	if err := memory.commit(start, start+n); err != nil {
 		return resized{}, err
 	}

@@ -46,16 +46,17 @@ func (h *Heap) findPages(count, need int) (seg *segment, first int, err error) {
 	if seg = h.byIdleRun.find(count); seg != nil {
 		return seg, findRun(seg.idle, count), nil
 	}
-	if seg = h.byFreeRun.find(count); seg != nil {
-		return seg, findRun(seg.free, count), nil
+	if seg = h.byFreeRun.find(count); seg == nil {
+		if seg, err = h.mapSegment(segmentSize, 0, h.grain, need); err != nil {
+			return nil, 0, err
+		}
+		seg.free = allPages
+		h.segments.push(seg, heapLink)
+		h.reindex(seg)
 	}
-	if seg, err = h.mapSegment(segmentSize, 0, need); err != nil {
-		return nil, 0, err
-	}
-	seg.free = allPages
-	h.segments.push(seg, heapLink)
-	h.reindex(seg)
-	return seg, 0, nil
+	first = findRun(seg.free, count)
+	h.fetchHugePages(seg, runMask(first, count))
+	return seg, first, nil
 }
 
 //go:norace
@@ -64,6 +65,7 @@ func (h *Heap) takePages(seg *segment, pages uint64) {
 	seg.idle &^= pages
 	seg.aged &^= pages
 	seg.written &^= pages
+	seg.clean &^= pages
 	h.reindex(seg)
 }
 

@@ -3,6 +3,7 @@ package malloc
 import (
 	"math"
 	"math/bits"
+	"sync/atomic"
 
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/sys/vmem"
@@ -16,15 +17,16 @@ type residency struct {
 	account *account.Account
 	base    uintptr
 	words   []uint16
-	grain   int  // the unit of committing: an OS page or a huge page
-	eager   bool // commit makes pages resident too
+	grain   int            // the unit of committing: an OS page or a huge page
+	unsplit *atomic.Uint64 // segment.unsplit, or nil
+	eager   bool           // commit makes pages resident too
 }
 
 const bitSize = pageSize / 16
 
 //go:norace
 func (h *Heap) memoryOf(seg *segment) residency {
-	return residency{account: h.account, base: seg.base, words: seg.resident[:], grain: h.grain}
+	return residency{account: h.account, base: seg.base, words: seg.resident[:], grain: h.grain, unsplit: &seg.unsplit}
 }
 
 // bitsOf returns the bits of one word that lie between two offsets.
@@ -48,12 +50,12 @@ func (r residency) count(start, end int) int {
 func (r residency) committed() int { return r.count(0, len(r.words)*pageSize) }
 
 // dirtyEnd returns an offset, from start to end, past which all is zero. start
-// must be the start of a page.
+// must be the start of a page. The clean pages are zero though committed.
 //
 //go:norace
-func (r residency) dirtyEnd(start, end int) int {
+func (r residency) dirtyEnd(start, end int, clean uint64) int {
 	for word := (end - 1) / pageSize; word*pageSize >= start; word-- {
-		if r.words[word] != 0 {
+		if r.words[word] != 0 && clean>>word&1 == 0 {
 			return min(end, word*pageSize+bits.Len16(r.words[word])*bitSize)
 		}
 	}
@@ -67,11 +69,16 @@ func (r residency) dirtyEnd(start, end int) int {
 func (r residency) writtenPages(pages uint64) (written uint64) {
 	for ; pages != 0 && r.grain < pageSize; pages &= pages - 1 {
 		page := bits.TrailingZeros64(pages)
-		if r.words[page] == math.MaxUint16 && vmem.LooksWritten(xunsafe.BytesAt(r.base+uintptr(page)*pageSize, pageSize)) {
+		start, third := r.base+uintptr(page)*pageSize, uintptr(xunsafe.AlignDown(pageSize/3, r.grain))
+		if r.words[page] == math.MaxUint16 && looksWritten(start+third) && looksWritten(start+2*third) {
 			written |= 1 << page
 		}
 	}
 	return written
+}
+
+func looksWritten(osPage uintptr) bool {
+	return vmem.LooksWritten(xunsafe.BytesAt(osPage, vmem.PageSize()))
 }
 
 // commit makes the bytes between two offsets usable.
@@ -116,6 +123,7 @@ func (r residency) release(start, end int, giveBack func(pages []byte)) {
 	if held == 0 {
 		return
 	}
+	r.breakUp(start, end)
 	giveBack(xunsafe.BytesAt(r.base+uintptr(start), end-start))
 	for word := start / pageSize; word*pageSize < end; word++ {
 		r.words[word] &^= bitsOf(word, start, end)

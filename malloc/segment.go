@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -43,9 +44,14 @@ type segment struct {
 	idle          uint64 // free, and not yet given back to the OS
 	aged          uint64 // idle since before the last tick
 	written       uint64 // free, and was written all over when a tick gave it back
+	clean         uint64 // idle, and not used since it came in a huge page
 	unitTable     unitTable
 	isHuge        bool
 	hugeCommitted int
+	grain         int // the unit of committing; it differs from the heap's only for a huge block
+
+	// unsplit has the pages that lie in a whole huge page from fetchHugePages.
+	unsplit atomic.Uint64
 
 	// Spans and large blocks that may cover idle OS pages, by first page.
 	unswept     atomic.Uint64
@@ -92,7 +98,7 @@ func pagesFor(n int) int { return (n + pageSize - 1) / pageSize }
 // that a refused request leaves no mapping behind.
 //
 //go:norace
-func (h *Heap) mapSegment(size, align, need int) (*segment, error) {
+func (h *Heap) mapSegment(size, align, grain, need int) (*segment, error) {
 	if err := vmem.CheckSize(size); err != nil {
 		return nil, account.Refused(err)
 	}
@@ -100,15 +106,12 @@ func (h *Heap) mapSegment(size, align, need int) (*segment, error) {
 		return nil, err
 	}
 	h.account.Refund(account.GoHeap, int64(need))
-	mapping, err := vmem.Reserve(size, max(align, segmentSize))
+	mapping, err := hugepage.Reserve(size, max(align, segmentSize), grain)
 	if err != nil {
 		h.account.Refund(account.GoHeap, segmentHeaderSize)
 		return nil, account.Refused(err)
 	}
-	if h.grain == vmem.HugePageSize {
-		vmem.UseHugePages(mapping)
-	}
-	seg := &segment{owner: h.account, base: xunsafe.Address(mapping), size: size}
+	seg := &segment{owner: h.account, base: xunsafe.Address(mapping), size: size, grain: grain}
 	h.account.Reserved.Add(int64(size))
 	setSegment(seg.base, size, seg)
 	return seg, nil

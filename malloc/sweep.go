@@ -255,6 +255,7 @@ func (h *Heap) unmapEmptySegment() bool {
 	if seg != nil {
 		h.takePages(seg, allPages)
 		h.segments.remove(seg, heapLink)
+		h.grownInto = [3]*segment{}
 	}
 	h.mu.Unlock()
 	if seg != nil {

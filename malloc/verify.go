@@ -33,6 +33,7 @@ func passGap(g gap) {
 //go:norace
 func (s *segment) verify() {
 	invariant.Check(s.idle&^s.free == 0 && s.aged&^s.idle == 0, "aged pages are idle, and idle pages are free")
+	invariant.Check(s.clean&^s.idle == 0, "clean pages are idle")
 	invariant.Check(s.links[freeLink].run == longestRun(s.free) && s.links[idleLink].run == longestRun(s.idle),
 		"a segment is indexed by its longest run of pages")
 	for free := s.free; free != 0; free &= free - 1 {

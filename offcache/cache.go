@@ -97,10 +97,10 @@ func newCache(kind string, o Options) (*Cache, error) {
 	a := account.Open(c, account.Options[Cache]{
 		Kind: kind, Sampler: sampler.New(o.Debug), Name: o.Name, Budget: o.Budget,
 		Stats: (*Cache).Stats, Evict: (*Cache).evictForOther, Abandoned: mappings.Free,
-		Trim: func(c *Cache) { c.pool.Trim() }, Idle: func(c *Cache) int64 { return c.pool.Idle() }, NotesIdle: true,
+		Trim: func(c *Cache) { c.pool.Trim() }, Idle: func(c *Cache) int64 { return c.pool.MostIdle() }, NotesIdle: true,
 		Finish: func(a *account.Account) {
 			c.pool.Init(a, pages.Options{
-				PageSize: pages.CellPageSize, HugePages: o.HugePages, HugeWhenLarge: true, Limit: c.pageLimit(), ForCache: true,
+				PageSize: pages.CellPageSize, HugePages: o.HugePages, Limit: c.pageLimit(), ForCache: true,
 				Mappings: mappings,
 			})
 		},

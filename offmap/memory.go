@@ -49,10 +49,10 @@ func (m *memory) open(kind string, o Options, pageSize int) {
 	options := account.Options[memory]{
 		Kind: kind, Sampler: sampler.New(o.Debug), Name: o.Name, Budget: o.Budget, NotesIdle: true,
 		Trim: func(m *memory) { m.pool.Trim() },
-		Idle: func(m *memory) int64 { return m.pool.IdleSoon() },
+		Idle: func(m *memory) int64 { return m.pool.MostIdle() },
 		Finish: func(a *account.Account) {
 			m.large, large.account = large, a
-			m.pool.Init(a, pages.Options{PageSize: pageSize, HugePages: o.HugePages, HugeWhenLarge: true, Mappings: mappings})
+			m.pool.Init(a, pages.Options{PageSize: pageSize, HugePages: o.HugePages, Mappings: mappings})
 		},
 	}
 	if m.observe != nil {

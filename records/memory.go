@@ -42,12 +42,7 @@ func (m *memory) isSharing() bool { return m.hasBudget() || m.mapped.sharesDefau
 
 // takeChunk returns a chunk for at least size bytes of records.
 func (m *memory) takeChunk(size int) ([]byte, error) {
-	// Chunks fill densely, which suits huge pages. The first may stay nearly empty.
-	var need account.Need
-	if m.inUse > 0 {
-		need = account.HugePages
-	}
-	chunk, err := m.borrow(int64(max(size, m.chunk)), need, essential)
+	chunk, err := m.borrow(int64(max(size, m.chunk)), account.Dense, essential)
 	if err != nil {
 		return nil, err
 	}

@@ -21,11 +21,7 @@ type buddyMapping struct {
 }
 
 func newBuddyMapping(from *account.PermanentMappings) (*buddyMapping, error) {
-	var need account.Need
-	if mapsSlabs {
-		need = account.HugePages
-	}
-	memory, err := from.Get(BuddySize, need)
+	memory, err := from.Get(BuddySize)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/owner/registry"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
@@ -107,7 +108,7 @@ func (s *offHeapStore) newStorage(size int) (st *storage, err error) {
 	st = emptyStorage(size)
 	if cutsWithBuddy && size < BuddySize {
 		err = s.cut(st)
-	} else if st.mapping, err = s.mappings.Get(size, account.HugePages); err == nil {
+	} else if st.mapping, err = s.mappings.Get(size); err == nil {
 		st.memory = st.mapping[:size:size]
 	}
 	if err != nil {
@@ -121,6 +122,9 @@ func (s *offHeapStore) newStorage(size int) (st *storage, err error) {
 	if err != nil {
 		s.reuseAddresses(st)
 		return nil, err
+	}
+	if mapsSlabs {
+		hugepage.Advise(st.memory)
 	}
 	// Unlike a cleanup, a finalizer can stay in place while the storage is pooled.
 	runtime.SetFinalizer(st, (*storage).abandon)

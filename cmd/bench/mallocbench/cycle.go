@@ -56,6 +56,8 @@ func curveOf(values measure.Values, plan cycle.Plan) (points [][2]float64) {
 	return points
 }
 
+var timeOverGo = map[cycle.Sizes]float64{cycle.Large: 0.8, cycle.Small: 1.2}
+
 // runCycles runs the variants in one child process each, and returns the first one's RSS
 // after each fall. It judges that variant's time by the one named "go", if there is one.
 func runCycles(r *measure.Report, plan cycle.Plan, variants ...string) (ourFalls []float64) {
@@ -93,7 +95,7 @@ func runCycles(r *measure.Report, plan cycle.Plan, variants ...string) (ourFalls
 	}
 	r.Table([]string{"cycle", "Time of a cycle (ms)", "Peak RSS (MiB)", "RSS after each fall (MiB)"}, rows)
 	if slices.Contains(variants, "go") {
-		r.Within("a cycle, growing again after memory went back to the OS", times[0], times.Of("go"), 1.5)
+		r.Within("a cycle, growing again after memory went back to the OS", times[0], times.Of("go"), timeOverGo[plan.Sizes])
 	}
 	return ourFalls
 }

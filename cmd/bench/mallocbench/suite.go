@@ -18,6 +18,8 @@ func Suite() measure.Suite {
 			{Name: "churn-two-goroutines", Run: churnInParallel},
 			{Name: "handoff", Run: handoff},
 			{Name: "list", Run: linkedList},
+			{Name: "growth", Run: growth},
+			{Name: "sparse", Run: sparse},
 			{Name: "cycle-large", Run: cycleLarge},
 			{Name: "cycle-small", Run: cycleSmall},
 			{Name: "cycle-16GiB", Run: cycle16GiB, OnRequest: true},
@@ -27,9 +29,10 @@ func Suite() measure.Suite {
 			{Name: "profile-accuracy", Run: profileAccuracy},
 		},
 		Children: map[string]func([]string) measure.Values{
-			"churn": churnChild,
-			"cycle": cycleChild,
-			"list":  measure.WorkloadChild(list.Workload(), workload.Config{Full: true}),
+			"churn":  churnChild,
+			"cycle":  cycleChild,
+			"sparse": sparseChild,
+			"list":   measure.WorkloadChild(list.Workload(), workload.Config{Full: true}),
 		},
 	}
 }

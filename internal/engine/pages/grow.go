@@ -6,7 +6,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
-	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -77,16 +77,9 @@ func (p *Pool) reserve(index int) error {
 	if index == MaxBytes/mappingSize {
 		return errNoMoreRefs
 	}
-	align := 0
-	if p.options.HugePages || p.options.HugeWhenLarge {
-		align = mappingSize
-	}
-	reserved, err := vmem.Reserve(mappingSize, align)
+	reserved, err := hugepage.Reserve(mappingSize, 0, p.policy.Grain())
 	if err != nil {
 		return account.Refused(err)
-	}
-	if p.options.HugePages {
-		vmem.UseHugePages(reserved)
 	}
 	for len(p.mappings) <= index {
 		p.mappings = append(p.mappings, mapping{})

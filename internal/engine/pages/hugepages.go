@@ -1,11 +1,10 @@
 package pages
 
-import "github.com/memyard/memyard/internal/sys/vmem"
+import "github.com/memyard/memyard/internal/owner/hugepage"
 
-// GrowAhead commits a whole mapping as one huge page, if the pool has
-// Options.HugeWhenLarge and few idle pages. The OS may take milliseconds to
-// supply one, so the caller should hold no lock. Other callers meanwhile take the
-// idle pages that are left, or commit single granules.
+// GrowAhead commits a whole mapping as one huge page, if the pool is large and has few
+// idle pages. The OS may take milliseconds to supply one, so the caller should hold as few
+// locks as it can. Other callers meanwhile take the idle pages that are left, or commit single granules.
 func (p *Pool) GrowAhead() {
 	if p.isLowOnPages.Load() {
 		p.addHugePage()
@@ -23,8 +22,8 @@ func (p *Pool) noteTake() {
 
 func (p *Pool) wantsHugePage() bool {
 	// Detached memory must not count, or a pool that is being closed would grow again.
-	isLarge := p.Committed()-p.detached >= leastForHugePages
-	return p.options.HugeWhenLarge && p.Idle() < mappingSize && isLarge && p.limitAllows(mappingSize)
+	return p.Idle() < mappingSize/2 && p.limitAllows(mappingSize) &&
+		p.policy.GrowsByHugePages(p.Committed()-p.detached, p.account.Room())
 }
 
 func (p *Pool) addHugePage() {
@@ -32,59 +31,34 @@ func (p *Pool) addHugePage() {
 		return
 	}
 	defer p.fetching.Unlock()
-	if start := p.commitMapping(); start != 0 {
-		p.fetch(start)
-	}
-}
-
-// growInBackground is GrowAhead for a caller that must not wait for the OS. The memory is
-// committed here, so that figures and profiles change only during the owner's calls.
-func (p *Pool) growInBackground() {
-	if !p.isLowOnPages.Load() || !p.fetching.TryLock() {
-		return
-	}
-	p.isFetching.Store(true)
-	end := func() {
-		p.isFetching.Store(false)
-		p.fetching.Unlock()
-	}
 	start := p.commitMapping()
 	if start == 0 {
-		end()
 		return
 	}
-	p.account.NoteIdle()
-	go func() {
-		p.fetch(start)
-		end()
-	}()
-}
-
-// awaitBackground returns once the huge page that is being fetched, if any, is idle.
-func (p *Pool) awaitBackground() {
-	if p.isFetching.Load() {
-		p.fetching.Lock()
-		p.fetching.Unlock() //nolint:staticcheck // having held the lock is the point
-	}
-}
-
-// IdleSoon is Idle, with the huge page that is on its way, for which Trim waits.
-func (p *Pool) IdleSoon() int64 {
-	if p.isFetching.Load() {
-		return p.Idle() + mappingSize
-	}
-	return p.Idle()
-}
-
-// fetch makes a mapping that commitMapping gave resident, and its pages idle.
-func (p *Pool) fetch(start Ref) {
-	vmem.TouchAsHugePage(p.Bytes(start, mappingSize)) // none of it is idle, so Trim leaves it
+	hugepage.Fetch(p.Bytes(start, mappingSize)) // none of it is idle, so Trim leaves it
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for granule := mappingSize/p.granuleSize - 1; granule >= 0; granule-- {
 		p.pushAll(start+Ref(granule*p.granuleSize), p.granuleSize)
 	}
+	p.isFetching.Store(false)
+}
+
+// awaitFetch returns once the huge page that is being fetched, if any, is idle.
+func (p *Pool) awaitFetch() {
+	if p.isFetching.Load() {
+		p.fetching.Lock()
+		p.fetching.Unlock() //nolint:staticcheck // having held the lock is the point
+	}
+}
+
+// MostIdle is Idle, with the huge page that is on its way, for which Trim waits.
+func (p *Pool) MostIdle() int64 {
+	if p.isFetching.Load() {
+		return p.Idle() + mappingSize
+	}
+	return p.Idle()
 }
 
 // tailSize is what is left of a mapping after its last granule.
@@ -92,7 +66,23 @@ func (p *Pool) tailSize() int { return mappingSize % p.granuleSize }
 
 // committedIn returns the bytes that a mapping counts for.
 func (p *Pool) committedIn(m *mapping) int64 {
-	return int64(m.committed.count()*p.granuleSize + int(m.tail))
+	if m.isWhole {
+		return mappingSize
+	}
+	return int64(m.committed.count() * p.granuleSize)
+}
+
+// breakUp comes before the first granules of a huge page are decommitted, and gives back its tail.
+func (p *Pool) breakUp(start Ref, size int) {
+	index, tail := start/mappingSize, p.tailSize()
+	p.mappings[index].isWhole = false
+	if size+tail < mappingSize {
+		hugepage.Split(p.Bytes(start, size))
+	}
+	if tail > 0 {
+		p.account.Decommit(p.Bytes((index+1)*mappingSize-Ref(tail), tail))
+		p.committed.Add(-int64(tail))
+	}
 }
 
 // commitMapping returns the start of a new, wholly committed mapping, or 0. It asks
@@ -115,6 +105,8 @@ func (p *Pool) commitMapping() Ref {
 		p.aheadPause = refusalRepeats
 		return 0
 	}
-	p.mappings[p.firstUnmapped].tail = int32(p.tailSize())
+	p.mappings[p.firstUnmapped].isWhole = true
+	p.isFetching.Store(true)
+	p.account.NoteIdle()
 	return start
 }

@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"cmp"
 	"errors"
 	"math/bits"
 	"sync"
@@ -10,8 +11,8 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/invariant"
-	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -22,11 +23,7 @@ const (
 	// MaxBytes is the most that a pool holds. Every Ref is below it.
 	MaxBytes = 1 << 42
 
-	mappingSize = vmem.HugePageSize
-
-	// leastForHugePages is the smallest pool that takes huge pages. In a smaller one,
-	// a single huge page would be a large share of the limit.
-	leastForHugePages = 32 << 20
+	mappingSize = hugepage.Size
 
 	// batch is the most pages that one call handles before it lets go of the lock.
 	batch = 256
@@ -41,21 +38,16 @@ type Ref uint64
 
 // Options configure a Pool.
 type Options struct {
-	PageSize  int // a multiple of Align, at most 2 MiB
-	HugePages bool
-
-	// HugeWhenLarge lets GrowAhead add huge pages to a large pool. Unlike with
-	// HugePages, granules stay small, so the last bytes of a limit are usable and Trim
-	// still gives back single pages. Without ForCache, Take adds them by itself, and
-	// leaves the wait for the OS to another goroutine.
-	HugeWhenLarge bool
+	PageSize  int  // a multiple of Align, at most 2 MiB
+	HugePages bool // as the owners' option of that name
 
 	// Limit caps the committed bytes, unless it is 0.
 	Limit int64
 
 	// ForCache is for an owner that answers a refusal by evicting, and so meets one on
 	// almost every write. Take and ChargeGoHeap then call no other owner, and are safe
-	// under an inner lock. The owner calls Reclaim when Take returns ErrMustReclaim.
+	// under an inner lock. The owner calls Reclaim when Take returns ErrMustReclaim,
+	// and calls GrowAhead itself.
 	ForCache bool
 
 	Mappings *Mappings // if set, the pool keeps it up to date
@@ -73,6 +65,7 @@ type Pool struct {
 	mu          invariant.Mutex[invariant.Pages] // guards what is not atomic below, and changes to committed and idleBytes
 	options     Options
 	account     *account.Account
+	policy      hugepage.Policy
 	granuleSize int
 	committed   atomic.Int64
 	detached    int64 // the part of committed that Detach has handed over
@@ -92,17 +85,17 @@ type Pool struct {
 	untrimmed []int32 // mappings that have gained idle pages since they were trimmed
 
 	// fetching is held while a huge page is committed but not yet idle, and is taken before
-	// mu. It has no rank, because another goroutine may unlock it.
+	// mu. It has no rank, because its holder waits for nothing but mu and the OS.
 	fetching      sync.Mutex
-	isFetching    atomic.Bool // in the background
-	aheadPause    int         // pages to take before GrowAhead tries again
-	firstUnmapped int         // every mapping before this one is reserved
+	isFetching    atomic.Bool
+	aheadPause    int // pages to take before GrowAhead tries again
+	firstUnmapped int // every mapping before this one is reserved
 }
 
 type mapping struct {
 	committed             granuleSet
-	idle                  Ref   // a stack of pages, linked by their first word
-	tail                  int32 // the bytes after the last granule, if a huge page has made them resident
+	idle                  Ref  // a stack of pages, linked by their first word
+	isWhole               bool // it is one huge page from GrowAhead, so the bytes after the last granule are committed too
 	isListed, isUntrimmed bool
 }
 
@@ -130,24 +123,20 @@ func (s *granuleSet) firstMissing() int {
 }
 
 // Init prepares an empty pool that charges a. The pool calls a.NoteIdle, so the
-// account may be opened with NotesIdle, and with Trim and Idle as its hooks.
+// account may be opened with NotesIdle, and with Trim and MostIdle as its hooks.
 func (p *Pool) Init(a *account.Account, o Options) {
-	tooSmall := o.Limit > 0 && o.Limit < leastForHugePages || a.Budget() != nil && a.Budget().Limit() < leastForHugePages
-	o.HugePages = o.HugePages && vmem.HasHugePages() && !tooSmall
-	o.HugeWhenLarge = o.HugeWhenLarge && vmem.HasHugePages() && !o.HugePages
-
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.options, p.account, p.firstGap, p.firstUnmapped = o, a, 1, 1
-	p.granuleSize = mappingSize
-	if !o.HugePages {
-		p.granuleSize = xunsafe.AlignUp(o.PageSize, vmem.PageSize())
-		for p.granuleSize%o.PageSize > p.granuleSize/32 {
-			p.granuleSize += vmem.PageSize()
-		}
-		p.granuleSize = min(p.granuleSize, mappingSize)
+	p.policy = hugepage.Choose(o.HugePages, min(cmp.Or(o.Limit, MaxBytes), a.LowestLimit()))
+	grain := p.policy.Grain()
+	p.granuleSize = xunsafe.AlignUp(o.PageSize, grain)
+	for p.granuleSize%o.PageSize > p.granuleSize/32 && p.granuleSize < mappingSize {
+		p.granuleSize += grain
 	}
-	p.options.HugeWhenLarge = o.HugeWhenLarge && p.tailSize() <= mappingSize/32
+	if p.tailSize() > mappingSize/32 {
+		p.policy = hugepage.Never // too much of each would be wasted
+	}
 	p.setAddresses(make([]uintptr, 2))
 }
 
@@ -169,11 +158,8 @@ func (p *Pool) Take() (Ref, error) {
 		return 0, err
 	}
 	if !p.options.ForCache {
-		page, err := p.Reclaim()
-		if err == nil {
-			p.growInBackground()
-		}
-		return page, err
+		p.GrowAhead()
+		return p.Reclaim()
 	}
 	page, err := p.takeOrGrow()
 	if err != nil && !errors.Is(err, ErrFull) {

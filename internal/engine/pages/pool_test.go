@@ -9,6 +9,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/testkit"
 )
@@ -20,7 +21,7 @@ func open(t testing.TB, budget *memyard.Budget, o Options) *Pool {
 	p := new(Pool)
 	account.Open(p, account.Options[Pool]{
 		Kind: "test", Sampler: sampler.New(memyard.Debug{}), Budget: budget,
-		Trim: func(p *Pool) { p.Trim() }, Idle: (*Pool).IdleSoon, NotesIdle: true, Finish: func(a *account.Account) { p.Init(a, o) },
+		Trim: func(p *Pool) { p.Trim() }, Idle: (*Pool).MostIdle, NotesIdle: true, Finish: func(a *account.Account) { p.Init(a, o) },
 	})
 	t.Cleanup(func() {
 		p.Unmap(p.Detach())
@@ -70,10 +71,10 @@ func TestTrimKeepsTakenPages(t *testing.T) {
 }
 
 func TestLargePoolUsesAllOfItsLimit(t *testing.T) {
-	const limit = leastForHugePages + 2*mappingSize + 3*pageSize
+	const limit = hugepage.LargeOwner + 2*mappingSize + 3*pageSize
 	for want, p := range map[error]*Pool{
-		ErrFull:                open(t, nil, Options{PageSize: pageSize, HugeWhenLarge: true, Limit: limit}),
-		memyard.ErrOutOfMemory: open(t, memyard.NewBudget(limit), Options{PageSize: pageSize, HugeWhenLarge: true, Limit: 2 * limit}),
+		ErrFull:                open(t, nil, Options{PageSize: pageSize, Limit: limit}),
+		memyard.ErrOutOfMemory: open(t, memyard.NewBudget(limit), Options{PageSize: pageSize, Limit: 2 * limit}),
 	} {
 		if pages := takeAll(t, p, want); len(pages) != limit/pageSize || p.Stats().Committed != limit {
 			t.Errorf("%v after %d pages, with %+v", want, len(pages), p.Stats())
@@ -81,17 +82,16 @@ func TestLargePoolUsesAllOfItsLimit(t *testing.T) {
 	}
 }
 
-func TestHugePagesInTheBackgroundAreCountedAndGoBack(t *testing.T) {
+func TestHugePagesAreCountedAndGoBack(t *testing.T) {
 	if !vmem.HasHugePages() {
 		t.Skip("no huge pages")
 	}
 	const size = 15 << 10 // its granules leave a tail in each mapping
-	budget := memyard.NewBudget(2 * leastForHugePages)
-	p, reserved := open(t, budget, Options{PageSize: size, HugeWhenLarge: true}), vmem.Reserved()
+	budget := memyard.NewBudget(2 * hugepage.LargeOwner)
+	p, reserved := open(t, budget, Options{PageSize: size}), vmem.Reserved()
 	for _, giveBack := range []func(*List){func(l *List) { p.Release(l) }, func(*List) { p.Unmap(p.Detach()) }} {
 		var taken List
-		for fetches := 0; fetches < 3; { // the last may well be under way when the pages go back
-			p.awaitBackground()
+		for fetches := 0; fetches < 3; {
 			before := p.Committed()
 			page, err := p.Take()
 			if err != nil {
@@ -101,7 +101,7 @@ func TestHugePagesInTheBackgroundAreCountedAndGoBack(t *testing.T) {
 				fetches++
 			}
 		}
-		if giveBack(&taken); budget.Used() != 0 || p.Committed() != 0 || p.IdleSoon() != 0 || vmem.Reserved() != reserved {
+		if giveBack(&taken); budget.Used() != 0 || p.Committed() != 0 || p.MostIdle() != 0 || vmem.Reserved() != reserved {
 			t.Fatalf("%d bytes stay charged, with %+v", budget.Used(), p.Stats())
 		}
 	}
@@ -112,9 +112,9 @@ func TestTrimBreaksUpHugePagesForGood(t *testing.T) {
 		t.Skip("no huge pages, or an emulator that ignores advice about them and has its own")
 	}
 	testkit.Isolate(t, func() {
-		const limit, slack = 3 * leastForHugePages, 8 << 20
+		const limit, slack = 3 * hugepage.LargeOwner, 8 << 20
 		before := testkit.RSS(t)
-		p := open(t, nil, Options{PageSize: pageSize, HugeWhenLarge: true, Limit: limit})
+		p := open(t, nil, Options{PageSize: pageSize, Limit: limit})
 		for i, page := range takeAll(t, p, ErrFull) {
 			if i%4 != 0 {
 				p.Give(page)
@@ -151,8 +151,8 @@ func TestTakeReclaimsFromEachSpentBudget(t *testing.T) {
 }
 
 func TestAPoolThatIsBeingResetDoesNotGrowAhead(t *testing.T) {
-	p := open(t, nil, Options{PageSize: pageSize, HugeWhenLarge: true})
-	for p.Committed() <= leastForHugePages {
+	p := open(t, nil, Options{PageSize: pageSize})
+	for p.Committed() <= hugepage.LargeOwner {
 		if _, err := p.Take(); err != nil {
 			t.Fatal(err)
 		}

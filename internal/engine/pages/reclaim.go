@@ -21,7 +21,7 @@ var ErrMustReclaim = errors.New("page pool must ask other owners for memory")
 func (p *Pool) Reclaim() (Ref, error) {
 	page, err := p.takeOrGrow()
 	if err != nil {
-		if p.awaitBackground(); p.Idle() > 0 { // the last of the room went to a huge page
+		if p.awaitFetch(); p.Idle() > 0 { // the last of the room went to a huge page
 			page, err = p.takeOrGrow()
 		}
 	}

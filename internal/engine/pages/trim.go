@@ -20,7 +20,7 @@ func (p *Pool) Release(l *List) (freed int64) {
 // batch or one mapping at a time, and looks only where pages were given back since
 // the last Trim.
 func (p *Pool) Trim() (freed int64) {
-	p.awaitBackground()
+	p.awaitFetch()
 	// The count keeps a busy owner from holding Trim here for ever.
 	for batches := p.Idle()/(batch*Align) + 1; batches > 0 && p.sortRecent(); {
 		batches--
@@ -111,6 +111,9 @@ func (p *Pool) leadingGranules(pages []Ref) (granules int) {
 func (p *Pool) decommit(start Ref, granules int) {
 	index, size := int(start/mappingSize), granules*p.granuleSize
 	sampler.Of(p.account).Forget(uintptr(p.At(start)), size)
+	if p.mappings[index].isWhole {
+		p.breakUp(start, size)
+	}
 	p.account.Decommit(p.Bytes(start, size))
 	invariant.NotNegative(p.committed.Add(-int64(size)), "the committed bytes of a page pool")
 	p.idleBytes.Add(-int64(granules * (p.granuleSize - p.granuleSize%p.options.PageSize)))
@@ -124,11 +127,6 @@ func (p *Pool) decommit(start Ref, granules int) {
 func (p *Pool) releaseIfUnused(index int) {
 	if address := p.address(index); address != 0 && p.mappings[index].committed == (granuleSet{}) {
 		release(p.account, address)
-		if tail := int64(p.mappings[index].tail); tail > 0 {
-			p.account.Refund(account.Mapped, tail)
-			p.committed.Add(-tail)
-			p.mappings[index].tail = 0
-		}
 		(*p.addresses.Load())[index] = 0
 		p.firstUnmapped = min(p.firstUnmapped, index)
 	}

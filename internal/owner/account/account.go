@@ -177,6 +177,11 @@ func (a *Account) Budget() *memyard.Budget {
 //go:norace
 func (a *Account) LowestLimit() int64 { return a.member.Node().LowestLimit() }
 
+// Room returns how much more the account could charge now, with no memory taken back.
+//
+//go:norace
+func (a *Account) Room() int64 { return a.member.Node().Room() }
+
 // Sampler returns the owner's records of single blocks.
 //
 //go:norace

@@ -2,6 +2,7 @@ package account
 
 import (
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/invariant"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
@@ -13,8 +14,8 @@ type Need uint8
 const (
 	// Zeroed asks for a chunk of zeros.
 	Zeroed Need = 1 << iota
-	// HugePages asks for huge pages, where the chunk is mapped and the OS has them.
-	HugePages
+	// Dense says that the owner will fill the chunk, so a large owner's may be in huge pages.
+	Dense
 	// Unsampled keeps a mapped chunk out of the profile, because the owner
 	// records the blocks in it.
 	Unsampled
@@ -100,31 +101,22 @@ func (a *Account) freeToBacking(b []byte) {
 	a.backing.Free(b)
 }
 
-// reserveMapping returns address space for n bytes, of which nothing is committed.
-func reserveMapping(n int, need Need) ([]byte, error) {
+func (a *Account) allocMapped(n int, need Need) ([]byte, error) {
+	isHuge := need&Dense != 0 && n >= hugepage.Size && hugepage.Choose(false, 0).GrowsByHugePages(a.Committed(), a.Room())
 	align := 0
-	huge := need&HugePages != 0 && n >= vmem.HugePageSize && vmem.HasHugePages()
-	if huge {
-		align = vmem.HugePageSize
+	if isHuge {
+		align = hugepage.Size
 	}
 	b, err := vmem.Reserve(n, align)
 	if err != nil {
 		return nil, Refused(err)
 	}
-	if huge {
-		vmem.UseHugePages(b)
-	}
-	return b, nil
-}
-
-func (a *Account) allocMapped(n int, need Need) ([]byte, error) {
-	b, err := reserveMapping(n, need)
-	if err != nil {
-		return nil, err
-	}
 	if err := a.Commit(b); err != nil {
 		vmem.Release(b)
 		return nil, err
+	}
+	if isHuge {
+		hugepage.Advise(b)
 	}
 	return b[:n:n], nil
 }

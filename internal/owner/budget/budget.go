@@ -53,6 +53,17 @@ func (l *Node) LowestLimit() int64 {
 	return lowest
 }
 
+// Room returns the least that is unused in l or any budget above it, or math.MaxInt64.
+//
+//go:norace
+func (l *Node) Room() int64 {
+	room := int64(math.MaxInt64)
+	for ; l != nil; l = l.parent {
+		room = min(room, l.limit-l.Used())
+	}
+	return room
+}
+
 // Reserve charges n bytes that belong to no member, taking memory back if it must.
 func (l *Node) Reserve(n int64) error {
 	if spent := l.charge(n, nil, nil); spent != nil {

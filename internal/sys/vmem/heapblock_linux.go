@@ -41,7 +41,7 @@ func NewHeapBlock(n int) (block []byte, filled func()) {
 	// The pages stay huge once the advice is withdrawn, and what Go later keeps at
 	// these addresses gets small pages as it would have.
 	UseHugePages(huge)
-	return block, func() { avoidHugePages(huge) }
+	return block, func() { AvoidHugePages(huge) }
 }
 
 var hugePagesNeedAdvice = sync.OnceValue(func() bool {

@@ -7,3 +7,9 @@ func HasHugePages() bool { return false }
 
 // UseHugePages does nothing on this OS.
 func UseHugePages([]byte) {}
+
+// AvoidHugePages does nothing on this OS.
+func AvoidHugePages([]byte) {}
+
+// SplitHugePage does nothing on this OS.
+func SplitHugePage([]byte) {}

@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
-	"strconv"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -46,7 +43,7 @@ func lockOnFault(pages []byte) error {
 
 // prepareMapping makes a new mapping cost no RSS, whatever the host's settings.
 func prepareMapping(mapping []byte) {
-	avoidHugePages(mapping)
+	AvoidHugePages(mapping)
 	_ = osDecommit(mapping) // after mlockall(MCL_FUTURE), mmap has made all of it resident
 }
 
@@ -99,24 +96,3 @@ func osCheckSize(n int) error {
 	}
 	return nil
 }
-
-// HasHugePages reports whether UseHugePages can have any effect.
-func HasHugePages() bool { return IsMapped && simulatedPageSize == "" && hugePagesEnabled() }
-
-var hugePagesEnabled = sync.OnceValue(func() bool {
-	const dir = "/sys/kernel/mm/transparent_hugepage/"
-	mode, _ := os.ReadFile(dir + "enabled")
-	size, _ := os.ReadFile(dir + "hpage_pmd_size")
-	return !bytes.Contains(mode, []byte("[never]")) && string(bytes.TrimSpace(size)) == strconv.Itoa(HugePageSize)
-})
-
-// UseHugePages asks for huge pages in a mapping. The kernel may still decline.
-func UseHugePages(mapping []byte) {
-	if IsMapped {
-		_ = unix.Madvise(mapping, unix.MADV_HUGEPAGE)
-	}
-}
-
-// avoidHugePages stops a system set to "always" from making 2 MiB resident for
-// one touched byte.
-func avoidHugePages(mapping []byte) { _ = unix.Madvise(mapping, unix.MADV_NOHUGEPAGE) }

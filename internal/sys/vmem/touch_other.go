@@ -2,9 +2,6 @@
 
 package vmem
 
-// TouchAsHugePage does nothing on this OS.
-func TouchAsHugePage([]byte) {}
-
 // Populate leaves the pages to be faulted in one by one.
 func Populate([]byte) {}
 
