@@ -3,6 +3,7 @@ package offcache
 import (
 	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 const batchKeys = hashtable.BatchSize
@@ -35,7 +36,7 @@ func (c *Cache) getMany(keys [][]byte, found func(i int, value []byte)) {
 	var hits, misses uint64
 	b := entrycodec.TakeBuffer()
 	defer func() {
-		t := c.readCounter()
+		t := c.readCounter(xunsafe.Processor())
 		t.hits.Add(hits)
 		t.misses.Add(misses)
 		b.Release()

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // Counts say what has happened in a cache since it was made.
@@ -29,11 +28,8 @@ func newReadCounters(usable int64) []readCounter {
 	return make([]readCounter, 1<<bits.Len64(uint64(wanted-1)))
 }
 
-// readCounter returns the caller's. The goroutine may move to another processor, which costs only time.
-func (c *Cache) readCounter() *readCounter {
-	pin := xunsafe.Pin()
-	xunsafe.Unpin(pin)
-	return &c.readCounters[pin&(len(c.readCounters)-1)]
+func (c *Cache) readCounter(processor int) *readCounter {
+	return &c.readCounters[processor&(len(c.readCounters)-1)]
 }
 
 // Counts returns the cache's counts. Like Len and Stats, it adds up the shards one

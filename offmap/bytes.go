@@ -3,6 +3,7 @@ package offmap
 import (
 	"bytes"
 	"iter"
+	"unsafe"
 
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/hashtable"
@@ -55,7 +56,7 @@ func (m *Bytes) Get(dst, key []byte) ([]byte, bool) {
 	hash := m.hasher.Words(first, last, len(key))
 	if link, _ := m.store.table.Guess(hash); link != nil && link.MayBe(hash) {
 		h, want := (*header)(m.memory.pool.At(link.Ref())), header{uint16(len(key)), m.store.usualLen}
-		if *h == want && h.hasWords(len(key), first, last) {
+		if *h == want && hashtable.HasWords(unsafe.Add(unsafe.Pointer(h), headerSize), len(key), first, last) {
 			return append(dst, h.value(want)...), true
 		}
 	}

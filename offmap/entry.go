@@ -1,7 +1,6 @@
 package offmap
 
 import (
-	"encoding/binary"
 	"math"
 	"unsafe"
 
@@ -34,14 +33,6 @@ func (h *header) split(keyLen, valueLen int) (key, value []byte) {
 	b := unsafe.Slice((*byte)(unsafe.Pointer(h)), headerSize+keyLen+valueLen)[headerSize:]
 	return b[:keyLen:keyLen], b[keyLen:]
 }
-
-// hasWords reports whether the key that follows h has these hashtable.TwoWords.
-func (h *header) hasWords(keyLen int, first, last uint64) bool {
-	key := unsafe.Add(unsafe.Pointer(h), headerSize)
-	return wordAt(key) == first && wordAt(unsafe.Add(key, keyLen-8)) == last
-}
-
-func wordAt(p unsafe.Pointer) uint64 { return binary.LittleEndian.Uint64((*[8]byte)(p)[:]) }
 
 // value returns the value that follows h, given a copy of h that needs no load.
 func (h *header) value(known header) []byte {

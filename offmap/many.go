@@ -3,12 +3,24 @@ package offmap
 import (
 	"github.com/memyard/memyard/internal/engine/entrycodec"
 	"github.com/memyard/memyard/internal/engine/hashtable"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// GetMany prefetches a batch of keys, and then looks each up afresh. So it does not matter what
-// found or another goroutine does to the map meanwhile.
+// GetMany asks for the memory of later keys while it reads earlier ones. What it learns ahead is
+// only a guess, so it does not matter what found or another goroutine does to the map meanwhile.
 
-const batchSize = hashtable.BatchSize
+const (
+	batchSize = hashtable.BatchSize
+	stride    = hashtable.Stride
+)
+
+// strideOf returns those of keys that a Lookahead takes in a turn, which may be none.
+func strideOf[K any](keys []K, turn int) []K {
+	if first := turn * stride; uint(first) < uint(len(keys)) {
+		return keys[first:min(first+stride, len(keys))]
+	}
+	return nil
+}
 
 // GetMany calls found for each of keys that has a value, in their order, with the index of
 // the key. On a map that is too large for the processor's caches, it is several times as
@@ -16,32 +28,59 @@ const batchSize = hashtable.BatchSize
 // make any call, but must leave keys alone.
 func (m *Bytes) GetMany(keys [][]byte, found func(i int, value []byte)) {
 	m.state().checkRead()
-	isChecked := m.memory.isChecked()
-	var hashes [batchSize]uint64
-	var hints [batchSize]hashtable.Hint
-	for first := 0; first < len(keys); first += batchSize {
-		batch := keys[first:min(first+batchSize, len(keys))]
+	s, isChecked := &m.store, m.memory.isChecked()
+	var ring [4]hashtable.Lookahead[hashtable.Link]
+	for turn := 0; (turn-2)*stride < len(keys); turn++ {
 		m.current.checkRead()
+		ahead, batch := &ring[turn&3], strideOf(keys, turn)
 		for i, key := range batch {
-			hashes[i] = m.hasher.Bytes(key)
-			hints[i] = m.store.table.Home(hashes[i])
-		}
-		hashtable.Prefetch(hints[:len(batch)])
-		for i, key := range batch {
-			hints[i] = m.store.likelyEntry(hashes[i], len(key))
-		}
-		hashtable.Prefetch(hints[:len(batch)])
-		for i, key := range batch {
-			m.current.checkRead()
-			if link, value := m.store.find(hashes[i], key); link == nil {
-				continue
-			} else if isChecked {
-				m.viewChecked(key, value, func(view []byte) { found(first+i, view) })
+			if hashtable.IsTwoWords(len(key)) {
+				first, last := hashtable.TwoWords(key)
+				ahead.Hashes[i] = m.hasher.Words(first, last, len(key))
 			} else {
-				found(first+i, value)
+				ahead.Hashes[i] = m.hasher.Bytes(key)
+			}
+		}
+		ahead.Start(&s.table, len(batch))
+		s.prefetchCells(&ring[(turn-1)&3], strideOf(keys, turn-1))
+
+		ahead = &ring[(turn-2)&3]
+		for i, key := range strideOf(keys, turn-2) {
+			m.current.checkRead()
+			var stored, value []byte
+			if link := ahead.Slot(&s.table, i); link != nil {
+				if h := s.header(link.Ref()); h.keyLen != largeMark {
+					stored, value = h.split(int(h.keyLen), int(h.valueLen))
+				}
+			}
+			if stored == nil || len(stored) != len(key) || !hashtable.SameKey(stored, key) {
+				var link *hashtable.Link
+				if link, value = s.find(ahead.Hashes[i], key); link == nil {
+					continue
+				}
+			}
+			if index := (turn-2)*stride + i; isChecked {
+				m.viewChecked(key, value, func(view []byte) { found(index, view) })
+			} else {
+				found(index, value)
 			}
 		}
 	}
+}
+
+// prefetchCells advances a lookahead, and asks for the entries that it leads to.
+func (s *store) prefetchCells(ahead *hashtable.Lookahead[hashtable.Link], keys [][]byte) {
+	ahead.Advance(&s.table, len(keys))
+	var lines [3 * stride]uintptr
+	count := 0
+	for i, key := range keys {
+		if link := ahead.Slot(&s.table, i); link != nil {
+			cell, last := uintptr(s.memory.pool.At(link.Ref())), uintptr(min(headerSize+len(key)+int(s.usualLen), hashtable.MostHinted)-1)
+			lines[count], lines[count+1], lines[count+2] = cell, cell+last/2, cell+last
+			count += 3
+		}
+	}
+	xunsafe.PrefetchAll(lines[:count])
 }
 
 // GetMany is [Bytes.GetMany] with copies of the values.
@@ -58,24 +97,25 @@ func (v *Values[V]) GetMany(keys [][]byte, found func(i int, value V)) {
 // over Get. found may make any call, but must leave keys alone.
 func (m *Map[K, V]) GetMany(keys []K, found func(i int, value V)) {
 	m.state().checkRead()
-	var hashes [batchSize]uint64
-	var hints [batchSize]hashtable.Hint
-	for first := 0; first < len(keys); first += batchSize {
-		batch := keys[first:min(first+batchSize, len(keys))]
+	var ring [4]hashtable.Lookahead[pair[K, V]]
+	for turn := 0; (turn-2)*stride < len(keys); turn++ {
 		m.current.checkRead()
+		ahead, batch := &ring[turn&3], strideOf(keys, turn)
 		for i, key := range batch {
-			hashes[i] = m.hash(key)
-			hints[i] = m.table.Home(hashes[i])
+			ahead.Hashes[i] = m.hash(key)
 		}
-		hashtable.Prefetch(hints[:len(batch)])
-		for i, key := range batch {
+		ahead.Start(&m.table, len(batch))
+		ring[(turn-1)&3].Advance(&m.table, len(strideOf(keys, turn-1)))
+
+		ahead = &ring[(turn-2)&3]
+		for i, key := range strideOf(keys, turn-2) {
 			m.current.checkRead()
-			p, possible := m.table.Guess(hashes[i])
-			if possible && (p == nil || p.key != key) {
-				_, p = m.find(key)
+			p := ahead.Slot(&m.table, i)
+			if p == nil || p.key != key {
+				p = m.search(ahead.Hashes[i], key)
 			}
 			if p != nil {
-				found(first+i, p.value)
+				found((turn-2)*stride+i, p.value)
 			}
 		}
 	}

@@ -270,5 +270,10 @@ func (m *Map[K, V]) find(key K) (hash uint64, p *pair[K, V]) {
 	if !possible {
 		return hash, nil
 	}
-	return hash, m.table.Find(hash, func(p *pair[K, V]) bool { return p.key == key })
+	return hash, m.search(hash, key)
+}
+
+// search is the slow path of find.
+func (m *Map[K, V]) search(hash uint64, key K) *pair[K, V] {
+	return m.table.Find(hash, func(p *pair[K, V]) bool { return p.key == key })
 }

@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
+	"unsafe"
 
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -51,6 +52,13 @@ func IsTwoWords(length int) bool { return uint(length-8) <= 8 }
 func TwoWords(b []byte) (first, last uint64) {
 	return binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[len(b)-8:])
 }
+
+// HasWords reports whether the key of this length that is stored at key has these TwoWords.
+func HasWords(key unsafe.Pointer, length int, first, last uint64) bool {
+	return wordAt(key) == first && wordAt(unsafe.Add(key, length-8)) == last
+}
+
+func wordAt(p unsafe.Pointer) uint64 { return binary.LittleEndian.Uint64((*[8]byte)(p)[:]) }
 
 // Words is Bytes without a call, given the result of TwoWords.
 func (h *Hasher) Words(first, last uint64, length int) uint64 {

@@ -141,6 +141,12 @@ func (t *Table[S]) Guess(hash uint64) (slot *S, possible bool) {
 			return nil
 		}
 		g := (*group[S])(unsafe.Add(t.pool.At(t.pageFor(hash)), t.homeOffset(hash)))
+		// Which slot is wanted is known only once the control word has come. Asking for
+		// all of a small group at once makes that one wait for memory in place of two.
+		if size := unsafe.Sizeof(*g); size > cacheLine && size <= MostHinted {
+			touch(unsafe.Add(unsafe.Pointer(g), cacheLine))
+			touch(unsafe.Add(unsafe.Pointer(g), size-4))
+		}
 		if set := g.control.matching(tagOf(hash)); set != 0 {
 			possible = true
 			return &g.slots[set.first()]
@@ -150,6 +156,10 @@ func (t *Table[S]) Guess(hash uint64) (slot *S, possible bool) {
 	})
 	return slot, possible
 }
+
+// touch lets Touch be inlined into a Table. The compiler builds a generic type's methods in
+// the user's package, where it knows only the bodies that were inlined into this one.
+func touch(p unsafe.Pointer) { xunsafe.Touch(p) }
 
 // Find returns the first slot with this hash that matches, or nil. It may ask about
 // slots with other hashes too.

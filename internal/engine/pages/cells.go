@@ -54,8 +54,7 @@ func (s *CellStore) link(page Ref, offset uint16) *uint16 {
 // processor would ask for them only once the first had told it the cell's length.
 func PrefetchCell(cell unsafe.Pointer) {
 	const cacheLine = 64
-	xunsafe.Prefetch(uintptr(cell) + cacheLine)
-	xunsafe.Prefetch(uintptr(cell) + 2*cacheLine)
+	xunsafe.PrefetchPair(uintptr(cell) + cacheLine)
 }
 
 // HasRoom reports whether Alloc(size) needs no new page.

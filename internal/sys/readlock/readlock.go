@@ -98,7 +98,7 @@ func (l *Lock[R]) RLock() Ticket {
 		state := l.state.Load()
 		if state&(open|biased) == open|biased {
 			if s := fillSlot(l.address()); s != nil {
-				if l.state.Load()&(open|biased) == open|biased {
+				if l.isBiased() {
 					return Ticket{s}
 				}
 				l.RUnlock(Ticket{s})
@@ -124,7 +124,26 @@ func (l *Lock[R]) RLock() Ticket {
 	}
 }
 
-// RUnlock undoes RLock.
+// TryRLock is the fast path of RLock, for a caller that knows its xunsafe.Processor. It is
+// inlined, and gets in only if the lock is biased.
+func (u *unranked) TryRLock(processor int) (t Ticket, ok bool) {
+	xunsafe.Inline(func() bool {
+		if uint(processor) >= uint(processorsInUse.Load()) || !u.isBiased() {
+			return false
+		}
+		if t.slot = &processors[uint8(processor)].slots[0]; t.slot.CompareAndSwap(0, u.address()) {
+			if ok = u.isBiased(); !ok {
+				u.RUnlock(t)
+			}
+		}
+		return ok
+	})
+	return t, ok
+}
+
+func (u *unranked) isBiased() bool { return u.state.Load()&(open|biased) == open|biased }
+
+// RUnlock undoes RLock or TryRLock.
 func (u *unranked) RUnlock(t Ticket) {
 	if t.slot != nil {
 		t.slot.Store(0)
@@ -151,12 +170,9 @@ func (u *unranked) countIn() bool {
 	return true
 }
 
-// fillSlot returns nil if this processor's slots are all in use. The goroutine may move
-// to another processor meanwhile, which costs only time.
+// fillSlot returns nil if this processor's slots are all in use.
 func fillSlot(lock uintptr) *slot {
-	pin := xunsafe.Pin()
-	xunsafe.Unpin(pin)
-	processor := int32(uint(pin) % uint(len(processors)))
+	processor := int32(uint(xunsafe.Processor()) % uint(len(processors)))
 	for n := processorsInUse.Load(); n <= processor; n = processorsInUse.Load() {
 		processorsInUse.CompareAndSwap(n, processor+1)
 	}

@@ -4,3 +4,9 @@ package xunsafe
 
 // Prefetch does nothing in this build.
 func Prefetch(uintptr) {}
+
+// PrefetchAll does nothing in this build.
+func PrefetchAll([]uintptr) {}
+
+// PrefetchPair does nothing in this build.
+func PrefetchPair(uintptr) {}
