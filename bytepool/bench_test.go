@@ -1,6 +1,7 @@
 package bytepool_test
 
 import (
+	"bytes"
 	"math/rand/v2"
 	"testing"
 
@@ -48,4 +49,14 @@ func BenchmarkReadOnce(b *testing.B) {
 	}
 	b.Run("stream", func(b *testing.B) { replace(b, 1<<10, oldest, read) })
 	b.Run("churn", func(b *testing.B) { replace(b, 1<<13, atRandom, read) })
+
+	// Unlike the reader above, a real one writes, and so waits for memory wherever its room is.
+	source, packets := make([]byte, 16<<10), new(bytes.Reader)
+	b.Run("churn with bytes", func(b *testing.B) {
+		replace(b, 1<<13, atRandom, func(p *bytepool.Pool, n int) []byte {
+			packets.Reset(source[:n])
+			packet, _ := p.ReadOnce(packets, len(source))
+			return packet
+		})
+	})
 }

@@ -83,12 +83,17 @@ func (p *Pool) ReadOnce(r io.Reader, n int) (b []byte, err error) {
 //
 //go:norace
 func (p *Pool) copyIntoSmallHole(packet []byte, room int) []byte {
+	const cacheLine, mostPrefetched = 64, 2 << 10
 	var b []byte
 	p.lock()
 	if len(packet) < room && p.directory.Size() > 2*p.live && !p.tracking && !sampler.IsGuarded(xunsafe.Address(packet)) {
 		if position, ok := p.freeList.TakeFromSmallHole(int64(len(packet)), int64(room)); ok {
 			p.live += int64(len(packet))
 			b = p.bytesAt(position, len(packet))
+			// The hole is seldom in the cache, and the next Lock would wait for the copy's stores one after another.
+			for line := 0; line < min(len(b), mostPrefetched); line += 2 * cacheLine {
+				xunsafe.PrefetchPair(xunsafe.Address(b) + uintptr(line))
+			}
 		}
 	}
 	p.unlock()

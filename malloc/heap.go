@@ -50,6 +50,7 @@ type Heap struct {
 	slots   cacheSlots
 	account *account.Account
 	policy  hugepage.Policy
+	pacer   hugepage.Pacer
 	grain   int // the unit of committing: an OS page or a huge page
 
 	closing   atomic.Bool // Close has been called

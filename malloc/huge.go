@@ -21,13 +21,12 @@ func (h *Heap) takeHuge(n, align int, m mode) (addr uintptr, dirty int, err erro
 	size := xunsafe.AlignUp(n, segmentSize)
 	seg := h.takeIdleHuge(size, align)
 	if seg == nil {
-		grain := h.grainForHuge(n)
-		need := xunsafe.AlignUp(n, grain)
+		need := xunsafe.AlignUp(n, h.grain)
 		if m&growing != 0 {
-			seg, _ = h.mapSegment(withRoomToGrow(size), align, grain, need) // a failure is reported below
+			seg, _ = h.mapSegment(withRoomToGrow(size), align, need) // a failure is reported below
 		}
 		if seg == nil {
-			if seg, err = h.mapSegment(size, align, grain, need); err != nil {
+			if seg, err = h.mapSegment(size, align, need); err != nil {
 				return 0, 0, err
 			}
 		}
@@ -37,6 +36,9 @@ func (h *Heap) takeHuge(n, align int, m mode) (addr uintptr, dirty int, err erro
 	if err != nil {
 		seg.unmap()
 		return 0, 0, err
+	}
+	if dirty == 0 {
+		h.fetchHugeBlock(seg.bytes()[:n])
 	}
 	h.mu.Lock()
 	seg.spans[0] = span{size: n, watched: m&watched != 0}
@@ -83,8 +85,7 @@ func (h *Heap) takeIdleHuge(size, align int) (best *segment) {
 //
 //go:norace
 func (h *Heap) fitHuge(seg *segment, n int) (dirty int, err error) {
-	h.reviewGrain(seg, n)
-	had, need := seg.hugeCommitted, xunsafe.AlignUp(n, seg.grain)
+	had, need := seg.hugeCommitted, xunsafe.AlignUp(n, h.grain)
 	if need < had {
 		if need%hugepage.Size != 0 {
 			hugepage.Split(seg.bytes()[need:had])
@@ -135,8 +136,7 @@ func (h *Heap) resizeHuge(b *liveBlock, n int) (r resized, err error) {
 //
 //go:norace
 func (h *Heap) growHuge(old *segment, n int) (*segment, error) {
-	h.reviewGrain(old, n)
-	size, need := xunsafe.AlignUp(n, segmentSize), xunsafe.AlignUp(n, old.grain)
+	size, need := xunsafe.AlignUp(n, segmentSize), xunsafe.AlignUp(n, h.grain)
 	if err := vmem.CheckSize(size); err != nil {
 		return nil, account.Refused(err)
 	}
@@ -157,7 +157,7 @@ func (h *Heap) growHuge(old *segment, n int) (*segment, error) {
 		h.account.Refund(account.Mapped, growth)
 		return nil, nil
 	}
-	seg := &segment{owner: h.account, base: xunsafe.Address(mapping), size: len(mapping), hugeCommitted: need, grain: old.grain}
+	seg := &segment{owner: h.account, base: xunsafe.Address(mapping), size: len(mapping), hugeCommitted: need}
 	seg.makeHuge()
 	h.account.Reserved.Add(int64(seg.size - old.size))
 	setSegment(seg.base, seg.size, seg)

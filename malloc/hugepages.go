@@ -33,7 +33,7 @@ func (h *Heap) fetchHugePages(seg *segment, wanted uint64) {
 		if h.memoryOf(seg).commit(start, start+hugepage.Size) != nil {
 			return
 		}
-		hugepage.Fetch(seg.bytes()[start:][:hugepage.Size])
+		h.pacer.Fetch(seg.bytes()[start:][:hugepage.Size])
 		seg.unsplit.Or(pages)
 		seg.idle, seg.clean, seg.written = seg.idle|pages, seg.clean|pages, seg.written&^pages
 		h.reindex(seg)
@@ -50,8 +50,7 @@ func (h *Heap) growsDensely(seg *segment) bool {
 		h.grownInto = [3]*segment{h.grownInto[1], h.grownInto[2], seg}
 	}
 	earlier := h.grownInto[0]
-	return earlier != nil && h.policy.GrowsByHugePages(h.account.Committed(), h.account.Room()) &&
-		hugepage.IsDense(segmentSize, earlier.looksUsed)
+	return earlier != nil && h.isLarge() && hugepage.IsDense(segmentSize, earlier.looksUsed)
 }
 
 // looksUsed guesses whether the OS page at an offset has been touched. The caller holds h.mu.
@@ -65,33 +64,28 @@ func (s *segment) looksUsed(offset int) bool {
 	return (s.isHuge || s.free>>(offset/pageSize)&1 == 0) && looksWritten(addr)
 }
 
-// grainForHuge returns the grain of a new huge block of n bytes. That is a huge page if the
-// newest huge block is of a like size and in full use, and a wrong guess would cost little.
+// largestFetchedBlock bounds how long one Alloc waits, and what a wrong guess costs.
+const largestFetchedBlock = 16 << 20
+
+// fetchHugeBlock makes a new huge block resident if the last one is of a like size and in full use.
 //
 //go:norace
-func (h *Heap) grainForHuge(n int) int {
-	held, rounded := h.account.Committed(), xunsafe.AlignUp(n, hugepage.Size)
-	if int64(n) > held/4 || rounded-n > n/8 || !h.policy.GrowsByHugePages(held, h.account.Room()-int64(rounded)) {
-		return h.grain
+func (h *Heap) fetchHugeBlock(block []byte) {
+	if len(block) > largestFetchedBlock || !h.isLarge() {
+		return
 	}
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	// A block that is being moved has no size meanwhile.
-	if last := h.liveHuge.head; last != nil && last.spans[0].size >= n/2 && hugepage.IsDense(last.spans[0].size, last.looksUsed) {
-		return hugepage.Size
+	last := h.liveHuge.head // one that is being resized has no size meanwhile
+	isDense := last != nil && last.spans[0].size >= len(block)/2 && hugepage.IsDense(last.spans[0].size, last.looksUsed)
+	h.mu.Unlock()
+	for ; isDense && len(block) >= hugepage.Size; block = block[hugepage.Size:] {
+		h.pacer.Fetch(block[:hugepage.Size])
 	}
-	return h.grain
 }
 
-// reviewGrain takes a huge block's mapping back to the heap's grain if it is to hold n bytes,
-// and grainForHuge chose for another size.
-//
 //go:norace
-func (h *Heap) reviewGrain(seg *segment, n int) {
-	if seg.grain != h.grain && seg.hugeCommitted != 0 && seg.hugeCommitted != xunsafe.AlignUp(n, seg.grain) {
-		hugepage.Withdraw(seg.bytes())
-		seg.grain = h.grain
-	}
+func (h *Heap) isLarge() bool {
+	return h.policy.GrowsByHugePages(h.account.Committed(), h.account.Room())
 }
 
 // breakUp splits each whole huge page of which a part, between two offsets, is about to go back.
@@ -113,7 +107,7 @@ func (r residency) breakUp(start, end int) {
 // were never touched out of RSS.
 //
 //go:norace
-func zero(b []byte) {
+func (h *Heap) zero(b []byte) {
 	if len(b) == 0 {
 		return
 	}
@@ -122,7 +116,7 @@ func zero(b []byte) {
 	unsplit := seg.unsplit.Load()
 	xunsafe.ShowSync()
 	if unsplit == 0 {
-		vmem.ZeroInPages(b, seg.grain)
+		vmem.ZeroInPages(b, h.grain)
 		return
 	}
 	for len(b) > 0 {

@@ -25,7 +25,7 @@ func (h *Heap) allocLarge(n, align int, m mode) ([]byte, error) {
 	b := xunsafe.BytesAt(addr, n)
 	xunsafe.RaceAlloc(b)
 	if m&zeroed != 0 {
-		zero(b[:dirty])
+		h.zero(b[:dirty])
 	}
 	refault(b, written)
 	return b, nil

@@ -47,7 +47,7 @@ func (h *Heap) findPages(count, need int) (seg *segment, first int, err error) {
 		return seg, findRun(seg.idle, count), nil
 	}
 	if seg = h.byFreeRun.find(count); seg == nil {
-		if seg, err = h.mapSegment(segmentSize, 0, h.grain, need); err != nil {
+		if seg, err = h.mapSegment(segmentSize, 0, need); err != nil {
 			return nil, 0, err
 		}
 		seg.free = allPages

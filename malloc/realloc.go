@@ -89,7 +89,7 @@ func (h *Heap) reallocWithoutCopy(addr uintptr, keep, n int, mayWaste bool) ([]b
 		return nil, err
 	}
 	b := handOut(r.addr, n, 0)
-	zero(b[keep:max(r.dirty, keep)])
+	h.zero(b[keep:max(r.dirty, keep)])
 	return b, nil
 }
 

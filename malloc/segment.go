@@ -48,7 +48,6 @@ type segment struct {
 	unitTable     unitTable
 	isHuge        bool
 	hugeCommitted int
-	grain         int // the unit of committing; it differs from the heap's only for a huge block
 
 	// unsplit has the pages that lie in a whole huge page from fetchHugePages.
 	unsplit atomic.Uint64
@@ -98,7 +97,7 @@ func pagesFor(n int) int { return (n + pageSize - 1) / pageSize }
 // that a refused request leaves no mapping behind.
 //
 //go:norace
-func (h *Heap) mapSegment(size, align, grain, need int) (*segment, error) {
+func (h *Heap) mapSegment(size, align, need int) (*segment, error) {
 	if err := vmem.CheckSize(size); err != nil {
 		return nil, account.Refused(err)
 	}
@@ -106,12 +105,12 @@ func (h *Heap) mapSegment(size, align, grain, need int) (*segment, error) {
 		return nil, err
 	}
 	h.account.Refund(account.GoHeap, int64(need))
-	mapping, err := hugepage.Reserve(size, max(align, segmentSize), grain)
+	mapping, err := hugepage.Reserve(size, max(align, segmentSize), h.grain)
 	if err != nil {
 		h.account.Refund(account.GoHeap, segmentHeaderSize)
 		return nil, account.Refused(err)
 	}
-	seg := &segment{owner: h.account, base: xunsafe.Address(mapping), size: size, grain: grain}
+	seg := &segment{owner: h.account, base: xunsafe.Address(mapping), size: size}
 	h.account.Reserved.Add(int64(size))
 	setSegment(seg.base, size, seg)
 	return seg, nil

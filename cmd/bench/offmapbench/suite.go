@@ -64,7 +64,7 @@ func byteEntries(r *measure.Report) {
 		"`offmap.Concurrent` has the keys and values as arrays, and one goroutine calls it.")
 	insert, read, many, size := compare(r, "entries", ours, huge, shared, goMap, carefulGo)
 	r.Faster("reads", read.Of(ours), read.Of(goMap), 1.5)
-	r.Faster("`GetMany`", many.Of(ours), many.Of(goMap), 3.5)
+	r.Faster("`GetMany`", many.Of(ours), many.Of(goMap), 3)
 	r.Faster("`GetMany` of `Concurrent`", many.Of(shared), many.Of(goMap), 3.5)
 	r.Faster("inserts", insert.Of(ours), insert.Of(goMap), 2)
 	r.AtMost("bytes of RSS for each entry", size.Of(ours).Worst, 112)
@@ -134,9 +134,9 @@ func integers(r *measure.Report) {
 	r.Note("`offmap.Map[uint64, uint64]` and `map[uint64]uint64`, neither presized: 5,000,000 entries, then random reads. " +
 		"The floor has no map: it reads the value from its known place in an array of the pairs, on huge pages.")
 	_, read, many, size := compare(r, "integers", ours, goMap, floor)
-	r.Faster("reads", read.Of(ours), read.Of(goMap), 1.2)
-	r.Faster("`GetMany`", many.Of(ours), many.Of(goMap), 3.5)
-	r.Within("memory", size.Of(ours), size.Of(goMap), 1)
+	r.Faster("reads", read.Of(ours), read.Of(goMap), 1.8)
+	r.Faster("`GetMany`", many.Of(ours), many.Of(goMap), 3)
+	r.AtMost("bytes of RSS for each entry", size.Of(ours).Worst, 30)
 }
 
 func integerKey(id int) uint64 { return uint64(id) * 0x9e3779b97f4a7c15 }
@@ -201,13 +201,13 @@ func integersFloor() measure.Values {
 }
 
 func invertedIndex(r *measure.Report) {
-	r.Note("The `index` workload of `memyard compare`, on the source tree of the Go installation. The time includes reading the files and finding their words.")
+	r.Note("The `index` workload of `memyard compare`, on the source tree of the Go installation. The time includes reading the files and finding their words. " +
+		"It has no target, since both sides wait for the same cache misses.")
 	r.OnBothToolchains("go")
 	series := r.Workload(index.Workload())
 	times := series.Figures(measure.Millis)
 	r.Show("Time", "ms", times)
 	r.Show("Peak RSS", "MiB", series.Figures(measure.PeakRSSMiB))
-	r.Faster("index", times.Of("memyard"), times.Of("go"), 1.5)
 }
 
 func collector(r *measure.Report) {

@@ -3,11 +3,13 @@ package pages
 import "github.com/memyard/memyard/internal/owner/hugepage"
 
 // GrowAhead commits a whole mapping as one huge page, if the pool is large and has few
-// idle pages. The OS may take milliseconds to supply one, so the caller should hold as few
-// locks as it can. Other callers meanwhile take the idle pages that are left, or commit single granules.
+// idle pages. The OS may take milliseconds to supply one, so the caller should hold no lock.
+// Other callers meanwhile take the idle pages that are left, or commit single granules.
 func (p *Pool) GrowAhead() {
 	if p.isLowOnPages.Load() {
-		p.addHugePage()
+		if start := p.beginFetch(); start != 0 {
+			p.fetch(start)
+		}
 	}
 }
 
@@ -22,19 +24,25 @@ func (p *Pool) noteTake() {
 
 func (p *Pool) wantsHugePage() bool {
 	// Detached memory must not count, or a pool that is being closed would grow again.
-	return p.Idle() < mappingSize/2 && p.limitAllows(mappingSize) &&
+	return p.Idle() < mappingSize && p.limitAllows(mappingSize) &&
 		p.policy.GrowsByHugePages(p.Committed()-p.detached, p.account.Room())
 }
 
-func (p *Pool) addHugePage() {
+// beginFetch returns a mapping that the caller must pass to fetch, or 0.
+func (p *Pool) beginFetch() Ref {
 	if !p.fetching.TryLock() {
-		return
+		return 0
 	}
-	defer p.fetching.Unlock()
 	start := p.commitMapping()
 	if start == 0 {
-		return
+		p.fetching.Unlock()
 	}
+	return start
+}
+
+// fetch makes a mapping resident, and its pages idle.
+func (p *Pool) fetch(start Ref) {
+	defer p.fetching.Unlock()
 	hugepage.Fetch(p.Bytes(start, mappingSize)) // none of it is idle, so Trim leaves it
 
 	p.mu.Lock()

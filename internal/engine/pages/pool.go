@@ -85,7 +85,7 @@ type Pool struct {
 	untrimmed []int32 // mappings that have gained idle pages since they were trimmed
 
 	// fetching is held while a huge page is committed but not yet idle, and is taken before
-	// mu. It has no rank, because its holder waits for nothing but mu and the OS.
+	// mu. It has no rank, because another goroutine may unlock it.
 	fetching      sync.Mutex
 	isFetching    atomic.Bool
 	aheadPause    int // pages to take before GrowAhead tries again
@@ -158,8 +158,15 @@ func (p *Pool) Take() (Ref, error) {
 		return 0, err
 	}
 	if !p.options.ForCache {
-		p.GrowAhead()
-		return p.Reclaim()
+		page, err := p.Reclaim()
+		// This is GrowAhead for a caller that must not wait for the OS. The memory is committed
+		// here, so that figures and profiles change only during the owner's calls.
+		if err == nil && p.isLowOnPages.Load() {
+			if start := p.beginFetch(); start != 0 {
+				go p.fetch(start)
+			}
+		}
+		return page, err
 	}
 	page, err := p.takeOrGrow()
 	if err != nil && !errors.Is(err, ErrFull) {

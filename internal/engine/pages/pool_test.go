@@ -82,7 +82,7 @@ func TestLargePoolUsesAllOfItsLimit(t *testing.T) {
 	}
 }
 
-func TestHugePagesAreCountedAndGoBack(t *testing.T) {
+func TestHugePagesInTheBackgroundAreCountedAndGoBack(t *testing.T) {
 	if !vmem.HasHugePages() {
 		t.Skip("no huge pages")
 	}
@@ -91,7 +91,8 @@ func TestHugePagesAreCountedAndGoBack(t *testing.T) {
 	p, reserved := open(t, budget, Options{PageSize: size}), vmem.Reserved()
 	for _, giveBack := range []func(*List){func(l *List) { p.Release(l) }, func(*List) { p.Unmap(p.Detach()) }} {
 		var taken List
-		for fetches := 0; fetches < 3; {
+		for fetches := 0; fetches < 3; { // the last may well be under way when the pages go back
+			p.awaitFetch()
 			before := p.Committed()
 			page, err := p.Take()
 			if err != nil {
