@@ -1,6 +1,7 @@
 package frozen
 
 import (
+	"image"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -91,10 +92,9 @@ func TestPrepare(t *testing.T) {
 func TestTheAdviceOfSaveLeadsToAValueThatWorks(t *testing.T) {
 	less := func(a, b int) bool { return a < b }
 	l, path := newLibrary(nil), filepath.Join(t.TempDir(), "file")
-	l.less = less
+	l.less, l.extras[1] = less, image.Point{}
 	var rules []Rule
-	for range 2 {
-		err := SaveWith(path, l, rules...)
+	for err := Save(path, l); err != nil && len(rules) < 5; err = SaveWith(path, l, rules...) {
 		testkit.WantError(t, err, memyard.ErrInvalidArgument, "")
 		if advice := regexp.MustCompile(`frozen\.(Supply|Drop)\("([^"]*)"`).FindStringSubmatch(err.Error()); advice[1] == "Supply" {
 			rules = append(rules, Supply(advice[2], less))

@@ -59,9 +59,9 @@ func wantDecodeAllocations[T any](t *testing.T, v T, want int) {
 	wantAllocations(t, name, want, func() { must(c.Decode(src)) })
 	wantAllocations(t, name+" in an arena", 0, func() {
 		a.Reset()
-		must(c.DecodeIn(bump.Of(a), src))
+		must(decodeIn(c, bump.Of(a), src))
 	})
-	if got := must(c.DecodeIn(bump.Of(a), src)); !reflect.DeepEqual(got, v) {
+	if got := must(decodeIn(c, bump.Of(a), src)); !reflect.DeepEqual(got, v) {
 		t.Errorf("got %v in an arena, want %v", got, v)
 	}
 }

@@ -30,6 +30,11 @@ func valuesOf[T any]() *Values[T] { return must(NewValues[T](nil)) }
 
 func encode[T any](v T) []byte { return must(valuesOf[T]().Append(nil, &v, noLimit)) }
 
+func decodeIn[T any](c *Values[T], m Memory, src []byte) (v T, err error) {
+	err = c.DecodeTo(&v, m, src)
+	return v, err
+}
+
 func roundTrip[T any](v T) T { return must(valuesOf[T]().Decode(encode(v))) }
 
 func wantRoundTrip[T any](t *testing.T, values ...T) {

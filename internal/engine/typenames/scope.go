@@ -26,7 +26,7 @@ func NewScope(root reflect.Type) *Scope {
 const (
 	mostNesting   = 16
 	mostNamesakes = 64
-	mostArraySize = 1 << 20
+	mostArraySize = 1 << 10 // since an array of locks takes no room in a file
 )
 
 // Find returns the types that have a name. There may be several, since functions can declare
@@ -86,7 +86,7 @@ func (s *Scope) compose(r *registry, name string, depth int) (made []reflect.Typ
 			}
 		case inside == "":
 			made = append(made, reflect.SliceOf(elem))
-		case err == nil && length <= mostArraySize/max(uint64(elem.Size()), 1):
+		case err == nil && elem.Size() > 0 && length <= mostArraySize/uint64(elem.Size()):
 			made = append(made, reflect.ArrayOf(int(length), elem))
 		}
 	}
@@ -116,15 +116,8 @@ func (s *Scope) missing(r *registry, t reflect.Type) (modules []string) {
 	return modules
 }
 
-// IsVouchedFor reports whether the linker is sure to have kept the methods of t, and of all that
+// isVouchedFor reports whether the linker is sure to have kept the methods of t, and of all that
 // it leads to. It does for each type that package reflect is given, and for that type's parts.
-func (s *Scope) IsVouchedFor(t reflect.Type) bool {
-	r := registered()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return s.isVouchedFor(r, t)
-}
-
 func (s *Scope) isVouchedFor(r *registry, t reflect.Type) bool {
 	if s.root.types[t] || r.reach.types[t] || r.names[t] != "" {
 		return true
