@@ -113,7 +113,7 @@ func Fetch(page []byte) {
 	// 6.14, discarding all that it covers frees it.
 	vmem.Discard(page)
 	vmem.UseHugePages(page)
-	page[0] = 0
+	vmem.FaultIn(page)
 	vmem.AvoidHugePages(page)
 	vmem.Populate(page)
 }

@@ -142,6 +142,9 @@ func Discard(pages []byte) {
 	}
 }
 
+// FaultIn makes the first of some committed pages resident. They must be zero.
+func FaultIn(pages []byte) { clearUnseen(pages[:1]) }
+
 // WholePages extends b, which starts on a page of a mapping, to the end of the
 // page in which its capacity ends.
 func WholePages(b []byte) []byte {
