@@ -35,7 +35,8 @@
 // Memory is committed, and charged to the budget, one OS page at a time as blocks
 // reach it. What is not committed is known to be zero, so fresh memory is never cleared.
 // A large block is resident only where it is touched, or where its pages were in full
-// use before a tick gave them back.
+// use before a tick gave them back. But a large heap whose blocks are in full use commits
+// half a segment at a time, as a huge page, and splits that when a sweep gives back a part.
 //
 // # Allocating
 //

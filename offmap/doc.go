@@ -21,7 +21,8 @@
 //
 // # Entries
 //
-// A Map keeps keys and values in the slots. Bytes and Concurrent keep theirs in a store:
+// A Map keeps keys and values in the slots. If they take up to 16 bytes together, a read asks
+// for the whole group at once, and so waits for memory once. Bytes and Concurrent keep theirs in a store:
 // an index whose slots are 8 bytes, so that a group is one cache line, and cells that each
 // hold a key and its value. A read thus waits for memory twice. Cells of one size class
 // share a page of 8 KiB, and are moved together when their free space adds up to a page.

@@ -3,6 +3,7 @@ package offmap
 import (
 	"encoding/binary"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"testing"
@@ -17,6 +18,8 @@ type batchMap struct {
 	getMany func(keys []int, found func(i, value int))
 	clear   func()
 	close   func() error
+	delete  func(key int) bool
+	trim    func()
 }
 
 func convert[T any](ids []int, to func(int) T) (keys []T) {
@@ -30,24 +33,25 @@ func eachBatchMap(t *testing.T, run func(*testing.T, batchMap)) {
 	plain, raw, typed, shared := filledMap(t, 0), filled(t, 0, 0), filled(t, 0, 0), newConcurrent[string, []int](t)
 	values := ValuesOf[int](typed)
 	for name, m := range map[string]batchMap{
-		"Map": {plain.Set, plain.GetMany, plain.Clear, plain.Close},
+		"Map": {plain.Set, plain.GetMany, plain.Clear, plain.Close, plain.Delete, plain.Trim},
 		"Bytes": {
 			func(key, value int) error {
 				return raw.Set(keyOf(key), append(keyOf(value), make([]byte, key%7*400)...))
 			},
 			func(keys []int, found func(i, value int)) {
 				raw.GetMany(convert(keys, keyOf), func(i int, value []byte) { found(i, int(binary.LittleEndian.Uint64(value))) })
-			}, raw.Clear, raw.Close,
+			}, raw.Clear, raw.Close, func(key int) bool { return raw.Delete(keyOf(key)) }, raw.Trim,
 		},
 		"Values": {
 			func(key, value int) error { return values.Set(keyOf(key), value) },
 			func(keys []int, found func(i, value int)) { values.GetMany(convert(keys, keyOf), found) }, typed.Clear, typed.Close,
+			func(key int) bool { return typed.Delete(keyOf(key)) }, typed.Trim,
 		},
 		"Concurrent": {
 			func(key, value int) error { return shared.Set(strconv.Itoa(key), []int{value}) },
 			func(keys []int, found func(i, value int)) {
 				shared.GetMany(convert(keys, strconv.Itoa), func(i int, value []int) { found(i, value[0]) })
-			}, shared.Clear, shared.Close,
+			}, shared.Clear, shared.Close, func(key int) bool { return shared.Delete(strconv.Itoa(key)) }, shared.Trim,
 		},
 	} {
 		t.Run(name, func(t *testing.T) { run(t, m) })
@@ -127,4 +131,47 @@ func TestGetManyStopsAtAClose(t *testing.T) {
 	if !slices.Equal(got, []int{1}) {
 		t.Errorf("found %v", got)
 	}
+}
+
+// What GetMany has found ahead is out of date after any of these writes.
+func TestGetManyAgainstAModelThatItsFunctionChanges(t *testing.T) {
+	eachBatchMap(t, func(t *testing.T, m batchMap) {
+		random, model := rand.New(rand.NewPCG(3, 3)), map[int]int{}
+		for range 300 {
+			first := random.IntN(3000)
+			keys := convert(upTo(random.IntN(6*stride)), func(int) int { return first + random.IntN(40) })
+			next := 0
+			passTo := func(end int) {
+				for ; next < end; next++ {
+					if _, ok := model[keys[next]]; ok {
+						t.Fatalf("key %d was passed over", keys[next])
+					}
+				}
+			}
+			set := func(key int) {
+				model[key] = random.IntN(1000)
+				must(t, m.set(key, model[key]))
+			}
+			for range 30 {
+				set(first + random.IntN(40))
+			}
+			m.getMany(keys, func(i, value int) {
+				if want, ok := model[keys[i]]; !ok || value != want {
+					t.Fatalf("key %d has %d, want %d, %t", keys[i], value, want, ok)
+				}
+				passTo(i)
+				next++
+				switch key := first + random.IntN(40); random.IntN(30) {
+				case 0, 1:
+					set(key)
+				case 2, 3:
+					delete(model, key)
+					m.delete(key)
+				case 4:
+					m.trim()
+				}
+			})
+			passTo(len(keys))
+		}
+	})
 }

@@ -13,6 +13,8 @@
 // committed on an idle stack, until Trim decommits the granules that are wholly idle.
 // Where a granule holds several pages, an [Evacuation] moves pages so that some granules are.
 //
+// A large pool commits whole mappings as huge pages, by the policy of package hugepage.
+//
 // The pool's lock is held for bounded work, and never while another owner is called.
 //
 // # Cells

@@ -3,6 +3,7 @@ package pages
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -122,6 +123,9 @@ func TestTrimBreaksUpHugePagesForGood(t *testing.T) {
 			}
 		}
 		p.Trim()
+		if slices.ContainsFunc(p.mappings, func(m mapping) bool { return m.isWhole }) {
+			t.Error("a huge page was not split")
+		}
 		if grown := testkit.RSS(t) - before; p.Stats().Committed != limit/4 || grown > limit/4+slack {
 			t.Errorf("RSS grew by %d with %+v", grown, p.Stats())
 		}

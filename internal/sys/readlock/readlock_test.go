@@ -115,3 +115,28 @@ func BenchmarkWrite(b *testing.B) {
 		l.Unlock() //nolint:staticcheck // the lock alone is what is measured
 	}
 }
+
+func TestTryRLockGetsInOnlyWhileBiasedAndHoldsOffAWriter(t *testing.T) {
+	l := newSpreadLock()
+	l.RUnlock(l.RLock()) // puts a processor's slots in use
+	if _, ok := l.TryRLock(len(processors)); ok {
+		t.Fatal("got in by a slot that no writer looks at")
+	}
+	ticket, ok := l.TryRLock(0)
+	if _, again := l.TryRLock(0); !ok || again {
+		t.Fatalf("the first reader got %t, and the second %t", ok, again)
+	}
+	var hasLeft atomic.Bool
+	go func() {
+		for l.state.Load()&writerSleeps == 0 {
+			runtime.Gosched()
+		}
+		hasLeft.Store(true)
+		l.RUnlock(ticket)
+	}()
+	l.Lock()
+	defer l.Unlock()
+	if _, ok := l.TryRLock(0); ok || !hasLeft.Load() {
+		t.Error("a reader and a writer are in together")
+	}
+}
