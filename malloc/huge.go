@@ -2,6 +2,7 @@ package malloc
 
 import (
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -35,6 +36,9 @@ func (h *Heap) takeHuge(n, align int, m mode) (addr uintptr, dirty int, err erro
 	if err != nil {
 		seg.unmap()
 		return 0, 0, err
+	}
+	if dirty == 0 {
+		h.fetchHugeBlock(seg.bytes()[:n])
 	}
 	h.mu.Lock()
 	seg.spans[0] = span{size: n, watched: m&watched != 0}
@@ -83,6 +87,9 @@ func (h *Heap) takeIdleHuge(size, align int) (best *segment) {
 func (h *Heap) fitHuge(seg *segment, n int) (dirty int, err error) {
 	had, need := seg.hugeCommitted, xunsafe.AlignUp(n, h.grain)
 	if need < had {
+		if need%hugepage.Size != 0 {
+			hugepage.Split(seg.bytes()[need:had])
+		}
 		h.account.Decommit(seg.bytes()[need:had])
 	} else if need > had {
 		if err := h.account.Commit(seg.bytes()[had:need]); err != nil {
