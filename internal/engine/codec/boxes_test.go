@@ -39,7 +39,9 @@ func (c circle) area() int { return 3 * *c.Radius * *c.Radius }
 func (hollow) area() int   { return 0 }
 
 func init() {
-	for _, t := range []reflect.Type{reflect.TypeFor[holder](), reflect.TypeFor[square](), reflect.TypeFor[circle](), reflect.TypeFor[hollow]()} {
+	for _, t := range []reflect.Type{
+		reflect.TypeFor[holder](), reflect.TypeFor[square](), reflect.TypeFor[circle](), reflect.TypeFor[hollow](), reflect.TypeFor[knot](),
+	} {
 		check(typenames.Register(t, typenames.Of(t))) // which a build without the linker's list needs
 	}
 }
