@@ -32,4 +32,10 @@
 // misleads the collector, but it reads or overwrites later allocations, and an
 // old string changes under its holder. [Options.Strict] rules that out. With
 // [Options.Backing] it may fault. [Options.Debug] makes the bug show in tests.
+//
+// # Sharing a budget
+//
+// An arena first gives up its own spare chunks. It has other owners trim or evict only for the request
+// itself or for 32 KiB, whichever is more. Others can take back the idle arenas of a [Pool], and the
+// spare chunks of a [Concurrent] that has no Backing. A pool's Get and Put take no lock, unless it has a Backing.
 package arena

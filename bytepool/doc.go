@@ -21,6 +21,15 @@
 // Slabs start at 16 KiB and grow with the pool. One that becomes empty goes
 // back, except for a single spare.
 //
+// They grow to 1 MiB, and from 32 MiB on they are huge pages of 2 MiB. One that is added for a
+// large request holds up to four such, within 4 MiB, or else just the request, which must be under
+// about 1 TiB. A pool that has shrunk and grows again adds a slab as large as it was, up to 1 MiB,
+// so repeated bursts settle in the spare. When memory is short, the pool tries smaller slabs.
+//
+// Each separate free range takes 32 bytes of Go heap. In a pool that is less than half full,
+// ReadOnce copies what came into a hole that is too small to read into, so packets that are freed
+// in random order hold about twice their bytes.
+//
 // # Where safety ends
 //
 // A double free is caught until those bytes are handed out again. A free that

@@ -120,4 +120,25 @@
 // The order is: Heap.sweeping, the set of caches, one shard, Heap.mu, the timer.
 // None is held while another owner is called. Under the race detector all of this
 // synchronisation is hidden, so that allocating does not order users' goroutines.
+//
+// # Bounds
+//
+// An empty heap is 12 KiB of Go memory, and its first small block adds three OS pages. It has
+// caches for up to 512 processors. Each takes 111 KiB of Go memory, about 220 KiB of partly used
+// pages and metadata if it serves every size up to 4 KiB, and at most 4.7 MiB of free blocks.
+// A size that finds no room in its cache takes a lock for each call. TestCachesAreCapped measures
+// the total. Huge blocks wait for reuse only up to 8 of them and 128 MiB.
+//
+// Freed memory goes back within 0.6 s, or 0.9 s from a cache. A heap whose caches a spent budget
+// has taken runs without them for up to 0.6 s, so that living at the limit does not stop the
+// world at each refusal. Close stops no world of its own: a fifth of the address space of small
+// blocks may wait for the timer's stop, which comes sooner each time 256 MiB of that gathers, or
+// 64 MiB on 32 bits.
+//
+// Alloc cannot know how a block will be used. So before it grows by a huge page, the heap reads a
+// few pages of its last growth, and wants three quarters of them to hold something other than zeros.
+// Sparse blocks thus stay out of RSS, except for the first 16 MiB or so after full ones. While huge
+// pages come more slowly than small ones, it takes small ones, 2 MiB in one call. What no block takes
+// of a huge page goes back as freed memory does, and until then is up to 64 KiB after each large
+// block. Blocks above 16 MiB get small pages.
 package malloc

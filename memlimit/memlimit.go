@@ -11,6 +11,9 @@
 // Limiter forces a collection and has the free memory returned to the OS. It repeats
 // that only after more growth off-heap, or after a pause that doubles while it does
 // not help.
+//
+// The growth is a 32nd of the total, and the pause is from 1 s to 30 s. The container's limit is read
+// again every second.
 package memlimit
 
 import (

@@ -9,4 +9,7 @@
 // of Go memory are left to Go's own profile.
 //
 // Importing the package registers nothing. Any goroutine may call it.
+//
+// A large map or cache is sampled once for each 64th that it grows by, and a byte pool by allocation
+// when leaks are tracked. The alloc views keep the label "allocator" for 64 names at each stack.
 package memprof

@@ -48,4 +48,26 @@
 // Update and GetOrLoad run the user's function with no lock held. Other writers of the key
 // wait for an Update. They do not wait for a load, whose result is then not stored. A load that
 // seems stuck gets another beside it.
+//
+// A stuck load is not cancelled while callers wait for its key, but of the retries that have lost
+// their own callers only a few go on. With the tag purego, or on a CPU other than x86 and arm64, the
+// check for calls that wait for each other reads a stack trace, which adds microseconds to each
+// Update and each load.
+//
+// There is a shard for each 4 MiB of the first limit, up to 256 and to 64 for each processor. A write
+// holds one for at most a few hundred evictions, or while it copies one large value for OnEvict or
+// Update. It waits for a read or Save that is copying one.
+//
+// # What a read writes
+//
+// Readers of a hot key write no cache line in common. A read writes:
+//
+//   - its processor's slot for the shard's lock, or the lock itself if the shard was written lately;
+//   - its processor's counts of hits and misses, which are shared only if MaxBytes is under 32 KiB
+//     a processor or GOMAXPROCS has grown;
+//   - the entry's header at its first three uses, and again after the policy has passed over it;
+//   - under LRU, the shard's queue and the headers of the entry and its neighbours, unless the entry
+//     is the shard's most recent.
+//
+// A read that meets an expired entry removes it, as a writer.
 package offcache

@@ -40,4 +40,16 @@
 // No step lets go of its input before its output is complete. After a full disk,
 // an I/O error, a cancelled context or a panic in an [Order], every record that
 // was accepted is still held, and the call can be repeated.
+//
+// # Bounds
+//
+// A chunk is at most 1/32 of the limit or one page, and a Sorter with records keeps three. With a limit
+// of 1 MiB or more, one merge covers at least about 50 times the limit. A loop over Sorted works in
+// proportion to what it reads, plus a start for each run and chunk. An owner gives back what exceeds
+// its share only when it appends.
+//
+// These are on the Go heap and outside the limit: a few hundred bytes for each chunk, up to 20 KiB for
+// each worker, the record that Combine is building, the value that a TypedSorter is encoding, and the
+// values that it has decoded ahead of the loop, which are those of at most 1 MiB of records or one
+// larger value. A TypedSorter spills in the background only with more than one worker and no Progress.
 package records

@@ -3,6 +3,8 @@
 //	prometheus.MustRegister(prommem.NewCollector())
 //
 // It is a module of its own, so that memyard does not depend on the client library.
+//
+// A name that is not UTF-8, or starts with a quote, appears quoted as in Go.
 package prommem
 
 import (

@@ -4,6 +4,10 @@
 //
 // With no FILE, or for the name -, it reads standard input. What does not fit the
 // memory goes to the system's temporary directory.
+//
+// The units of -memory are powers of 1024. A line longer than 256 KiB is also held once on the
+// Go heap while it is read. Progress shows when standard error is a terminal, and an error
+// gives the exit status 2.
 package main
 
 import (
