@@ -21,7 +21,7 @@
 // Slabs start at 16 KiB and grow with the pool. One that becomes empty goes
 // back, except for a single spare.
 //
-// They grow to 1 MiB, and from 32 MiB on they are huge pages of 2 MiB. One that is added for a
+// Slabs grow to 1 MiB, and in a pool of 32 MiB they are huge pages of 2 MiB. One that is added for a
 // large request holds up to four such, within 4 MiB, or else just the request, which must be under
 // about 1 TiB. A pool that has shrunk and grows again adds a slab as large as it was, up to 1 MiB,
 // so repeated bursts settle in the spare. When memory is short, the pool tries smaller slabs.

@@ -126,8 +126,8 @@
 // An empty heap is 12 KiB of Go memory, and its first small block adds three OS pages. It has
 // caches for up to 512 processors. Each takes 111 KiB of Go memory, about 220 KiB of partly used
 // pages and metadata if it serves every size up to 4 KiB, and at most 4.7 MiB of free blocks.
-// A size that finds no room in its cache takes a lock for each call. TestCachesAreCapped measures
-// the total. Huge blocks wait for reuse only up to 8 of them and 128 MiB.
+// A size that finds no room in its cache takes a lock for each call.
+// Huge blocks wait for reuse only up to 8 of them and 128 MiB.
 //
 // Freed memory goes back within 0.6 s, or 0.9 s from a cache. A heap whose caches a spent budget
 // has taken runs without them for up to 0.6 s, so that living at the limit does not stop the

@@ -10,10 +10,9 @@
 // live only as of its last collection. So when Go holds more than is left for it, the
 // Limiter forces a collection and has the free memory returned to the OS. It repeats
 // that only after more growth off-heap, or after a pause that doubles while it does
-// not help.
+// not help. That growth is a 32nd of the total, and the pause is from 1 s to 30 s.
 //
-// The growth is a 32nd of the total, and the pause is from 1 s to 30 s. The container's limit is read
-// again every second.
+// The container's limit is read again every second.
 package memlimit
 
 import (

@@ -54,9 +54,15 @@
 // check for calls that wait for each other reads a stack trace, which adds microseconds to each
 // Update and each load.
 //
+// # Shards
+//
 // There is a shard for each 4 MiB of the first limit, up to 256 and to 64 for each processor. A write
 // holds one for at most a few hundred evictions, or while it copies one large value for OnEvict or
 // Update. It waits for a read or Save that is copying one.
+//
+// Once the goroutine that runs OnEvict for other owners' evictions is over 1 MiB behind, each write
+// also runs it, for at least as many bytes as it adds. So the entries that wait for it never take much
+// more than the cache once held.
 //
 // # What a read writes
 //

@@ -1,12 +1,3 @@
-//
-// There are 16 shards for each processor, rounded down to a power of two: at most 256, and at most
-// one for each 2 MiB of the budget. A shard takes about 1.3 KiB of Go heap, which no budget is charged
-// for. Once used, it holds a page for its index and a partly filled one for each size class.
-//
-// # Huge pages
-//
-// A short-lived goroutine fetches each huge page, which can take some milliseconds of a core. Inserts
-// do not wait for it, and take small pages if it falls behind.
 package offmap
 
 import (

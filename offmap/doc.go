@@ -46,4 +46,14 @@
 // that is being written, that cache line is the shard's own. Once readers overlap in a shard,
 // or read it 32 times with no write, it belongs to the reader's processor, so readers of a
 // hot key do not slow each other.
+//
+// There are 16 shards for each processor, rounded down to a power of two: at most 256, and at most
+// one for each 2 MiB of the budget. A shard takes about 1.3 KiB of Go heap, which no budget is charged
+// for. Once used, it holds a page for its index and a partly filled one for each size class. Other calls
+// go on while Clear, Trim or Close unmaps, and the budget is charged until that is done.
+//
+// # Huge pages
+//
+// A short-lived goroutine fetches each huge page, which can take some milliseconds of a core. Inserts
+// do not wait for it, and take small pages if it falls behind.
 package offmap

@@ -9,6 +9,8 @@
 // one does not. A buffer that is never released stays until its heap is closed.
 // Slices and strings that an array returns point into its buffers, so copy what
 // must outlive the last Release.
+//
+// Each buffer is padded to a multiple of 64 bytes, which the heap's Stats count.
 package arrowmem
 
 import (

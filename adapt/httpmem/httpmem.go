@@ -17,10 +17,12 @@
 //     may write those after the handler returns, and HTTP/2 keeps them longer;
 //   - the handler calls [Abandon].
 //
-// Other uses after the handler returns cannot be seen, and show one request the bytes of
-// another. A handler must call Abandon if it leaves a goroutine behind, stores arena memory
-// where outer middleware will read it, passes it into an http.TimeoutHandler whose handler
-// never calls FromContext, or removes a header that refers to it after WriteHeader.
+// Other uses after the handler returns cannot be seen, and show one request the
+// bytes of another. A handler must call [Abandon] if it leaves a goroutine behind,
+// hands arena memory to a logger, a cache or outer middleware that reads it later,
+// sends it in a request through an [http.Client], passes it into an
+// [http.TimeoutHandler] whose handler never calls FromContext, or removes or replaces
+// a header that refers to it after WriteHeader or Write.
 package httpmem
 
 import (

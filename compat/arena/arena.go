@@ -1,8 +1,13 @@
 // Package arena has the API and the behaviour of github.com/VoolFI71/go-arena, so
 // that its users need change only the import path. Unlike there, New returns a
 // zero value, the collector sees pointers that are stored in the arena, and live
-// allocations never overlap. docs/migrating-from-go-arena.md lists every
-// difference. New code should use package memyard/arena.
+// allocations never overlap. docs/migrating-from-go-arena.md lists the
+// differences. New code should use package memyard/arena.
+//
+// The chunks for a type with pointers are made at first use. They start at 512 B, double up to 64 KiB
+// and then add an eighth each, up to the chunk size. A first chunk above 1 MiB is made in parts during
+// the first cycle, since values with pointers may leave it empty, and UsedBytes counts the parts as one
+// chunk. Reset allocates nothing, even with maxRetained below the chunk size.
 package arena
 
 import (

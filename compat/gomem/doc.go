@@ -9,7 +9,31 @@
 //
 // The build tags twotree, enable_mmap, enable_buddy and disable_rm work in every
 // combination. docs/migrating-from-gomem.md in the repository describes them,
-// and lists every difference from the original.
+// and the
+// differences from the original that a working program may notice.
+//
+// # Finer differences
+//
+//   - Memory.WriteTo allocates nothing, skips empty segments and stops at a short write.
+//   - A reader steps over empty segments. The pieces of Range and RangeN are never empty and have
+//     cap == len. Unread of a negative count panics, and stays, if that is past the end.
+//   - Recycle of an allocator starts growth again at 16 KiB, and leaves slabs that have live bytes to
+//     the collector. Recycle of a slab may be repeated. Trim takes the allocator's lock. The spare
+//     slab that Free keeps is the larger of two.
+//   - An allocator takes the oldest slab with room until it has handed out 16 times its capacity, and
+//     at least 16 MiB, without growing. From then on it may take up to 256 KiB more from the range that
+//     it is cutting before it looks at older slabs again, which keeps a steady stream fast. A slab is
+//     still added only if none has room.
+//   - In selective mode, a RecyclableMemory still frees a segment that ClipFront moved or trimmed. Its
+//     PushOne, Push and Append first forget the owned segments that have left the list. A segment that
+//     is added to Buffers directly skips that, and is taken for owned if it reuses the bytes of one
+//     that was just clipped off.
+//   - The tag twotree adds Tree, TreeIndexSize, TreeIndexOffset and the index of Walk.
+//   - Under enable_mmap, slabs from 2 MiB on lie on huge pages where Linux offers them. A slab that Free
+//     drops gives its pages back at the next allocation, Trim or Recycle, and is not unmapped. Up to 32
+//     idle slabs of each pooled size (1, 4 and 16 KiB) keep their pages.
+//   - Under enable_buddy any size works, and the mappings are not the values that GetBuddy returns.
+//   - Under disable_rm, RecyclableMemory.Recycle empties the list.
 package gomem
 
 const (

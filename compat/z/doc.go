@@ -23,4 +23,27 @@
 // chunks, and a Buffer sorts with the engine of package records.
 //
 // With the build tag leak, [Leaks] also gives each live block's call site.
+//
+// # Where the original fails
+//
+// docs/migrating-from-z.md has the differences that a working program may notice. These cases crash,
+// hang, leak or lose data in the original:
+//
+//   - Free ignores a foreign, interior or freed slice. A second Release, and Return of an allocator
+//     that is in the pool, do nothing. A released pool acts as a nil one.
+//   - An Allocator stays usable after a TrimTo that frees its first chunk. It has no limit of 64
+//     chunks, does not overflow on concurrent requests near 1 GiB, and tries a smaller chunk if one
+//     of the usual size is refused.
+//   - A Buffer on a full disk panics with the OS's error, and what was written stays readable.
+//   - A sort loses no record if its comparator panics, works on a NewBufferSlice buffer, and panics
+//     with nothing changed if its end is inside a record or past the end.
+//   - After a corrupt length, Slice gives nil and -1, SliceOffsets stops, and SliceIterate returns
+//     io.ErrUnexpectedEOF.
+//   - OpenMmapFile closes the descriptor if mapping fails. Past the end of an MmapFile, Bytes returns
+//     io.EOF and AllocateSlice grows enough. Truncate(0) works, and Sync with a nil Fd does nothing.
+//   - MaxArrayLen and MaxBufferSize are defined on loong64 and wasm too.
+//
+// The tests of cmd/bench/zbench run the same random operations on both packages, compare every byte,
+// and have each reopen the other's files. ".ci/full badger" has stock Badger and Badger on this
+// package read each other's stores.
 package z

@@ -1,8 +1,3 @@
-//
-// Idle pages go back by MADV_DONTNEED on Linux, by mapping fresh pages over them on macOS and the BSDs,
-// and by MEM_DECOMMIT on Windows. A huge page is split before a part goes back, so that the kernel frees
-// that part at once, and no advice is left on it, so that khugepaged does not fill it in again. Before
-// Linux 6.14, addresses that once had small pages get no huge one until they are unmapped.
 package vmem
 
 import (
