@@ -109,12 +109,14 @@ func (p *Pool) commitMapping() Ref {
 	// If Trim has left gaps in many mappings, they are filled first, so that address
 	// space stays in proportion to memory.
 	isSparse := p.account.Reserved.Load() > p.Committed()+p.Committed()/8+mappingSize
+	// A spent budget must know from the moment of the charge that it can have this memory back.
+	p.isFetching.Store(true)
+	p.account.NoteIdle()
 	if isSparse || p.reserve(p.firstUnmapped) != nil || p.commit(start, mappingSize) != nil {
+		p.isFetching.Store(false)
 		p.aheadPause = refusalRepeats
 		return 0
 	}
 	p.mappings[p.firstUnmapped].isWhole = true
-	p.isFetching.Store(true)
-	p.account.NoteIdle()
 	return start
 }

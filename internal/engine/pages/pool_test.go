@@ -109,6 +109,35 @@ func TestHugePagesInTheBackgroundAreCountedAndGoBack(t *testing.T) {
 	}
 }
 
+func TestAHugePageCountsAsIdleForJustAsLongAsItIsCharged(t *testing.T) {
+	if !vmem.HasHugePages() {
+		t.Skip("no huge pages")
+	}
+	for _, isRefused := range []bool{false, true} {
+		budget, charges := memyard.NewBudget(2*hugepage.LargeOwner), 0
+		p := open(t, budget, Options{PageSize: pageSize})
+		restore := vmem.FailWhen(func() bool {
+			if budget.Used()-p.Committed() < mappingSize {
+				return false
+			}
+			if charges++; p.MostIdle() < mappingSize {
+				t.Error("a huge page is charged, and a spent budget would not ask for it")
+			}
+			return isRefused
+		})
+		for charges == 0 {
+			if _, err := p.Take(); err != nil {
+				t.Error(err)
+				break
+			}
+		}
+		restore()
+		if p.Trim(); p.MostIdle() != 0 {
+			t.Errorf("%d bytes count as idle after Trim", p.MostIdle())
+		}
+	}
+}
+
 func TestTrimBreaksUpHugePagesForGood(t *testing.T) {
 	if !vmem.HasHugePages() || testkit.IsEmulated() {
 		t.Skip("no huge pages, or an emulator that ignores advice about them and has its own")
