@@ -2,7 +2,6 @@ package malloc
 
 import (
 	"github.com/memyard/memyard/internal/owner/account"
-	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -38,7 +37,7 @@ func (h *Heap) takeHuge(n, align int, m mode) (addr uintptr, dirty int, err erro
 		return 0, 0, err
 	}
 	if dirty == 0 {
-		h.fetchHugeBlock(seg.bytes()[:n])
+		h.fetchHugeBlock(seg, n)
 	}
 	h.mu.Lock()
 	seg.spans[0] = span{size: n, watched: m&watched != 0}
@@ -87,9 +86,7 @@ func (h *Heap) takeIdleHuge(size, align int) (best *segment) {
 func (h *Heap) fitHuge(seg *segment, n int) (dirty int, err error) {
 	had, need := seg.hugeCommitted, xunsafe.AlignUp(n, h.grain)
 	if need < had {
-		if need%hugepage.Size != 0 {
-			hugepage.Split(seg.bytes()[need:had])
-		}
+		h.memoryOf(seg).breakUp(need, had)
 		h.account.Decommit(seg.bytes()[need:had])
 	} else if need > had {
 		if err := h.account.Commit(seg.bytes()[had:need]); err != nil {
@@ -159,6 +156,7 @@ func (h *Heap) growHuge(old *segment, n int) (*segment, error) {
 	}
 	seg := &segment{owner: h.account, base: xunsafe.Address(mapping), size: len(mapping), hugeCommitted: need}
 	seg.makeHuge()
+	seg.unsplit.Store(old.unsplit.Load()) // the OS moves huge pages whole
 	h.account.Reserved.Add(int64(seg.size - old.size))
 	setSegment(seg.base, seg.size, seg)
 	return seg, nil

@@ -11,10 +11,8 @@ import (
 
 const pagesInHugePage = hugepage.Size / pageSize
 
-// pagesAround returns the pages of the huge page in which an offset lies.
-func pagesAround(offset int) uint64 {
-	return runMask(offset/hugepage.Size*pagesInHugePage, pagesInHugePage)
-}
+// unsplitBit returns the bit of segment.unsplit for an offset.
+func unsplitBit(offset int) uint64 { return 1 << (offset / hugepage.Size) }
 
 // fetchHugePages commits each unused half of seg that some free pages reach into as one huge
 // page, if the heap should grow that way. All its pages are then idle, so those that nobody
@@ -25,7 +23,7 @@ func pagesAround(offset int) uint64 {
 //go:norace
 func (h *Heap) fetchHugePages(seg *segment, wanted uint64) {
 	for start := 0; start < segmentSize; start += hugepage.Size {
-		pages := pagesAround(start)
+		pages := runMask(start/pageSize, pagesInHugePage)
 		if pages&wanted == 0 || seg.free&^seg.idle&pages != pages || !h.growsDensely(seg) {
 			continue
 		}
@@ -33,11 +31,18 @@ func (h *Heap) fetchHugePages(seg *segment, wanted uint64) {
 		if h.memoryOf(seg).commit(start, start+hugepage.Size) != nil {
 			return
 		}
-		h.pacer.Fetch(seg.bytes()[start:][:hugepage.Size])
-		seg.unsplit.Or(pages)
+		h.fetch(seg, start)
 		seg.idle, seg.clean, seg.written = seg.idle|pages, seg.clean|pages, seg.written&^pages
 		h.reindex(seg)
 	}
+}
+
+// fetch makes the committed and unused huge page at an offset resident.
+//
+//go:norace
+func (h *Heap) fetch(seg *segment, start int) {
+	h.pacer.Fetch(seg.bytes()[start:][:hugepage.Size])
+	seg.unsplit.Or(unsplitBit(start))
 }
 
 // growsDensely notes that the heap is growing into seg, and reports whether that should be by
@@ -67,19 +72,19 @@ func (s *segment) looksUsed(offset int) bool {
 // largestFetchedBlock bounds how long one Alloc waits, and what a wrong guess costs.
 const largestFetchedBlock = 16 << 20
 
-// fetchHugeBlock makes a new huge block resident if the last one is of a like size and in full use.
+// fetchHugeBlock makes a new huge block of n bytes resident if the last one is of a like size and in full use.
 //
 //go:norace
-func (h *Heap) fetchHugeBlock(block []byte) {
-	if len(block) > largestFetchedBlock || !h.isLarge() {
+func (h *Heap) fetchHugeBlock(seg *segment, n int) {
+	if n < hugepage.Size || n > largestFetchedBlock || !h.isLarge() {
 		return
 	}
 	h.mu.Lock()
 	last := h.liveHuge.head // one that is being resized has no size meanwhile
-	isDense := last != nil && last.spans[0].size >= len(block)/2 && hugepage.IsDense(last.spans[0].size, last.looksUsed)
+	isDense := last != nil && last.spans[0].size >= n/2 && hugepage.IsDense(last.spans[0].size, last.looksUsed)
 	h.mu.Unlock()
-	for ; isDense && len(block) >= hugepage.Size; block = block[hugepage.Size:] {
-		h.pacer.Fetch(block[:hugepage.Size])
+	for start := 0; isDense && start+hugepage.Size <= n; start += hugepage.Size {
+		h.fetch(seg, start)
 	}
 }
 
@@ -92,10 +97,10 @@ func (h *Heap) isLarge() bool {
 //
 //go:norace
 func (r residency) breakUp(start, end int) {
-	for r.unsplit != nil && start < end {
+	for r.unsplit != nil && start < min(end, largestFetchedBlock) {
 		next := min(xunsafe.AlignUp(start+1, hugepage.Size), end)
-		if pages := pagesAround(start); r.unsplit.Load()&pages != 0 {
-			if r.unsplit.And(^pages); next-start < hugepage.Size {
+		if bit := unsplitBit(start); r.unsplit.Load()&bit != 0 {
+			if r.unsplit.And(^bit); next-start < hugepage.Size {
 				hugepage.Split(xunsafe.BytesAt(r.base+uintptr(start), next-start))
 			}
 		}
@@ -115,17 +120,14 @@ func (h *Heap) zero(b []byte) {
 	seg := segmentOf(xunsafe.Address(b))
 	unsplit := seg.unsplit.Load()
 	xunsafe.ShowSync()
-	if unsplit == 0 {
-		vmem.ZeroInPages(b, h.grain)
-		return
-	}
-	for len(b) > 0 {
-		offset := int(xunsafe.Address(b) - seg.base)
+	for offset := int(xunsafe.Address(b) - seg.base); len(b) > 0 && unsplit>>(offset/hugepage.Size) != 0; {
 		part := b[:min(len(b), hugepage.Size-offset%hugepage.Size)]
-		if b = b[len(part):]; unsplit&pagesAround(offset) != 0 {
+		if unsplit&unsplitBit(offset) != 0 {
 			clear(part)
 		} else {
 			vmem.Zero(part)
 		}
+		b, offset = b[len(part):], offset+len(part)
 	}
+	vmem.ZeroInPages(b, h.grain)
 }

@@ -59,7 +59,7 @@ func fetched(h *Heap) (n int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for seg := h.segments.head; seg != nil; seg = seg.links[heapLink].next {
-		n += bits.OnesCount64(seg.unsplit.Load()) * pageSize
+		n += bits.OnesCount64(seg.unsplit.Load()) * hugepage.Size
 	}
 	return n
 }
@@ -205,6 +205,64 @@ func TestGrowingSurvivesBlocksThatTheirUserProtected(t *testing.T) {
 		})
 		if fetched(h) != 0 {
 			t.Error("blocks that cannot be read counted as written")
+		}
+	})
+}
+
+// Discarding a part of a whole huge page frees nothing, and writing there again takes more memory,
+// which neither RSS nor the budget shows.
+func TestZeroingDiscardsNoPartOfAHugePage(t *testing.T) {
+	withAndWithoutHugePages(t, func(t *testing.T) {
+		reuses := map[string]func(h *Heap, b []byte) []byte{
+			"reused":  func(h *Heap, b []byte) []byte { h.Free(b); return h.Alloc(len(b)) },
+			"emptied": func(h *Heap, b []byte) []byte { return h.Realloc(b[:0], len(b)) },
+			"grown":   func(h *Heap, b []byte) []byte { return h.Realloc(b[:0], 5*len(b)) },
+		}
+		for name, reuse := range reuses {
+			for _, size := range []int{segmentSize, 9 << 20, largestFetchedBlock} {
+				if name == "grown" && size == segmentSize {
+					continue // it is copied
+				}
+				h := newTestHeap(t, Options{})
+				h.sweeping.Lock()
+				grow(h, hugepage.LargeOwner+size, size, touch)
+				b := h.Alloc(size)
+				for i := 0; i < size; i += 256 << 10 {
+					b[i] = 1
+				}
+				before := testkit.RSS(t)
+				b = reuse(h, b)
+				if fallen := before - testkit.RSS(t); fallen > 1<<20 {
+					t.Errorf("zeroing the %s block of %d B discarded %d B", name, size, fallen)
+				}
+				if !testkit.IsFilled(b, 0) {
+					t.Errorf("the %s block of %d B is not zero", name, size)
+				}
+				h.sweeping.Unlock()
+				_ = h.Close()
+			}
+		}
+	})
+}
+
+func TestShrinkingAHugeBlockSplitsItsHugePage(t *testing.T) {
+	withAndWithoutHugePages(t, func(t *testing.T) {
+		const size, kept = 8 << 20, 5 << 20
+		huge := func() int64 { return kernelFigure(t, "/proc/self/smaps_rollup", "AnonHugePages") << 10 }
+		h := newTestHeap(t, Options{})
+		grow(h, hugepage.LargeOwner, size, touch)
+		before := huge()
+		b := h.Alloc(size)
+		testkit.Fill(b, 7)
+		wasWhole, splits := huge()-before == size, kernelFigure(t, "/proc/vmstat", "thp_split_page")
+		if b = h.Realloc(b, kept); !testkit.IsFilled(b, 7) {
+			t.Error("the block lost its bytes")
+		}
+		if wasWhole && kernelFigure(t, "/proc/vmstat", "thp_split_page") == splits {
+			t.Error("the kernel keeps all of the huge page in which the block ends")
+		}
+		if whole := segmentOf(startOf(b)).unsplit.Load(); whole != 0b11 {
+			t.Errorf("the huge pages %b count as whole", whole)
 		}
 	})
 }

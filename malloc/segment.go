@@ -49,7 +49,7 @@ type segment struct {
 	isHuge        bool
 	hugeCommitted int
 
-	// unsplit has the pages that lie in a whole huge page from fetchHugePages.
+	// unsplit has a bit for each huge page that was fetched and is still whole.
 	unsplit atomic.Uint64
 
 	// Spans and large blocks that may cover idle OS pages, by first page.
