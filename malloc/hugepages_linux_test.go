@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -132,6 +133,7 @@ func TestPartsOfHugePagesGoBackForGood(t *testing.T) {
 
 func TestHugePagesTakeNothingFromABudget(t *testing.T) {
 	withAndWithoutHugePages(t, func(t *testing.T) {
+		runtime.GOMAXPROCS(1) // a move to another processor would start a span there, and change the count
 		fill := func(policy hugepage.Policy, size int) (count int) {
 			budget := memyard.NewBudget(2*hugepage.LargeOwner + 12345)
 			h := newTestHeap(t, Options{Budget: budget, NoCaches: true})
