@@ -72,7 +72,8 @@ func (s *segment) looksUsed(offset int) bool {
 // largestFetchedBlock bounds how long one Alloc waits, and what a wrong guess costs.
 const largestFetchedBlock = 16 << 20
 
-// fetchHugeBlock makes a new huge block of n bytes resident if the last one is of a like size and in full use.
+// fetchHugeBlock makes a new huge block of n bytes resident if the last one is of a like size, and the
+// last few are in full use. One would not do: a program may take full and sparse blocks by turns.
 //
 //go:norace
 func (h *Heap) fetchHugeBlock(seg *segment, n int) {
@@ -81,7 +82,12 @@ func (h *Heap) fetchHugeBlock(seg *segment, n int) {
 	}
 	h.mu.Lock()
 	last := h.liveHuge.head // one that is being resized has no size meanwhile
-	isDense := last != nil && last.spans[0].size >= n/2 && hugepage.IsDense(last.spans[0].size, last.looksUsed)
+	isDense := last != nil && last.spans[0].size >= n/2
+	for seen := 0; isDense && last != nil && seen < 2*largestFetchedBlock; last = last.links[heapLink].next {
+		size := last.spans[0].size
+		isDense = size > 0 && hugepage.IsDense(size, last.looksUsed)
+		seen += min(last.size, 2*largestFetchedBlock)
+	}
 	h.mu.Unlock()
 	for start := 0; isDense && start+hugepage.Size <= n; start += hugepage.Size {
 		h.fetch(seg, start)

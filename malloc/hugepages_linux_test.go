@@ -96,6 +96,25 @@ func TestOnlyALargeHeapInFullUseGrowsAhead(t *testing.T) {
 	})
 }
 
+func TestSparseBlocksBetweenFullOnesStayOutOfRSS(t *testing.T) {
+	withAndWithoutHugePages(t, func(t *testing.T) {
+		const full, slack = 96 << 20, 20 << 20
+		for _, c := range []struct{ size, inARow, sparseSize int }{
+			{1 << 20, 1, 1 << 20}, {4 << 20, 1, 4 << 20}, {8 << 20, 1, 16 << 20}, {8 << 20, 3, 16 << 20}, {6 << 20, 2, 6 << 20},
+		} {
+			h, before := newTestHeap(t, Options{}), testkit.RSS(t)
+			for range full / (c.size * c.inARow) {
+				grow(h, c.size*c.inARow, c.size, touch)
+				h.Alloc(c.sparseSize)[0] = 1
+			}
+			if grown := testkit.RSS(t) - before; grown > full+slack {
+				t.Errorf("%+v: %d bytes are resident, and %d were touched", c, grown, full)
+			}
+			_ = h.Close()
+		}
+	})
+}
+
 func TestPartsOfHugePagesGoBackForGood(t *testing.T) {
 	withAndWithoutHugePages(t, func(t *testing.T) {
 		const rollup, slack = "/proc/self/smaps_rollup", 4 << 20
