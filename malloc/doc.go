@@ -137,8 +137,8 @@
 //
 // Alloc cannot know how a block will be used. So before it grows by a huge page, the heap reads a
 // few pages of its last growth, and wants three quarters of them to hold something other than zeros.
-// Sparse blocks thus stay out of RSS, except for the first 16 MiB or so after full ones. While huge
-// pages come more slowly than small ones, it takes small ones, 2 MiB in one call. What no block takes
+// Sparse blocks thus stay out of RSS, except for up to 16 MiB after each run of full ones. While
+// huge pages come more slowly than small ones, it takes small ones, 2 MiB in one call. What no block takes
 // of a huge page goes back as freed memory does, and until then is up to 64 KiB after each large
 // block. Blocks above 16 MiB get small pages.
 package malloc

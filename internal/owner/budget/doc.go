@@ -34,4 +34,7 @@
 // hook, or behind an older claim, is waited for by polling, and only for a bounded
 // time. After that the request is refused. A round of collections is waited for to its
 // end, which needs no lock of any owner.
+//
+// A refusal with nothing to take back does not visit the owners, except to read one counter of each
+// cache, so it takes no longer on a large heap than on a small one.
 package budget
