@@ -9,8 +9,7 @@
 //
 // The build tags twotree, enable_mmap, enable_buddy and disable_rm work in every
 // combination. docs/migrating-from-gomem.md in the repository describes them,
-// and the
-// differences from the original that a working program may notice.
+// and the differences from the original that a working program may notice.
 //
 // # Finer differences
 //
