@@ -56,6 +56,26 @@ func TestDataWithTheMethodsOfAnOwnerFollowsItsSlice(t *testing.T) {
 	}
 }
 
+var onceHeld *tagHolder
+
+type tagHolder struct {
+	Shared *brand `memyard:"keep"`
+}
+
+func TestAPartIsCopiedAsEveryTypeThatItIsSeenAs(t *testing.T) {
+	type value struct {
+		Field  **brand
+		Holder *tagHolder
+	}
+	h := &tagHolder{&brand{"shared"}}
+	onceHeld = h
+	Thaw([]*brand{new(brand)}) // which reads the variables
+	onceHeld = nil
+	if v := mustCopy(t, value{&h.Shared, h}, Options{}); v.Holder == h || v.Field != &v.Holder.Shared || v.Holder.Shared != h.Shared {
+		t.Errorf("got %+v", v)
+	}
+}
+
 var derivedFrom *tier
 
 func TestASingletonStaysOneBesideACopyOfIt(t *testing.T) {

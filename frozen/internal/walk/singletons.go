@@ -26,10 +26,10 @@ type singletons struct {
 }
 
 type candidate struct {
-	target   unsafe.Pointer
-	op       *layout.Op
-	sites    []site
-	pointers int
+	target    unsafe.Pointer
+	op        *layout.Op
+	referrers []referrer
+	pointers  int
 
 	isStatic bool // it lies in a variable, or in a composite literal beside those
 	isPart   bool // of the value, and so it is copied
@@ -40,9 +40,15 @@ type candidate struct {
 
 func (c *candidate) size() uintptr { return c.op.Type.Elem().Size() }
 
-func (c *candidate) noteSite(s site) {
-	if c.pointers++; !slices.Contains(c.sites, s) {
-		c.sites = append(c.sites, s)
+// A referrer is a place that points to a candidate. They may see it as different types.
+type referrer struct {
+	site
+	op *layout.Op
+}
+
+func (c *candidate) noteReferrer(r referrer) {
+	if c.pointers++; !slices.Contains(c.referrers, r) {
+		c.referrers = append(c.referrers, r)
 	}
 }
 
@@ -59,7 +65,7 @@ func (g *Graph) findRootTarget() {
 func (g *Graph) mayBeSingleton(o *layout.Op, slot, target unsafe.Pointer) bool {
 	if target != g.rootTarget && g.isKnownToProgram(target) && (!o.IsPlain || g.names[uintptr(target)] != nil) {
 		if c := g.candidateAt(o, target); !c.isPart {
-			c.noteSite(g.site)
+			c.noteReferrer(referrer{g.site, o})
 			c.isHeldByValue = c.isHeldByValue || xunsafe.IsPackageVariable(slot)
 			return true
 		}
@@ -92,7 +98,7 @@ func (g *Graph) mayBePart(o *layout.Op, target unsafe.Pointer) bool {
 	if followed := g.FollowedAfterAll(o, target); followed != nil {
 		g.refer(followed.Elem, target, followed.Count)
 	} else {
-		c.noteSite(g.site)
+		c.noteReferrer(referrer{g.site, o})
 	}
 	return true
 }
@@ -159,21 +165,21 @@ func (g *Graph) settleSingletons() {
 		all := g.undecided
 		g.undecided = slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool { return c.isPart })
 		for _, c := range all {
-			if c.isPart && c.op.IsGuess {
-				c.op = g.Schema.Followed(c.op)
-			}
-			// Each site needs its reference, and two pointers from one site must show as sharing.
-			for i := 0; c.isPart && i < max(len(c.sites), min(c.pointers, 2)); i++ {
-				g.site = c.sites[i%len(c.sites)]
-				g.refer(c.op.Elem, c.target, c.op.Count)
+			// Each referrer needs its reference, and two pointers from one must show as sharing.
+			for i := 0; c.isPart && i < max(len(c.referrers), min(c.pointers, 2)); i++ {
+				r := c.referrers[i%len(c.referrers)]
+				if g.site = r.site; r.op.IsGuess {
+					r.op = g.Schema.Followed(r.op)
+				}
+				g.refer(r.op.Elem, c.target, r.op.Count)
 				g.finishTasks()
 			}
 		}
 	}
 	for _, c := range g.undecided {
-		for _, g.site = range c.sites {
-			if c.op.IsGuess {
-				g.noteKept(g.canPointBack(c.op, c.target), c.target, c.op.Path)
+		for _, r := range c.referrers {
+			if g.site = r.site; r.op.IsGuess {
+				g.noteKept(g.canPointBack(r.op, c.target), c.target, r.op.Path)
 			} else {
 				g.noteKept(!c.isStatic && c.op.TargetCanPointBack(), c.target, c.op.Path)
 			}

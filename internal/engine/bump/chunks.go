@@ -128,10 +128,11 @@ func (a *Arena) acquire(s *store, n int, need account.Need) (*chunk, error) {
 			}
 			a.held += size
 			a.chunks++
+			c := &chunk{base: base, size: size, elements: s.elements}
 			if supply, ok := a.source.(*account.Supply); s.elements != nil || ok && (!supply.IsBacked() || xunsafe.IsGoHeap(base)) {
-				xunsafe.NoteArenaChunk(base, size) // so that frozen takes nothing in it for a singleton
+				c.record = xunsafe.NoteArenaChunk(base, size) // so that frozen takes nothing in it for a singleton
 			}
-			return &chunk{base: base, size: size, elements: s.elements}, nil
+			return c, nil
 		case !hasFailed && !a.source.MightFit(n, a.held-a.Used()):
 			if size == n {
 				return nil, err
@@ -219,6 +220,7 @@ func (a *Arena) release(link **chunk) {
 			guard.Fence(unsafe.Slice((*byte)(c.base), c.size), staleUse, registry.Here())
 		}
 	}
+	c.record.Forget()
 	base := c.base
 	c.base = nil // the collector must not meet the address of an unmapped chunk
 	if c.shared != nil {

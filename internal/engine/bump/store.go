@@ -2,6 +2,8 @@ package bump
 
 import (
 	"unsafe"
+
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A store is a list of chunks: those in use, ending with current, and then the
@@ -26,8 +28,9 @@ type chunk struct {
 	used int // where the cursor was when it left this chunk
 	next *chunk
 
-	elements elements      // of its store
-	shared   *sharedCursor // in a Shared
+	elements elements            // of its store
+	shared   *sharedCursor       // in a Shared
+	record   *xunsafe.ArenaChunk // if it lies in Go's heap
 }
 
 // A position is where a store's cursor stands. The zero value is before the

@@ -6,40 +6,68 @@ import (
 	"weak"
 )
 
-// arenaChunks lists the objects of Go's heap that arenas cut up. It does not keep them
-// alive. Its lock is hidden from the race detector, or any two arenas would look ordered.
+// arenaChunks lists the objects of Go's heap that arenas cut up. It does not keep them alive. Its lock
+// is hidden from the race detector, which would otherwise miss races between the users of any two arenas.
 var arenaChunks struct {
 	mu             sync.Mutex
-	first          *arenaChunk
+	first          *ArenaChunk
 	count, pruneAt int
 }
 
-type arenaChunk struct {
+// An ArenaChunk is the record of one such object.
+type ArenaChunk struct {
 	start, size uintptr
 	object      weak.Pointer[byte]
-	next        *arenaChunk
+	next        *ArenaChunk
+	link        **ArenaChunk // that points here, or nil once it is off the list
 }
 
-// NoteArenaChunk records a new object of Go's heap for [InArena].
+// NoteArenaChunk records a new object of Go's heap for [InArena]. The record goes with Forget, or some
+// time after the object has.
 //
 //go:norace
-func NoteArenaChunk(p unsafe.Pointer, size int) {
-	chunk, all := &arenaChunk{start: uintptr(p), size: uintptr(size), object: weak.Make((*byte)(p))}, &arenaChunks
+func NoteArenaChunk(p unsafe.Pointer, size int) *ArenaChunk {
+	chunk, all := &ArenaChunk{start: uintptr(p), size: uintptr(size), object: weak.Make((*byte)(p))}, &arenaChunks
 	HideSync()
 	all.mu.Lock()
-	chunk.next, all.first = all.first, chunk
 	if all.count++; all.count > all.pruneAt {
-		for link := &all.first; *link != nil; {
-			if (*link).object.Value() == nil {
-				*link = (*link).next
-				all.count--
-			} else {
-				link = &(*link).next
+		for next := all.first; next != nil; {
+			c := next
+			if next = c.next; c.object.Value() == nil {
+				c.unlink()
 			}
 		}
 		all.pruneAt = 2*all.count + 64
 	}
+	if chunk.next, chunk.link, all.first = all.first, &all.first, chunk; chunk.next != nil {
+		chunk.next.link = &chunk.next
+	}
 	all.mu.Unlock()
+	ShowSync()
+	return chunk
+}
+
+//go:norace
+func (c *ArenaChunk) unlink() {
+	if *c.link = c.next; c.next != nil {
+		c.next.link = c.link
+	}
+	c.next, c.link = nil, nil
+	arenaChunks.count--
+}
+
+// Forget is for a chunk that its arena will not use again. c may be nil.
+//
+//go:norace
+func (c *ArenaChunk) Forget() {
+	if c == nil {
+		return
+	}
+	HideSync()
+	if arenaChunks.mu.Lock(); c.link != nil {
+		c.unlink()
+	}
+	arenaChunks.mu.Unlock()
 	ShowSync()
 }
 
