@@ -197,6 +197,7 @@ func TestAllocationsNeverOverlapAndAreAligned(t *testing.T) {
 func TestMaxRetainedBoundsMemory(t *testing.T) {
 	heap := func() (m runtime.MemStats) {
 		runtime.GC()
+		runtime.GC() // the handle of a weak pointer to a chunk outlives it by one
 		runtime.ReadMemStats(&m)
 		return m
 	}
