@@ -1,7 +1,6 @@
 package frees
 
 import (
-
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/bytepool"
 	"github.com/memyard/memyard/malloc"
@@ -19,7 +18,7 @@ type server struct {
 }
 
 func anotherHeap(h, other *malloc.Heap, s *server) {
-	other.Free(h.Alloc(8))         // want "Free is called on another allocator than Alloc at line 22; give the memory back"
+	other.Free(h.Alloc(8))         // want "Free is called on another allocator than Alloc at line 21; give the memory back"
 	malloc.Free(h.Alloc(8))        // want "another allocator"
 	s.large.Free(s.small.Alloc(8)) // want "another allocator"
 	x, y := malloc.NewHeap(malloc.Options{}), malloc.NewHeap(malloc.Options{})
