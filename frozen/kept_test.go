@@ -287,7 +287,7 @@ func refusal[T any](v T, o Options) string {
 }
 
 func TestRefusalsNameTheFieldAndTheRemedy(t *testing.T) {
-	type counter atomic.Int64
+	type counter atomic.Int64 //nolint:unused // only the type matters
 	type counted struct {
 		Name  string
 		stats [2]struct{ hits counter } //nolint:unused // only its type matters

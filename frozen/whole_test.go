@@ -37,7 +37,7 @@ func TestOptionalBytesAreCopied(t *testing.T) {
 }
 
 func TestPointersThatStartBuffersAreKeptAndNotSaved(t *testing.T) {
-	type _Ctype_char int8 //nolint:revive,staticcheck // as cgo names it
+	type _Ctype_char int8 //nolint:revive // as cgo names it
 	type value struct {
 		Text  *_Ctype_char
 		bytes *byte

@@ -197,7 +197,7 @@ func TestARootWithALockAndACacheCostsNothing(t *testing.T) {
 func TestOldMessagesCacheTheirSizes(t *testing.T) {
 	type message struct {
 		Name          string
-		XXX_sizecache int32 //nolint:revive,staticcheck // as gogo generates it
+		XXX_sizecache int32 //nolint:revive // as gogo generates it
 	}
 	if got := refusal(&message{}, Options{}); !strings.Contains(got, "Options.Writable") {
 		t.Errorf("got %q", got)

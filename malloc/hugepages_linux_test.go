@@ -194,8 +194,9 @@ func TestBlocksInHugePagesAreZeroAndKeepTheirBytes(t *testing.T) {
 				fill(b)
 				blocks = append(blocks, b)
 			case roll < 150:
-				b, kept := h.Realloc(old, size), min(size, len(old))
-				if !testkit.IsFilled(b[:kept], stamp(old)) || !testkit.IsFilled(b[kept:], 0) {
+				oldStamp, kept := stamp(old), min(size, len(old))
+				b := h.Realloc(old, size)
+				if !testkit.IsFilled(b[:kept], oldStamp) || !testkit.IsFilled(b[kept:], 0) {
 					t.Fatalf("step %d: a resized block has wrong bytes", step)
 				}
 				fill(b)

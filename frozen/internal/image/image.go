@@ -39,8 +39,11 @@ const (
 	smallPages       = 16
 )
 
-// Images and SmallImages count those that the collector has not yet found unreachable.
-var Images, SmallImages atomic.Int64
+// These count the images that the collector has not yet found unreachable.
+var (
+	Images      atomic.Int64
+	SmallImages atomic.Int64
+)
 
 // hasNewImage says that one was made since a full quota last forced a collection.
 var hasNewImage atomic.Bool

@@ -9,7 +9,8 @@ import (
 type key uint64
 
 const (
-	valueSpace key = iota << spaceShift
+	// Values lie at their own addresses.
+	_ key = iota << spaceShift
 	// Strings cannot change, so they need not share with bytes that may.
 	textSpace
 	// A dropped field is zero in the copy of its struct, so what refers into it needs a copy of its own.
@@ -141,23 +142,23 @@ func stripMask(k key, size uintptr) (mask uint64, n uintptr) {
 }
 
 // markStrip marks the start of a range, and returns how many bytes that was.
-func (s *sheet) markStrip(k key, size uintptr) (n uintptr, anyNew, anyOld bool) {
+func (s *sheet) markStrip(k key, size uintptr) (n uintptr, anyNew bool) {
 	mask, n := stripMask(k, size)
 	strip := &s.strips[stripOf(k)]
 	old := strip.covered & mask
 	strip.covered |= mask
 	strip.shared |= old
-	return n, old != mask, old != 0
+	return n, old != mask
 }
 
-// mark marks a short range that starts in s.
-func (m *marks) mark(s *sheet, k key, size uintptr) (anyNew, anyOld bool) {
-	n, anyNew, anyOld := s.markStrip(k, size)
+// mark marks a short range that starts in s, and reports whether some of it is new.
+func (m *marks) mark(s *sheet, k key, size uintptr) (anyNew bool) {
+	n, anyNew := s.markStrip(k, size)
 	if k += key(n); n < size {
-		_, restNew, restOld := m.sheetAt(k).markStrip(k, size-n)
-		return anyNew || restNew, anyOld || restOld
+		_, restNew := m.sheetAt(k).markStrip(k, size-n)
+		return anyNew || restNew
 	}
-	return anyNew, anyOld
+	return anyNew
 }
 
 // markLong marks any range. It passes on, in order, the offsets of pieces that have
@@ -174,7 +175,7 @@ func (m *marks) markLong(start key, size uintptr, uncovered func(from, to uintpt
 				continue
 			}
 		}
-		n, anyNew, _ := s.markStrip(at, uintptr(end-at))
+		n, anyNew := s.markStrip(at, uintptr(end-at))
 		if anyNew {
 			uncovered(uintptr(at-start), uintptr(at-start)+n)
 		}

@@ -210,7 +210,7 @@ func (g *Graph) scanText(s string) {
 // cover marks any range that starts in s, and reports whether some of it is new.
 func (g *Graph) cover(s *sheet, k key, size uintptr) (anyNew bool) {
 	if size <= mostShort {
-		anyNew, _ = g.mark(s, k, size)
+		anyNew = g.mark(s, k, size)
 	} else {
 		g.markLong(k, size, func(_, _ uintptr) { anyNew = true })
 	}
@@ -245,7 +245,7 @@ func (g *Graph) refer(l *layout.Layout, p unsafe.Pointer, count int) {
 	var anyNew bool
 	if size > mostShort {
 		anyNew = g.referToLong(l, k, p, size)
-	} else if anyNew, _ = g.mark(s, k, size); anyNew && l.IsFollowed {
+	} else if anyNew = g.mark(s, k, size); anyNew && l.IsFollowed {
 		g.visit(l, p, count)
 	}
 	if !anyNew && g.rules != nil && l.HasHooks && !g.prepared[r] { // a neighbour or a part of it may have set its marks
@@ -339,7 +339,7 @@ func (g *Graph) isNewBox(d *layout.Dynamic, box unsafe.Pointer) bool {
 	if g.isMerged(s, k) {
 		return true
 	}
-	if anyNew, _ := g.mark(s, k, 1); anyNew {
+	if g.mark(s, k, 1) {
 		return true
 	}
 	known := len(g.boxes)

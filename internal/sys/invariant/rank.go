@@ -43,7 +43,7 @@ type (
 	Leaf         struct{ after[Guard] }              // any lock under which no other is taken
 )
 
-type firstInner = CompatTable
+type firstInner = CompatTable //nolint:unused,nolintlint // only the tag invariants uses it
 
 type first struct{}
 
