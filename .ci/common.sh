@@ -3,6 +3,9 @@
 tools=$(dirname "$(go env GOCACHE)")/memyard-tools
 PATH=$tools:$PATH
 
+# The linter caches findings with their paths, and a finding from another checkout escapes its nolint comment.
+export GOLANGCI_LINT_CACHE=$tools/lint-cache$PWD
+
 next_go=go1.27.5
 linter=2.12.2
 
