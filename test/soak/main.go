@@ -1,5 +1,3 @@
-// Command soak mixes every allocator on many goroutines, under tight budgets and
-// injected failures, and checks every byte. docs/soak.md describes it.
 package main
 
 import (
