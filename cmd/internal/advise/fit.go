@@ -32,7 +32,7 @@ var (
 	}
 	fitMap = fit{
 		use: "offmap.Concurrent, if they are entries that are found by a key",
-		why: "It takes ordinary keys and values, and the collector sees none of them. " +
+		why: "That map takes ordinary keys and values, and the collector sees none of them. " +
 			"If the entries expire, use offcache.Typed (docs/offcache.md).",
 		check: checkCopies, page: "docs/offmap.md",
 	}
@@ -53,16 +53,16 @@ var (
 		why: "See that every informer has the transform. Beyond that, strip fields that you do not read, or watch fewer objects.",
 	}
 	fitCache = fit{
-		use: "offcache.Typed", why: "It keeps entries out of the collector's sight, under a limit in bytes.",
+		use: "offcache.Typed", why: "That cache keeps entries out of the collector's sight, under a limit in bytes.",
 		check: checkCopies + " Any may be evicted.", page: "docs/offcache.md",
 	}
 	fitSorter = fit{
-		use: "records.TypedSorter", why: "It sorts values outside the Go heap, and spills to disk past a limit.",
+		use: "records.TypedSorter", why: "That sorter keeps values outside the Go heap, and spills to disk past a limit.",
 		check: "The values come back as copies, to be read in order.", page: "docs/records.md",
 	}
 	fitBlocks = fit{
 		use: "malloc, if they have no pointers",
-		why: "That saves RAM and not marking: the collector skips such blocks already, but lets the heap grow by their size. " +
+		why: "Moving them saves RAM and not marking: the collector skips such blocks already, but lets the heap grow by their size. " +
 			"GOMEMLIMIT may do as well.",
 		check: "Each block needs one Free, after its last use. " + checkFree, page: "docs/malloc.md",
 	}
@@ -81,7 +81,7 @@ var (
 	}
 	fitArena = fit{
 		use: "arena, if they die together",
-		why: "It allocates by moving a pointer and frees all at once, as at the end of a batch. " +
+		why: "An arena allocates by moving a pointer and frees all at once, as at the end of a batch. " +
 			"If this is an append that grows, give the slice its capacity instead.",
 		check: checkArena, page: "docs/arena.md",
 	}
@@ -98,7 +98,7 @@ var (
 		check: "A codec of your own must not keep the bytes that it is given. " + checkFree, page: "docs/arrow-and-grpc.md",
 	}
 	fitArrow = fit{
-		use: "adapt/arrowmem", why: "It is an allocator for Arrow's buffers, outside the Go heap.",
+		use: "adapt/arrowmem", why: "The adapter keeps Arrow's buffers outside the Go heap.",
 		check: "Each array needs its Release, and no slice or string from it may be kept past that. " + checkFree, page: "docs/arrow-and-grpc.md",
 	}
 	fitZ = fit{
