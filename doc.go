@@ -6,6 +6,7 @@
 // The command "memyard advise" answers that from a program's CPU and heap profiles.
 //
 //   - Collections mark much data that is read, and replaced whole: frozen.
+//   - They mark many similar objects that are replaced one by one: intern.
 //   - They mark a large map whose entries change: offmap.
 //   - They mark a graph whose nodes come and go: slotmap.
 //   - A cache outgrows its limit, or is cold after each deploy: offcache.

@@ -10,6 +10,16 @@
 //
 // Each constructor makes a fault in the calling goroutine a panic, and closes what
 // it made when the test ends.
+//
+// # Limits of the checks
+//
+// Guards run out at the GuardMemory of memyard.Debug and at 8,192 live blocks. A block gets none if it
+// is aligned beyond a page, or is over a quarter of the addresses for guards, which are 256 MiB, or 64
+// MiB on 32 bits. To keep long tests quick, an allocator guards its first 32,768 blocks and then one in
+// 32. A block over 8 MiB is neither poisoned nor held back.
+//
+// A slice that a map, cache or sorter has lent, and an arena's chunk, fault after their end until 4,096
+// later ones, or 64 MiB of them, have ended.
 package memtest
 
 import (

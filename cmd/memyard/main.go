@@ -13,6 +13,37 @@
 // checks that the results agree, and prints what each way cost and what was gained.
 //
 // Replace-z puts ristretto's z, and so Badger, on memyard in the module it is run in.
+//
+// # Input files
+//
+// Compare follows no links below -dir. What is skipped is counted and reported, with the first such
+// path.
+//
+//   - documents: Valid JSON in UTF-8, in files that end in .json, .jsonl, .ndjson or .geojson.
+//   - index: UTF-8 text with no NUL byte, and fails if there is none. A word is a run of Unicode
+//     letters, digits, combining marks and underscores, and case matters.
+//   - syntax: The .go files that parse.
+//
+// # JSON
+//
+// With -json, compare prints an array with one object for each variant of each workload.
+//
+//   - workload, variant: Names. Every workload has the variants "go", which comes first, and "memyard".
+//   - packages: Those of memyard that the variant uses, separated by ", "; absent in plain Go.
+//   - seconds, gc_cycles, gc_cpu_seconds: The cost of the job, without setting up and waiting.
+//   - peak_rss_bytes, final_rss_bytes: Of the whole process; 0 where the OS does not say.
+//   - result: The integers on which the variants agree. For index: words (distinct), postings
+//     (occurrences), files, checksum, and counts whose names end in _skipped.
+//   - figures: Further measurements, if any, each with name, value and unit, and is_change if it may be
+//     negative. Times are not rescaled as in the table.
+//   - notes: What the table says about the input, if anything.
+//
+// On macOS and the BSDs, the present RSS is read from ps.
+//
+// # Exit codes
+//
+// A wrong command line exits with 2, and any other failure with 1. Ctrl-C exits with 130, and compare
+// then keeps what was finished.
 package main
 
 import (

@@ -16,9 +16,12 @@
 //   - Memory.WriteTo allocates nothing, skips empty segments and stops at a short write.
 //   - A reader steps over empty segments. The pieces of Range and RangeN are never empty and have
 //     cap == len. Unread of a negative count panics, and stays, if that is past the end.
+//   - Block.Walk visits only the block, and not those below it in a private tree.
+//   - Free keeps one empty slab as a spare until Trim, where the original drops each but the only one.
 //   - Recycle of an allocator starts growth again at 16 KiB, and leaves slabs that have live bytes to
 //     the collector. Recycle of a slab may be repeated. Trim takes the allocator's lock. The spare
 //     slab that Free keeps is the larger of two.
+//   - Placement may differ, which addresses and GetBlocks show.
 //   - An allocator takes the oldest slab with room until it has handed out 16 times its capacity, and
 //     at least 16 MiB, without growing. From then on it may take up to 256 KiB more from the range that
 //     it is cutting before it looks at older slabs again, which keeps a steady stream fast. A slab is
@@ -26,7 +29,8 @@
 //   - In selective mode, a RecyclableMemory still frees a segment that ClipFront moved or trimmed. Its
 //     PushOne, Push and Append first forget the owned segments that have left the list. A segment that
 //     is added to Buffers directly skips that, and is taken for owned if it reuses the bytes of one
-//     that was just clipped off.
+//     that was just clipped off. A segment that UpdateBuffer replaced is not freed, nor is its
+//     replacement.
 //   - The tag twotree adds Tree, TreeIndexSize, TreeIndexOffset and the index of Walk.
 //   - Under enable_mmap, slabs from 2 MiB on lie on huge pages where Linux offers them. A slab that Free
 //     drops gives its pages back at the next allocation, Trim or Recycle, and is not unmapped. Up to 32

@@ -24,10 +24,30 @@
 //
 // With the build tag leak, [Leaks] also gives each live block's call site.
 //
+// # Finer differences
+//
+// docs/migrating-from-z.md has the main differences that a working program may notice. These are the
+// rest:
+//
+//   - MemStats.Active is the same upper bound as Resident, and not the pages that hold live blocks.
+//   - An Allocator never takes its embedded mutex, which the original takes to grow.
+//   - Data of a NewBufferSlice buffer has the slice's length as its capacity, and not 0.
+//   - OpenMmapFile is read-only if the flag's access mode is, and not only if the flag is exactly
+//     os.O_RDONLY. MmapFile.Close clears Data.
+//
+// # What differs by OS
+//
+//   - On Windows, Msync flushes, where the original's does nothing. Madvise does nothing, and SyncDir
+//     only checks that the directory opens.
+//   - On Windows a mapped file is not sparse: it takes its whole size on disk when it is made or grown,
+//     and whether its new bytes are zero is up to the file system. It cannot be resized while another
+//     mapping of it exists, and a read-only mapping cannot reach past its end.
+//   - On macOS and the BSDs, a Buffer gets its disk blocks by writing to them, which is slower than
+//     Linux's fallocate. On macOS, MmapFile.Sync also empties the drive's own cache, and Msync does not.
+//
 // # Where the original fails
 //
-// docs/migrating-from-z.md has the differences that a working program may notice. These cases crash,
-// hang, leak or lose data in the original:
+// These cases crash, hang, leak or lose data in the original:
 //
 //   - Free ignores a foreign, interior or freed slice. A second Release, and Return of an allocator
 //     that is in the pool, do nothing. A released pool acts as a nil one.

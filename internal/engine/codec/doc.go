@@ -135,4 +135,10 @@
 //
 // The file testdata/golden-1.bin pins the envelope and these encodings, and test/stored/testdata has
 // interfaces and shared references.
+//
+// # Limits on encoding
+//
+// Encoding stops at the container's limit, so a small value with a huge encoding allocates only about
+// twice that limit. A value is first encoded as a tree. If two of its references turn out to overlap, it
+// takes three passes in all.
 package codec
