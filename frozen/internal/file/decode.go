@@ -209,7 +209,7 @@ func (r *reader) stringInObject(via *layout.Op, in image.Destination, slot unsaf
 		var node image.Node
 		r.New(&node, box, box.Size)
 		r.SetTextWithin(node.In, node.At, via, s, whole, &r.copiesOf(number).asString)
-		r.Link(in, slot, r.Finish(&node, via, box, image.Mergeable))
+		r.FinishInto(in, slot, &node, via, box, image.Mergeable)
 	}
 }
 
@@ -243,7 +243,7 @@ func (r *reader) linkObject(via *layout.Op, in image.Destination, slot unsafe.Po
 		var node image.Node
 		r.New(&node, l, uintptr(o.count))
 		copy(image.BytesAt(node.At, uintptr(o.count)), r.text.Bytes()[o.at:])
-		ref = r.Finish(&node, via, l, image.Shared)
+		ref = r.FinishShared(&node, via, l)
 		r.copiesOf(number).asBytes = ref
 	}
 	r.Link(in, slot, image.Ref{At: unsafe.Add(ref.At, offset), In: ref.In})
@@ -293,7 +293,7 @@ func (r *reader) inline(via *layout.Op, l *layout.Layout, count int, in image.De
 		r.New(&node, l, uintptr(count)*l.Size)
 		r.elements(l, node.Ref, count)
 		r.inKey = inKey
-		r.Link(in, slot, r.Finish(&node, via, l, image.SharingOf(via, l, r.mergesPointers && !inKey)))
+		r.FinishInto(in, slot, &node, via, l, image.SharingOf(via, l, r.mergesPointers && !inKey))
 	}
 	r.depth--
 }

@@ -51,6 +51,10 @@ func (w *writer) values(l *layout.Layout, values unsafe.Pointer, count int) {
 
 // run writes numbers of one width, which may go on in the next block.
 func (w *writer) run(numbers []byte, width uintptr) {
+	if len(w.block)+len(numbers) <= blockSize && (isLittleEndian || width == 1) {
+		w.block = append(w.block, numbers...)
+		return
+	}
 	for len(numbers) > 0 {
 		w.endBlockIfFull()
 		n := min(len(numbers), blockSize)

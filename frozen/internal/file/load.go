@@ -129,7 +129,7 @@ func (r *reader) makeObjects() (held []unsafe.Pointer) {
 		case o.count > 0 && l.Size > 0:
 			var node image.Node
 			r.New(&node, l, uintptr(o.count)*l.Size)
-			ref = r.Finish(&node, via, l, image.Shared)
+			ref = r.FinishShared(&node, via, l)
 		}
 		if o.at, o.in = uintptr(ref.At), ref.In; ref.In == image.Ordinary {
 			held = append(held, ref.At)

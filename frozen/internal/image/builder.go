@@ -30,7 +30,7 @@ type Options struct {
 }
 
 // A Builder makes one value. A node is made by New, filled, given its references by Link, Keep
-// and SetText, and ended by Finish. Then Seal ends the whole, and Release the builder.
+// and SetText, and ended by FinishInto or FinishShared. Then Seal ends the whole, and Release the builder.
 type Builder struct {
 	Options
 	placement *Placement
@@ -41,12 +41,14 @@ type Builder struct {
 	// Records are the nodes of a rehearsal, and the writable ones in a checking mode.
 	Records []Record
 
-	stage stage
-	index *index // nil until it is needed
-	text  text
-	rows  rows
+	stage    stage
+	index    *index // nil until it is needed
+	text     text
+	rows     rows
+	queue    *queue // nil until it is needed
+	dequeued int    // the number of the oldest part in the queue
+	progress
 
-	singles    int // nodes so far that equal no other, because only their parents have their addresses
 	patches    []patch
 	rehashes   []rehash
 	later      []func()
@@ -59,6 +61,14 @@ type Builder struct {
 	outermost                  unsafe.Pointer // the first ordinary node
 	holdings                   *holdings
 	isChecked                  bool
+}
+
+// A progress is counts by which a node can tell what was done for its children.
+type progress struct {
+	singles int // nodes that equal no other, because only their parents have their addresses
+	queued  int // the number that the next part in the queue gets
+
+	queuedAtOpening int // of the innermost node that is not finished
 }
 
 // A patch is a pointer of an ordinary node, which stays nil until its target has left the stage.
@@ -133,9 +143,9 @@ type Ref struct {
 // A Node is values that are being built.
 type Node struct {
 	Ref
-	size    uintptr
-	chunk   *chunk
-	singles int
+	size   uintptr
+	chunk  *chunk
+	before progress
 }
 
 // nothing is where empty slices and values without a size point. A pointer just past
@@ -148,7 +158,9 @@ func Nothing() unsafe.Pointer { return unsafe.Pointer(&nothing) }
 // New gives n size > 0 zero bytes for values of l. Returning a Node would copy it through
 // memory, which has to wait for the last store into a table to reach the cache.
 func (b *Builder) New(n *Node, l *layout.Layout, size uintptr) {
-	n.In, n.size, n.singles = b.DestinationOf(l), size, b.singles
+	b.shortenQueue()
+	n.In, n.size, n.before = b.DestinationOf(l), size, b.progress
+	b.queuedAtOpening = b.queued
 	if n.In == Ordinary {
 		n.At = b.newOrdinary(l, size)
 	} else {
@@ -234,37 +246,68 @@ func SharingOf(via *layout.Op, l *layout.Layout, mergesPointers bool) Sharing {
 	return Single
 }
 
-// Finish ends a node of values of l, and returns it or its equal. One that is not Mergeable
+// FinishShared ends a node of values of l that has several references. It may be filled afterwards.
+func (b *Builder) FinishShared(n *Node, via *layout.Op, l *layout.Layout) Ref {
+	b.original += uint64(padded(n.size))
+	b.settle(n.In, n.before, Shared)
+	b.place(n, via, l)
+	return n.Ref
+}
+
+// FinishInto ends a node that has one reference, and links it or its equal to slot. One that is Single
 // may be filled afterwards.
-func (b *Builder) Finish(n *Node, via *layout.Op, l *layout.Layout, sharing Sharing) Ref {
+func (b *Builder) FinishInto(in Destination, slot unsafe.Pointer, n *Node, via *layout.Op, l *layout.Layout, sharing Sharing) {
 	size := padded(n.size)
-	b.original += uint64(size)
-	if b.settle(n.In, n.singles, sharing) {
-		t, content := b.tableOf(l, n.size), BytesAt(n.At, n.size)
+	if b.original += uint64(size); b.settle(n.In, n.before, sharing) {
+		b.resolveSince(n.before)
+		t, content := b.tableOf(l, n.size), xunsafe.UncheckedBytesAt(uintptr(n.At), int(n.size))
 		hash := equal.Hash(content)
-		if found := t.findBytes(hash, content); found != 0 {
-			n.chunk.takeBack(uintptr(n.At), size)
-			b.staged -= uint64(size)
-			b.stage.markMerged(found, size)
-			return Ref{xunsafe.Pointer(found), n.In}
+		if n.In == ReadOnly && b.shouldQueue(in, t) && n.chunk.isOnTop(uintptr(n.At), size) {
+			b.enqueue(slot, via, t, hash, content)
+			b.takeBack(n)
+			return
+		}
+		if found := t.findBytes(hash, content); found != nil {
+			b.takeBack(n)
+			b.Link(in, slot, Ref{b.merge(found, size), n.In})
+			return
 		}
 		t.add(hash, uintptr(n.At))
 	}
+	b.place(n, via, l)
+	b.Link(in, slot, n.Ref)
+}
+
+// place leaves a node where it is.
+func (b *Builder) place(n *Node, via *layout.Op, l *layout.Layout) {
 	if n.In != Ordinary && l.HasPointers {
 		n.chunk.markPointers(l, uintptr(n.At), int(n.size/l.Size))
 	}
 	b.note(n.Ref, via, l, n.size)
-	return n.Ref
+}
+
+func (b *Builder) takeBack(n *Node) {
+	n.chunk.takeBack(uintptr(n.At), padded(n.size))
+	b.staged -= uint64(padded(n.size))
+}
+
+// merge returns a node of the index, which now stands for one more.
+func (b *Builder) merge(found *slot, size uintptr) unsafe.Pointer {
+	if found.high&markedBit == 0 {
+		found.high |= markedBit
+		b.stage.markMerged(found.address(), size)
+	}
+	return xunsafe.Pointer(found.address())
 }
 
 // settle reports whether an equal of a node is worth looking for. It is not if the node has a child
-// that cannot be merged, since no other node has that child's address. singles is the count of such
-// nodes from before its children were made.
-func (b *Builder) settle(in Destination, singles int, sharing Sharing) (mayMerge bool) {
+// that cannot be merged, since no other node has that child's address.
+func (b *Builder) settle(in Destination, before progress, sharing Sharing) (mayMerge bool) {
+	b.queuedAtOpening = before.queuedAtOpening
 	switch {
 	case sharing == Shared:
-		b.singles = singles
-	case sharing == Single, in == Ordinary, b.singles != singles, b.IsRehearsal:
+		b.singles = before.singles
+	case sharing == Single, in == Ordinary, b.singles != before.singles, b.IsRehearsal:
 		b.singles++
 	default:
 		return true

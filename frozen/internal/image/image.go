@@ -57,6 +57,7 @@ var (
 // Seal ends the value and charges for it. If it returns a reason, the value must not be
 // used, and has to be built again in ordinary memory.
 func (b *Builder) Seal() (whyOrdinary string) {
+	b.resolveSince(progress{})
 	b.releaseIndex()
 	if b.pointsOut {
 		return BecauseMixed

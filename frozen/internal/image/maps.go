@@ -20,11 +20,12 @@ type Map struct {
 	In          Destination
 	Keys, Elems xunsafe.Row
 
-	layout           *layout.Layout
-	len              int
-	singles, patches int           // the builder's counts when it was opened
-	keyRow, elemRow  reflect.Value // hold the rows of an ordinary map
-	hashes           uintptr       // the start of the scratch of any other
+	layout          *layout.Layout
+	len             int
+	before          progress
+	patches         int           // the builder's count when it was opened
+	keyRow, elemRow reflect.Value // hold the rows of an ordinary map
+	hashes          uintptr       // the start of the scratch of any other
 }
 
 // rows is a stack of scratch, one for each map that is open.
@@ -70,7 +71,7 @@ func MapSize(l *layout.Layout, entries int) uintptr {
 
 // NewMap gives a map its address before its entries are made, as others' references to it need.
 func (b *Builder) NewMap(via *layout.Op, l *layout.Layout, entries int, sharing Sharing) Ref {
-	b.settle(Ordinary, b.singles, sharing)
+	b.settle(Ordinary, b.progress, sharing)
 	return b.newMap(via, l, entries, b.DestinationOf(l))
 }
 
@@ -90,7 +91,7 @@ func (b *Builder) newMap(via *layout.Op, l *layout.Layout, entries int, in Desti
 
 // OpenMap makes the rows of a map, which are zero. Maps are closed in the reverse order.
 func (b *Builder) OpenMap(m *Map, l *layout.Layout, entries int, in Destination) {
-	m.In, m.layout, m.len, m.singles, m.patches = in, l, entries, b.singles, len(b.patches)
+	m.In, m.layout, m.len, m.before, m.patches = in, l, entries, b.progress, len(b.patches)
 	if in == Ordinary {
 		b.openOrdinary(m)
 		return
@@ -113,7 +114,8 @@ func (b *Builder) openOrdinary(m *Map) {
 
 // FillMap closes m as the map that NewMap returned.
 func (b *Builder) FillMap(m *Map, header Ref) {
-	b.singles = m.singles
+	b.resolveSince(m.before)
+	b.singles = m.before.singles
 	if m.In == Ordinary {
 		b.fillOrdinary(m, header.At)
 		return
@@ -124,7 +126,8 @@ func (b *Builder) FillMap(m *Map, header Ref) {
 
 // CloseMap ends a map that has one reference, and returns it or its equal.
 func (b *Builder) CloseMap(m *Map, via *layout.Op) Ref {
-	l, mayMerge := m.layout, b.settle(m.In, m.singles, Mergeable)
+	b.resolveSince(m.before)
+	l, mayMerge := m.layout, b.settle(m.In, m.before, Mergeable)
 	if m.In == Ordinary {
 		header := b.newMap(via, l, m.len, Ordinary)
 		b.fillOrdinary(m, header.At)
@@ -132,21 +135,24 @@ func (b *Builder) CloseMap(m *Map, via *layout.Op) Ref {
 	}
 	defer b.rows.pop()
 	if !mayMerge {
-		return b.place(m, via)
+		return b.placeMap(m, via)
 	}
 	entries := equal.Entries{Layout: l, Start: m.Keys.Start, Len: m.len}
 	t, hash := b.tableOf(l, uintptr(m.len)), entries.Hash()
-	if found := t.find(hash, func(other uintptr) bool { return entries.Match(xunsafe.Pointer(other)) }); found != 0 {
-		b.original += uint64(MapSize(l, m.len))
-		b.stage.markMerged(found, alignment)
-		return Ref{xunsafe.Pointer(found), ReadOnly}
+	isEqual := func(other uintptr) bool {
+		xunsafe.PrefetchPair(other + 64) // a small map's entries follow its header
+		return entries.Match(xunsafe.Pointer(other))
 	}
-	header := b.place(m, via)
+	if found := t.find(hash, isEqual); found != nil {
+		b.original += uint64(MapSize(l, m.len))
+		return Ref{b.merge(found, alignment), ReadOnly}
+	}
+	header := b.placeMap(m, via)
 	t.add(hash, uintptr(header.At))
 	return header
 }
 
-func (b *Builder) place(m *Map, via *layout.Op) (header Ref) {
+func (b *Builder) placeMap(m *Map, via *layout.Op) (header Ref) {
 	l, entries := m.layout, m.entries()
 	if size := l.Table.PackedSize(&entries); size == 0 {
 		header = b.newMap(via, l, m.len, ReadOnly)

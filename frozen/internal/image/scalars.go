@@ -25,8 +25,8 @@ func (b *Builder) SharesScalars() bool { return b.WhyOrdinary == "" }
 func (b *Builder) BoxOfBytes(via *layout.Op, content []byte) unsafe.Pointer {
 	b.original += uint64(padded(uintptr(len(content))))
 	t, hash := b.tableOf(&boxedBytes, uintptr(len(content))), equal.Hash(content)
-	if found := t.findBytes(hash, content); found != 0 {
-		return xunsafe.Pointer(found)
+	if found := t.findBytes(hash, content); found != nil {
+		return xunsafe.Pointer(found.address())
 	}
 	box := b.takeText(via, len(content), alignment)
 	copy(box, content)
@@ -57,18 +57,16 @@ func (b *Builder) BoxOfText(via *layout.Op, s, whole string) unsafe.Pointer {
 }
 
 func (b *Builder) boxOfText(via *layout.Op, s string) unsafe.Pointer {
-	content := unsafe.Slice(unsafe.StringData(s), len(s))
-	if b.original += uint64(stringSize); b.Tally == nil || b.Tally.isNewString(s) {
-		b.original += uint64(padded(uintptr(len(s))))
-	}
+	b.original += uint64(stringSize)
+	content := b.countText(s)
 	t, hash := b.tableOf(&boxedText, uintptr(len(s))), equal.Hash(content)
-	text := t.findBytes(hash, content)
-	if text == 0 {
-		box := b.takeText(via, stringSize+len(s), alignment)
-		copy(box[stringSize:], content)
-		text = xunsafe.Address(box[stringSize:])
-		setString(ReadOnly, unsafe.Pointer(&box[0]), xunsafe.Pointer(text), len(s))
-		t.add(hash, text)
+	if found := t.findBytes(hash, content); found != nil {
+		return xunsafe.Pointer(found.address() - uintptr(stringSize))
 	}
-	return xunsafe.Pointer(text - uintptr(stringSize))
+	box := b.takeText(via, stringSize+len(s), alignment)
+	copy(box[stringSize:], content)
+	text := xunsafe.Address(box[stringSize:])
+	setString(ReadOnly, unsafe.Pointer(&box[0]), xunsafe.Pointer(text), len(s))
+	t.add(hash, text)
+	return unsafe.Pointer(&box[0])
 }

@@ -70,10 +70,12 @@ func (s *stage) grow(area int, least uintptr) []*chunk {
 // takeBack undoes take. Bytes that are no longer on top stay as a hole.
 func (c *chunk) takeBack(address, size uintptr) {
 	clear(xunsafe.UncheckedBytesAt(address, int(size)))
-	if address+size == c.start+c.used {
+	if c.isOnTop(address, size) {
 		c.used -= size
 	}
 }
+
+func (c *chunk) isOnTop(address, size uintptr) bool { return address+size == c.start+c.used }
 
 func (s *stage) size(area int) (size uint64) {
 	for _, c := range s.areas[area] {
@@ -127,7 +129,7 @@ func (s *stage) markMerged(address, size uintptr) {
 	if c.merged == nil {
 		c.merged = make(bitmap, len(c.pointers))
 	}
-	for word, end := c.wordOf(address), c.wordOf(address+size); word < end && !c.merged.has(word); word++ {
+	for word, end := c.wordOf(address), c.wordOf(address+size); word < end; word++ {
 		c.merged.set(word)
 	}
 }

@@ -34,11 +34,16 @@ const (
 
 // SetText stores in slot a string that equals s.
 func (b *Builder) SetText(in Destination, slot unsafe.Pointer, via *layout.Op, s string) {
-	var p unsafe.Pointer
-	if s != "" {
-		p = b.textOf(via, s)
+	if s == "" {
+		setString(in, slot, nil, 0)
+	} else if t := b.shortTextTable(len(s)); t == nil || !b.shouldQueue(in, t) {
+		setString(in, slot, b.textOf(via, s), len(s))
+	} else {
+		content := b.countText(s)
+		setString(in, slot, nil, len(s))
+		b.enqueue(slot, via, t, equal.Hash(content), content)
+		b.shortenQueue()
 	}
-	setString(in, slot, p, len(s))
 }
 
 // setString needs to hold nothing: the builder has every piece.
@@ -48,28 +53,40 @@ func setString(in Destination, slot, p unsafe.Pointer, length int) {
 }
 
 func (b *Builder) textOf(via *layout.Op, s string) unsafe.Pointer {
-	content := unsafe.Slice(unsafe.StringData(s), len(s))
-	if b.Tally == nil || b.Tally.isNewString(s) {
-		b.original += uint64(padded(uintptr(len(s))))
-	}
+	content := b.countText(s)
 	if b.text.count++; b.WhyOrdinary != "" && b.text.count <= fewStrings {
 		return b.newText(via, content)
 	}
-	t := b.textTable(len(s))
-	hash := equal.Hash(content)
-	if found := t.findBytes(hash, content); found != 0 {
-		return xunsafe.Pointer(found)
+	t := b.shortTextTable(len(s))
+	if t == nil {
+		t = b.tableOf(nil, uintptr(len(s)))
+	}
+	return b.findOrAddText(via, t, equal.Hash(content), content)
+}
+
+// countText adds a string to the size of the original, and returns its bytes.
+func (b *Builder) countText(s string) []byte {
+	if b.Tally == nil || b.Tally.isNewString(s) {
+		b.original += uint64(padded(uintptr(len(s))))
+	}
+	return unsafe.Slice(unsafe.StringData(s), len(s))
+}
+
+func (b *Builder) findOrAddText(via *layout.Op, t *table, hash uint64, content []byte) unsafe.Pointer {
+	if found := t.findBytes(hash, content); found != nil {
+		return xunsafe.Pointer(found.address())
 	}
 	p := b.newText(via, content)
 	t.add(hash, uintptr(p))
 	return p
 }
 
-func (b *Builder) textTable(length int) *table {
-	if x := b.index; x != nil && length < len(x.short) && x.short[length] != nil {
+// shortTextTable returns nil for a long string, and for the first of its length.
+func (b *Builder) shortTextTable(length int) *table {
+	if x := b.index; x != nil && length < len(x.short) {
 		return x.short[length]
 	}
-	return b.tableOf(nil, uintptr(length))
+	return nil
 }
 
 func (b *Builder) newText(via *layout.Op, content []byte) unsafe.Pointer {

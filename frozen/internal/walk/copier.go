@@ -157,7 +157,7 @@ func (c *copier) redirectPart(l *layout.Layout, o *layout.Op, in image.Destinati
 		c.Tally.NoteKept(o, o.Reason)
 	case layout.Kept:
 		if followed := c.g.FollowedAfterAll(o, target); followed != nil {
-			c.Link(in, p, c.copyValues(followed, target, followed.Count))
+			c.copyValues(followed, in, p, target, followed.Count)
 			return
 		}
 		c.Keep(in, p, target)
@@ -183,7 +183,7 @@ func (c *copier) copyMutableString(o *layout.Op, in image.Destination, slot unsa
 	var node image.Node
 	c.New(&node, o.Elem, uintptr(len(s)))
 	copy(image.BytesAt(node.At, uintptr(len(s))), s)
-	c.Link(in, slot, c.Finish(&node, o, o.Elem, image.Single))
+	c.FinishInto(in, slot, &node, o, o.Elem, image.Single)
 	c.Guard = guard
 }
 
@@ -191,7 +191,7 @@ func (c *copier) copyMutableString(o *layout.Op, in image.Destination, slot unsa
 func (c *copier) redirectSlice(o *layout.Op, in image.Destination, s *xunsafe.Slice) {
 	s.Cap = s.Len
 	if slot := unsafe.Pointer(&s.Data); s.Len > 0 && o.Count > 0 && o.Elem.Size > 0 {
-		c.Link(in, slot, c.copyValues(o, s.Data, s.Len*o.Count))
+		c.copyValues(o, in, slot, s.Data, s.Len*o.Count)
 	} else {
 		image.Store(in, slot, image.Nothing())
 	}
@@ -201,7 +201,7 @@ func (c *copier) redirectPointer(o *layout.Op, in image.Destination, slot, targe
 	if o.Count == 0 || o.Elem.Size == 0 {
 		c.Keep(in, slot, target)
 	} else if name, stays := c.g.SingletonAt(o, target); !stays {
-		c.Link(in, slot, c.copyValues(o, target, o.Count))
+		c.copyValues(o, in, slot, target, o.Count)
 	} else if c.Keep(in, slot, target); name != nil {
 		c.Tally.NoteKept(o, BecauseNamed)
 	} else {
@@ -215,17 +215,18 @@ const (
 	BecauseNamed    = "it is a registered singleton"
 )
 
-// copyValues returns the copy of what a slice or pointer refers to.
-func (c *copier) copyValues(o *layout.Op, src unsafe.Pointer, count int) image.Ref {
+// copyValues has the slot of a slice or pointer lead to a copy of its target.
+func (c *copier) copyValues(o *layout.Op, in image.Destination, slot, src unsafe.Pointer, count int) {
 	l := o.Elem
 	if r := c.g.RegionOf(l, src, uintptr(count)*l.Size); r != nil {
-		return c.copyRegion(o, r, src)
+		c.Link(in, slot, c.copyRegion(o, r, src))
+	} else {
+		c.copyAlone(o, in, slot, l, src, count)
 	}
-	return c.copyAlone(o, l, src, count)
 }
 
 // copyAlone copies values that have one reference.
-func (c *copier) copyAlone(o *layout.Op, l *layout.Layout, src unsafe.Pointer, count int) image.Ref {
+func (c *copier) copyAlone(o *layout.Op, in image.Destination, slot unsafe.Pointer, l *layout.Layout, src unsafe.Pointer, count int) {
 	inKey, lowest := c.inKey, c.lowest
 	c.inKey, c.lowest = inKey && !o.IsToldByAddress, closed
 	var node image.Node
@@ -235,7 +236,7 @@ func (c *copier) copyAlone(o *layout.Op, l *layout.Layout, src unsafe.Pointer, c
 		sharing = image.SharingOf(o, l, c.mergesPointers && !inKey && c.lowest == closed)
 	}
 	c.inKey, c.lowest = inKey, min(lowest, c.lowest)
-	return c.Finish(&node, o, l, sharing)
+	c.FinishInto(in, slot, &node, o, l, sharing)
 }
 
 // regionAt is RegionOf for a pointer that the scan may not have followed.
@@ -280,7 +281,7 @@ func (c *copier) fillRegion(via *layout.Op, r *Region) unsafe.Pointer {
 	c.New(&node, l, skew+r.Size)
 	r.CopyAt, r.in = uintptr(node.At)+skew, node.In
 	c.fill(unit, image.Ref{At: unsafe.Add(node.At, skew), In: node.In}, r.Start(), int(r.Size/unit.Size))
-	return c.Finish(&node, via, l, image.Shared).At
+	return c.FinishShared(&node, via, l).At
 }
 
 func (c *copier) redirectInterface(o *layout.Op, in image.Destination, i *xunsafe.Interface) {
@@ -297,7 +298,7 @@ func (c *copier) redirectInterface(o *layout.Op, in image.Destination, i *xunsaf
 		c.redirect(d.Layout, in, slot)
 	case d.IsScalar && c.SharesScalars() && c.boxScalar(o, d, in, i):
 	default:
-		c.Link(in, slot, c.copyBox(o, d, i.Data))
+		c.copyBox(o, in, slot, d, i.Data)
 	}
 }
 
@@ -319,10 +320,11 @@ func (c *copier) boxScalar(o *layout.Op, d *layout.Dynamic, in image.Destination
 	return box != nil
 }
 
-func (c *copier) copyBox(o *layout.Op, d *layout.Dynamic, box unsafe.Pointer) image.Ref {
+func (c *copier) copyBox(o *layout.Op, in image.Destination, slot unsafe.Pointer, d *layout.Dynamic, box unsafe.Pointer) {
 	r := c.g.RegionOfBox(d, box, c.Guard != "")
 	if r == nil {
-		return c.copyAlone(o, d.Layout, box, 1)
+		c.copyAlone(o, in, slot, d.Layout, box, 1)
+		return
 	}
 	if r.CopyAt == 0 {
 		var node image.Node
@@ -331,10 +333,10 @@ func (c *copier) copyBox(o *layout.Op, d *layout.Dynamic, box unsafe.Pointer) im
 		r.CopyAt, r.in = uintptr(node.At), node.In
 		c.fill(d.Layout, node.Ref, box, 1)
 		c.leave(r, lowest)
-		defer runtime.KeepAlive(c.Finish(&node, o, d.Layout, image.Shared).At)
+		defer runtime.KeepAlive(c.FinishShared(&node, o, d.Layout).At)
 	}
 	c.reach(r)
-	return image.Ref{At: xunsafe.Pointer(r.CopyAt), In: r.in}
+	c.Link(in, slot, image.Ref{At: xunsafe.Pointer(r.CopyAt), In: r.in})
 }
 
 func (c *copier) copyMap(o *layout.Op, src unsafe.Pointer) image.Ref {

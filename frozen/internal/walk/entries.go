@@ -1,12 +1,9 @@
 package walk
 
 import (
-	"cmp"
-	"math/bits"
 	"reflect"
 	"unsafe"
 
-	"github.com/memyard/memyard/frozen/internal/image"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -35,74 +32,6 @@ func eachAndStoreBack(l *layout.Layout, header unsafe.Pointer, visit func(key, e
 			m.SetMapIndex(k, reflect.NewAt(l.Elem.Type, elem).Elem())
 		}
 	})
-}
-
-// eachInOrder goes roughly by the address that each entry points to. The order of their
-// hashes would take a cache miss at every step; this way a walk goes through memory as the
-// program did when it built the map.
-func (g *Graph) eachInOrder(l *layout.Layout, header unsafe.Pointer, visit func(key, elem unsafe.Pointer)) {
-	order := g.orders[header]
-	if order == nil {
-		if order = new(image.Scratch); g.orders == nil {
-			g.orders = map[unsafe.Pointer]*image.Scratch{}
-		}
-		g.orders[header] = order
-		sortSlots(l, header, order)
-	}
-	slots := xunsafe.Cast[xunsafe.MapSlot](order.Bytes())
-	slots = slots[:min(len(slots), xunsafe.MapLen(header))]
-	for i, slot := range slots {
-		if slot == 0 {
-			FailChanged()
-		}
-		if i+2*valuesAhead < len(slots) && slots[i+2*valuesAhead] != 0 {
-			key, elem := l.Table.Entry(slots[i+2*valuesAhead])
-			xunsafe.Prefetch(uintptr(key))
-			xunsafe.Prefetch(uintptr(elem))
-			key, elem = l.Table.Entry(slots[i+valuesAhead])
-			prefetchTargets(l.Key, key)
-			prefetchTargets(l.Elem, elem)
-		}
-		visit(l.Table.Entry(slot))
-	}
-}
-
-// sortSlots is a counting sort by some middle bits of the addresses.
-func sortSlots(l *layout.Layout, header unsafe.Pointer, order *image.Scratch) {
-	entries := xunsafe.MapLen(header)
-	buckets := uintptr(1) << (bits.Len(uint(entries)) - 1) / 4
-	counters := image.NewScratch(uint64(buckets+2) * uint64(xunsafe.WordSize))
-	defer counters.Release()
-	next := xunsafe.Cast[int](counters.Bytes())
-	bucketOf := func(key, elem unsafe.Pointer) uintptr {
-		return cmp.Or(firstTarget(l.Elem, elem), firstTarget(l.Key, key)) >> 10 & (max(buckets, 1) - 1)
-	}
-	l.EachEntry(header, func(key, elem unsafe.Pointer) { next[bucketOf(key, elem)+1]++ })
-	for i := range buckets {
-		next[i+1] += next[i]
-	}
-	*order = image.NewScratch(uint64(entries) * 8)
-	slots := xunsafe.Cast[xunsafe.MapSlot](order.Bytes())
-	for part := range xunsafe.MapParts(header) {
-		for slot := range l.Table.Slots(header, part) {
-			at := &next[bucketOf(l.Table.Entry(slot))]
-			if *at >= entries {
-				FailChanged()
-			}
-			slots[*at] = slot
-			*at++
-		}
-	}
-}
-
-// firstTarget returns an address that a value points to, or 0.
-func firstTarget(l *layout.Layout, value unsafe.Pointer) uintptr {
-	for i := range l.Ops {
-		if o := &l.Ops[i]; o.Kind <= layout.Interface {
-			return targetOf(o, value)
-		}
-	}
-	return 0
 }
 
 // targetOf is for the kinds up to Interface. A reader may be storing a message's lazy field.

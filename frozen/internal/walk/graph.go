@@ -24,14 +24,15 @@ type Graph struct {
 	placement *image.Placement // nil unless the job is freezing
 	rules     []layout.Rule    // set while the scan prepares the value
 
+	isScanned  bool
 	byID       []*layout.Layout
 	regions    []Region     // in order of key
 	dropped    []ref        // the dropped fields that something refers into, in order
 	mergedKeys map[key]bool // the merged nodes that are keys of maps
 	newKeys    []key        // of those, the ones that the scan has only now met
 	boxes      map[boxKey]*Region
-	orders     map[unsafe.Pointer]*image.Scratch // of large maps
-	syncMaps   map[unsafe.Pointer][]any          // their keys and values in turn, as the scan saw them
+	orders     map[unsafe.Pointer]*order // of large maps
+	syncMaps   map[unsafe.Pointer][]any  // their keys and values in turn, as the scan saw them
 
 	copier copier
 }
@@ -39,9 +40,8 @@ type Graph struct {
 // A workspace is the memory of a scan that the next one can use again.
 type workspace struct {
 	marks
-	log        refLog
-	recentRefs [256]ref // that are logged and known to be shared
-	peers      []int    // by ID: pointers to that layout that lead to no candidate for a singleton
+	log   refLog
+	peers []int // by ID: pointers to that layout that lead to no candidate for a singleton
 }
 
 // spareGraphs saves a small value most of the cost of its scan.
@@ -60,10 +60,9 @@ func newGraph(s *layout.Schema, root unsafe.Pointer) *Graph {
 func (g *Graph) Release() {
 	g.log.release()
 	for _, order := range g.orders {
-		order.Release()
+		order.rows.Release()
 	}
 	if g.reset() {
-		clear(g.recentRefs[:])
 		g.peers = g.peers[:0]
 		*g = Graph{workspace: g.workspace}
 		spareGraphs.Put(g)
@@ -107,6 +106,7 @@ func scanWith(s *layout.Schema, root unsafe.Pointer, setUp func(*Graph)) (scanne
 	if g.placement != nil {
 		g.placement.Settle()
 	}
+	g.isScanned = true
 	return g
 }
 

@@ -37,6 +37,24 @@ type refLog struct {
 	chunks    []image.Scratch
 	next, end uintptr // in the last chunk
 	count     int
+
+	// Some refs that are logged and known to be shared, so that a part with a million references
+	// to it takes few entries. It is nil while the log is short.
+	repeated *[4096]ref
+}
+
+func (l *refLog) repeatedAt(k key) *ref { return &l.repeated[uint32(k>>3)*0x9e3779b1>>20] }
+
+func (l *refLog) hasRepeated(r ref) bool { return l.repeated != nil && *l.repeatedAt(r.key) == r }
+
+func (l *refLog) noteRepeated(r ref) {
+	if l.repeated == nil {
+		if l.count < len(l.repeated) {
+			return
+		}
+		l.repeated = new([len(l.repeated)]ref)
+	}
+	*l.repeatedAt(r.key) = r
 }
 
 func (l *refLog) add(r ref) {
@@ -71,5 +89,5 @@ func (l *refLog) release() {
 	for i := range l.chunks {
 		l.chunks[i].Release()
 	}
-	l.chunks, l.next, l.end, l.count = nil, 0, 0, 0
+	l.chunks, l.next, l.end, l.count, l.repeated = nil, 0, 0, 0, nil
 }

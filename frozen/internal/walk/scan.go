@@ -198,11 +198,11 @@ func (g *Graph) isPlacing() bool { return g.placement != nil && !g.isGuarded }
 func (g *Graph) scanText(s string) {
 	k := textSpace + key(uintptr(unsafe.Pointer(unsafe.StringData(s))))
 	r := newRef(k, uintptr(len(s)), g.Schema.Bytes, false)
-	if recent := g.recentRef(k); *recent != r {
+	if !g.log.hasRepeated(r) {
 		g.log.add(r)
 		k, size := markedPart(k, r.size())
 		if !g.cover(g.sheetAt(k), k, size) {
-			*recent = r
+			g.log.noteRepeated(r)
 		}
 	}
 }
@@ -217,8 +217,6 @@ func (g *Graph) cover(s *sheet, k key, size uintptr) (anyNew bool) {
 	return anyNew
 }
 
-func (g *Graph) recentRef(k key) *ref { return &g.recentRefs[uint32(k>>3)*0x9e3779b1>>24] }
-
 // refer notes a reference to count values or to a map, and visits what no other reference has
 // covered. The first word of a map's header stands for the whole map.
 func (g *Graph) refer(l *layout.Layout, p unsafe.Pointer, count int) {
@@ -232,8 +230,7 @@ func (g *Graph) refer(l *layout.Layout, p unsafe.Pointer, count int) {
 		return
 	}
 	r := newRef(k, size, l, g.isGuarded)
-	recent := g.recentRef(k)
-	if *recent == r {
+	if g.log.hasRepeated(r) {
 		return
 	}
 	g.log.add(r)
@@ -257,7 +254,7 @@ func (g *Graph) refer(l *layout.Layout, p unsafe.Pointer, count int) {
 	}
 	// Marks stand for whole words. So they prove an earlier reference only to what fills its words.
 	if !anyNew && (k|key(size))%wordSize == 0 {
-		*recent = r
+		g.log.noteRepeated(r)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 type index struct {
 	tables map[tableKey]*table
 	recent [128]*table
-	short  [64]*table // of strings, by length
+	short  [mostQueuedBytes + 1]*table // of strings, by length
 }
 
 type tableKey struct {
@@ -31,7 +31,10 @@ type table struct {
 // A slot has its address in halves, so that it takes 12 bytes. A hash of 0 marks an unused one.
 type slot struct{ hash, low, high uint32 }
 
-func (s *slot) address() uintptr { return uintptr(uint64(s.high)<<32 | uint64(s.low)) }
+// markedBit of a slot's high half says that its node is marked as merged. No address has that bit.
+const markedBit = 1 << 31
+
+func (s *slot) address() uintptr { return uintptr(uint64(s.high&^markedBit)<<32 | uint64(s.low)) }
 
 func newIndex() *index { return &index{tables: map[tableKey]*table{}} }
 
@@ -65,26 +68,26 @@ func (t *table) at(i uintptr) *slot {
 	return (*slot)(xunsafe.Pointer(t.scratch.Start + i&t.mask*unsafe.Sizeof(slot{})))
 }
 
-// find returns an address with that hash for which isEqual holds, or 0.
-func (t *table) find(hash uint64, isEqual func(uintptr) bool) uintptr {
+// find returns a slot with that hash for whose address isEqual holds, or nil. It lasts until the next add.
+func (t *table) find(hash uint64, isEqual func(uintptr) bool) *slot {
 	h := shorten(hash)
 	for i := uintptr(h); t.at(i).hash != 0; i++ {
 		if s := t.at(i); s.hash == h && isEqual(s.address()) {
-			return s.address()
+			return s
 		}
 	}
-	return 0
+	return nil
 }
 
 // findBytes is find without a call through a closure.
-func (t *table) findBytes(hash uint64, b []byte) uintptr {
+func (t *table) findBytes(hash uint64, b []byte) *slot {
 	h := shorten(hash)
 	for i := uintptr(h); t.at(i).hash != 0; i++ {
 		if s := t.at(i); s.hash == h && bytes.Equal(xunsafe.UncheckedBytesAt(s.address(), len(b)), b) {
-			return s.address()
+			return s
 		}
 	}
-	return 0
+	return nil
 }
 
 func (t *table) add(hash uint64, address uintptr) {
@@ -96,16 +99,15 @@ func (t *table) add(hash uint64, address uintptr) {
 		t.resize(2 * (t.mask + 1))
 	}
 	t.count++
-	t.put(shorten(hash), uint64(address))
+	*t.unused(shorten(hash)) = slot{shorten(hash), uint32(address), uint32(uint64(address) >> 32)}
 }
 
-func (t *table) put(hash uint32, address uint64) {
+func (t *table) unused(hash uint32) *slot {
 	i := uintptr(hash)
 	for t.at(i).hash != 0 {
 		i++
 	}
-	s := t.at(i)
-	s.hash, s.low, s.high = hash, uint32(address), uint32(address>>32)
+	return t.at(i)
 }
 
 func (t *table) resize(slots uintptr) {
@@ -113,7 +115,7 @@ func (t *table) resize(slots uintptr) {
 	t.scratch, t.mask = NewScratch(uint64(slots)*uint64(unsafe.Sizeof(slot{}))), slots-1
 	for i := uintptr(0); old.count > 0 && i <= old.mask; i++ {
 		if s := old.at(i); s.hash != 0 {
-			t.put(s.hash, uint64(s.address()))
+			*t.unused(s.hash) = *s
 		}
 	}
 	old.scratch.Release()
