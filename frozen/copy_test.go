@@ -164,7 +164,6 @@ func TestKeysThatHashByAddress(t *testing.T) {
 		ByStruct    map[pair]int
 		ByInterface map[shaper]int
 	}
-	withLargeMapsFrom(t, 1000)
 	for _, n := range []int{3, sized(5000, 1100)} {
 		everyWay(t, Options{}, func() value {
 			v := value{nil, map[*square]int{}, map[pair]int{}, map[shaper]int{}}

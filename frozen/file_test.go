@@ -138,7 +138,7 @@ func TestManySections(t *testing.T) {
 		Numbers   []float64
 		Text      string
 	}
-	withLargeMapsFrom(t, 2000)
+	asIfLarge(t)
 	v := value{newCatalogue(sized(10_000, 2100)), make([]float64, 40_000), strings.Repeat("abc", 300_000)}
 	for i := range v.Numbers {
 		v.Numbers[i] = float64(i)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/frozen/internal/image"
 	"github.com/memyard/memyard/frozen/internal/walk"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/sys/vmem"
@@ -38,11 +39,11 @@ func asOnALaterGo(t testing.TB) {
 	t.Cleanup(func() { layout.KnowsMaps = before })
 }
 
-// withLargeMapsFrom has maps of so many entries take the paths of very large ones.
-func withLargeMapsFrom(t testing.TB, entries int) {
-	before := walk.LargeMap
-	walk.LargeMap = entries
-	t.Cleanup(func() { walk.LargeMap = before })
+// asIfLarge has small maps and tables take the paths of very large ones.
+func asIfLarge(t testing.TB) {
+	largeMap, largeTable := walk.LargeMap, image.LargeTable
+	walk.LargeMap, image.LargeTable = 1, 0
+	t.Cleanup(func() { walk.LargeMap, image.LargeTable = largeMap, largeTable })
 }
 
 // sized returns full, or short under -short.
@@ -89,6 +90,7 @@ func inMemory[T any](t *testing.T, o Options, build func() T, check func(t *test
 		"image":    func(t *testing.T, v T) T { return mustCopy(t, v, watched) },
 		"default":  func(t *testing.T, v T) T { return mustCopy(t, v, o) },
 		"later Go": func(t *testing.T, v T) T { asOnALaterGo(t); return mustCopy(t, v, watched) },
+		"large":    func(t *testing.T, v T) T { asIfLarge(t); return mustCopy(t, v, watched) },
 		"thawed":   func(t *testing.T, v T) T { return ThawWith(mustCopy(t, v, watched), o.Rules...) },
 		"twice":    func(t *testing.T, v T) T { return mustCopy(t, mustCopy(t, v, watched), watched) },
 	} {
@@ -108,6 +110,7 @@ func everyWay[T any](t *testing.T, o Options, build func() T, check func(t *test
 	for name, copyOf := range map[string]func(*testing.T, T) T{
 		"loaded":             func(t *testing.T, v T) T { return reloaded(t, v, watched) },
 		"loaded by default":  func(t *testing.T, v T) T { return reloaded(t, mustCopy(t, v, watched), o) },
+		"loaded as large":    func(t *testing.T, v T) T { asIfLarge(t); return reloaded(t, v, watched) },
 		"loaded on later Go": func(t *testing.T, v T) T { asOnALaterGo(t); return reloaded(t, v, watched) },
 	} {
 		t.Run(name, func(t *testing.T) {

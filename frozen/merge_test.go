@@ -270,12 +270,16 @@ func checkThawedSharing(t *testing.T, seeds uint64) {
 
 func TestThawGivesBackTheSharingOfTheOriginal(t *testing.T) {
 	checkThawedSharing(t, sized[uint64](80, 12))
+	asIfLarge(t)
+	checkThawedSharing(t, sized[uint64](40, 8))
 }
 
 func TestMergingUnderAHostileCollector(t *testing.T) {
 	underAHostileCollector(t, func() {
 		checkThawedSharing(t, 4)
 		checkPackedMaps(t, 200)
+		asIfLarge(t)
+		checkThawedSharing(t, 2)
 	})
 }
 
@@ -360,6 +364,46 @@ func TestALoadedValueIsAsSmallAsTheCopiedOne(t *testing.T) {
 			t.Errorf("copied: %v\nloaded: %v", copied, loaded)
 		}
 	}
+}
+
+func TestALargeValueMergesAsWellAsASmallOne(t *testing.T) {
+	needImages(t)
+	type record struct {
+		Unique []int64
+		Labels []string
+		Groups [][]string
+	}
+	build := func() (records []*record, inOneSlice []record) {
+		for i := range 2000 {
+			labels := []string{fmt.Sprint("label ", i%5), fmt.Sprint("label ", i%3)}
+			inOneSlice = append(inOneSlice, record{[]int64{int64(i)}, labels, [][]string{slices.Clone(labels), {"one"}}})
+			records = append(records, new(Thaw(inOneSlice[i])))
+		}
+		return records, inOneSlice
+	}
+	sizes := func() (bytes []int64) {
+		records, inOneSlice := build()
+		for _, v := range []any{records, inOneSlice} {
+			var report Report
+			mustCopy(t, v, Options{Report: &report})
+			bytes = append(bytes, report.CopyBytes)
+		}
+		return bytes
+	}
+	small := sizes()
+	if asIfLarge(t); !slices.Equal(sizes(), small) {
+		t.Errorf("the copies take %v bytes, and %v when nothing is queued", sizes(), small)
+	}
+}
+
+func TestAMergedMapThatLeadsToItself(t *testing.T) {
+	type hub struct{ Spokes map[int]*hub }
+	asIfLarge(t)
+	staysEqual(t, func() map[int]*hub {
+		h := new(hub)
+		h.Spokes = map[int]*hub{1: h, 2: h, 3: h}
+		return maps.Clone(h.Spokes)
+	})
 }
 
 func allocatedBy(f func()) uint64 {

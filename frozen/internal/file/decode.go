@@ -179,7 +179,7 @@ func (r *reader) string(o *layout.Op, in image.Destination, slot unsafe.Pointer,
 
 // longString reads one that goes on in the next block.
 func (r *reader) longString(o *layout.Op, in image.Destination, slot unsafe.Pointer, length int, box *layout.Layout) {
-	r.claim(o.Elem, length)
+	r.spend(o.Elem, length)
 	whole := image.NewScratch(uint64(length))
 	defer whole.Release()
 	r.read(whole.Bytes()[:length])
@@ -282,7 +282,7 @@ func (r *reader) keepSingleton(via *layout.Op, in image.Destination, slot unsafe
 // inline reads count values into a node of their own, to which slot then points.
 func (r *reader) inline(via *layout.Op, l *layout.Layout, count int, in image.Destination, slot unsafe.Pointer) {
 	r.enter()
-	r.claim(l, count)
+	r.spend(l, count)
 	if count == 0 || l.Size == 0 {
 		r.elements(l, image.Ref{At: image.Nothing(), In: image.Ordinary}, count)
 		image.Store(in, slot, image.Nothing())
@@ -343,7 +343,7 @@ func (r *reader) mapReference(o *layout.Op, in image.Destination, slot unsafe.Po
 		return
 	}
 	r.enter()
-	r.claim(l, entries)
+	r.spend(l, entries)
 	var m image.Map
 	r.entries(&m, l, r.DestinationOf(l), entries)
 	r.Link(in, slot, r.CloseMap(&m, o))

@@ -1,5 +1,5 @@
-// Package file writes and reads this format. The envelope is described in package savefile. Package
-// codec describes the encoding of values, and the name, description and witness of a type.
+// Package file is the saved form of a frozen value. Package savefile describes the envelope, and package
+// codec the encoding of values, and the name, description and witness of a type.
 //
 // # Frozen values
 //

@@ -1,10 +1,3 @@
-// Package file is the saved form of a frozen value. docs/file-format.md describes it.
-//
-// In short, a file is a list of objects, each an array or a map, and the root is the first.
-// What only one reference leads to is stored inline, where that reference is. Anything shared
-// or deep is an object. An index at the end lists the objects, so that each has its address
-// before any is read. A file has the sharing of the original, and equal parts are merged anew
-// as it is loaded.
 package file
 
 import (

@@ -23,9 +23,9 @@ type index struct {
 	valueBlocks []savefile.Block
 	textBlocks  []savefile.Block
 
-	// unclaimed is how many bytes of the file no element has a claim on. Each claims the fewest
+	// unspent is how many bytes of the file no element has spent yet. Each spends the fewest
 	// that can encode it, so false counts cannot allocate more than a true file of this size would.
-	unclaimed uint64
+	unspent uint64
 }
 
 // A listedType has either a layout or a singleton.
@@ -49,7 +49,7 @@ func readIndex(s *layout.Schema, file *savefile.Reader) *index {
 	blocks := file.Blocks[:len(file.Blocks)-1]
 	x, in := &index{scope: scopeOf(s)}, &input{file: file, blocks: file.Blocks[len(blocks):]}
 	for _, block := range blocks {
-		x.unclaimed += uint64(block.Size)
+		x.unspent += uint64(block.Size)
 	}
 	in.hasMore()
 	x.readTypes(s, in)
@@ -63,7 +63,7 @@ func readIndex(s *layout.Schema, file *savefile.Reader) *index {
 	for i := 1; i < len(x.objects); i++ {
 		o := &x.objects[i]
 		o.typeNumber, o.count = uint32(x.layoutNumber(in)), in.below(math.MaxInt)
-		x.claim(x.layoutOf(o), o.count)
+		x.spend(x.layoutOf(o), o.count)
 	}
 	firstText := in.below(len(blocks) + 1)
 	x.valueBlocks, x.textBlocks = blocks[:firstText], blocks[firstText:]
@@ -131,11 +131,11 @@ func (x *index) readNamed(s *layout.Schema, in *input, problems *codec.Problems)
 	return listedType{Layout: s.Admit(t, t.String()), isNamed: true, witness: entry.Witness}
 }
 
-// claim is called before room is made for n values or entries.
-func (x *index) claim(l *layout.Layout, n int) {
+// spend is called before room is made for n values or entries.
+func (x *index) spend(l *layout.Layout, n int) {
 	over, least := bits.Mul64(uint64(n), max(l.LeastBytes, 1))
-	require(over == 0 && least <= x.unclaimed, "it counts more than its blocks could hold")
-	x.unclaimed -= least
+	require(over == 0 && least <= x.unspent, "it counts more than its blocks could hold")
+	x.unspent -= least
 
 	unit := l.Size
 	if l.Role == layout.OfMap {

@@ -21,6 +21,7 @@ type order struct {
 	stride  uintptr
 	sortsBy uintptr // the offset in a row of the address
 	isCopy  bool
+	walkers int // a merged map may lead to itself
 }
 
 type slotRow struct {
@@ -30,10 +31,10 @@ type slotRow struct {
 
 const mostCopiedEntry = 32
 
-// eachInOrder keeps the order from the first walk for the second.
+// eachInOrder keeps the order from the first walk for the second, and then gives its memory back.
 func (g *Graph) eachInOrder(l *layout.Layout, header unsafe.Pointer, visit func(key, elem unsafe.Pointer)) {
-	o, isKnown := g.orders[header]
-	if !isKnown {
+	o := g.orders[header]
+	if o == nil {
 		if o = new(order); g.orders == nil {
 			g.orders = map[unsafe.Pointer]*order{}
 		}
@@ -43,16 +44,16 @@ func (g *Graph) eachInOrder(l *layout.Layout, header unsafe.Pointer, visit func(
 		o.fill(l, header)
 		o.sort()
 	}
-	count := o.count
-	for i := range count {
-		if i+valuesAhead < count {
+	o.walkers++
+	for i := range o.count {
+		if i+valuesAhead < o.count {
 			key, elem := o.entry(l, i+valuesAhead)
 			prefetchTargets(l.Key, key)
 			prefetchTargets(l.Elem, elem)
 		}
 		visit(o.entry(l, i))
 	}
-	if isKnown && g.isScanned {
+	if o.walkers--; g.isScanned && o.walkers == 0 {
 		o.rows.Release()
 		o.count = 0
 	}
@@ -89,12 +90,11 @@ func (o *order) fill(l *layout.Layout, header unsafe.Pointer) {
 		offset, _ = firstTarget(l.Key)
 		o.sortsBy = offset
 	}
-	// The spare word keeps the address of a last element without a size inside the rows.
 	o.count, o.stride = uintptr(xunsafe.MapLen(header)), equal.Stride(l)
 	if o.isCopy = o.stride <= mostCopiedEntry; !o.isCopy {
 		o.stride, o.sortsBy = unsafe.Sizeof(slotRow{}), unsafe.Offsetof(slotRow{}.target)
 	}
-	o.rows = image.NewScratch(uint64(o.count)*uint64(o.stride) + 8)
+	o.rows = image.NewScratch(uint64(o.count)*uint64(o.stride) + 8) // so that a last element without a size lies inside
 	next := uintptr(0)
 	for part := range xunsafe.MapParts(header) {
 		for slot := range l.Table.Slots(header, part) {
