@@ -3,21 +3,19 @@
 //
 //	go run -tags cpeers ./cmd/bench [flags] [suite[/case] ...]
 //
-// Without the tag, the peers that need jemalloc and mimalloc are left out.
+// Without the tag, the peers that need jemalloc and mimalloc are left out. .ci/benchmarks
+// regenerates every page and plot.
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"regexp"
 	"runtime"
 	"runtime/pprof"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/memyard/memyard/cmd/bench/measure"
@@ -25,7 +23,7 @@ import (
 )
 
 var (
-	write   = flag.Bool("write", false, "rewrite the sections of docs/benchmarks for the cases that run, and the plots")
+	write   = flag.Bool("write", false, "rewrite the sections of docs/benchmarks for the cases that run")
 	rounds  = flag.Int("rounds", measure.Rounds, "rounds for each side")
 	sides   = flag.String("sides", "", "run only the sides that match this `regexp`")
 	otherGo = flag.String("other-go", "go1.27.5", "the `toolchain` on which the plain-Go sides run as well; empty for none")
@@ -70,14 +68,7 @@ func run(names []string) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	err = runJobs(jobs, sideFilter)
-	switch {
-	case !*write:
-		return err
-	case len(names) == 0 && len(adaptersSuite().Cases) == 0:
-		return errors.Join(err, goRun("-tags", "adapters", "./cmd/bench", "-write", "-other-go=", "-rounds", strconv.Itoa(*rounds), "adapters")) // which plots
-	}
-	return errors.Join(err, goRun("./cmd/bench/plots"))
+	return runJobs(jobs, sideFilter)
 }
 
 // runJobs goes on after a case that fails, so that one does not cost the whole run.
@@ -91,6 +82,11 @@ func runJobs(jobs []job, sideFilter *regexp.Regexp) error {
 		defer os.RemoveAll(dir)
 		if toolchain, err = measure.BuildWith(*otherGo, dir); err != nil {
 			return fmt.Errorf("%w\npass -other-go= to do without it", err)
+		}
+	}
+	if *write {
+		if err := measure.RecordMachine(measure.Overview, toolchain); err != nil {
+			return err
 		}
 	}
 	var failed []job
@@ -113,13 +109,6 @@ func runJobs(jobs []job, sideFilter *regexp.Regexp) error {
 		return fmt.Errorf("these cases failed and were not recorded: %v", failed)
 	}
 	return nil
-}
-
-// goRun runs what would count in the memory figures if this program held it.
-func goRun(args ...string) error {
-	cmd := exec.Command("go", append([]string{"run"}, args...)...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	return cmd.Run()
 }
 
 type job struct {

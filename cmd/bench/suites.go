@@ -18,15 +18,15 @@ func suites() []measure.Suite {
 	return []measure.Suite{
 		frozenbench.Suite(),
 		internSuite(),
-		mallocbench.Suite(),
-		arenabench.Suite(),
-		bytechainbench.Suite(),
 		offmapbench.Suite(),
 		offcachebench.Suite(),
+		mallocbench.Suite(),
+		arenabench.Suite(),
 		recordsbench.Suite(),
+		bytepoolbench.Suite(),
+		bytechainbench.Suite(),
+		extentbench.Suite(),
 		zbench.Suite(),
 		adaptersSuite(),
-		bytepoolbench.Suite(),
-		extentbench.Suite(),
 	}
 }

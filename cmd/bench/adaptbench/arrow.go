@@ -13,7 +13,7 @@ import (
 
 const (
 	arrowDefault = "Arrow's default"
-	arrowOurs    = "arrowmem"
+	arrowOurs    = "arrowmem.Allocator"
 )
 
 func arrowAllocator(side string) memory.Allocator {
@@ -25,6 +25,7 @@ func arrowAllocator(side string) memory.Allocator {
 
 func arrowBuffers(r *measure.Report) {
 	r.Note("Allocate a zeroed buffer, write a byte to every 4 KiB of it and free it.")
+	var columns []measure.Column
 	for _, size := range []int{64, 4 << 10, 1 << 20} {
 		side := func(name string) measure.Side {
 			mem := arrowAllocator(name)
@@ -36,8 +37,9 @@ func arrowBuffers(r *measure.Report) {
 				}
 			})
 		}
-		r.Compare(fmt.Sprintf("%d B", size), "ns", side(arrowDefault), side(arrowOurs))
+		columns = append(columns, r.Compare(fmt.Sprintf("%d B (ns)", size), side(arrowDefault), side(arrowOurs)))
 	}
+	r.Show(columns, measure.Over(arrowOurs, arrowDefault))
 }
 
 const (
@@ -50,8 +52,7 @@ func arrowBatches(r *measure.Report) {
 	r.Note("Build %d record batches of %d rows, row by row: an integer, a float that may be null and a string. "+
 		"The last %d are kept, and each is checked before its release.", batchCount, batchRows, batchWindow)
 	series := r.Interleave([]string{arrowDefault, arrowOurs}, func(side string) measure.Values { return r.Child("batches", side) })
-	r.Show("Time", "ns a row", series.Figures(nanos))
-	showMemory(r, series)
+	r.Show([]measure.Column{series.Column("A row (ns)", nanos), series.PeakRSS(), series.Collections()}, measure.Over(arrowOurs, arrowDefault))
 }
 
 func batchesChild(args []string) measure.Values {

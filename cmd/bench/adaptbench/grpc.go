@@ -22,9 +22,11 @@ import (
 
 const (
 	grpcDefault = "gRPC's default"
-	grpcOurs    = "grpcmem"
-	grpcOffHeap = "grpcmem with FreeDropped"
+	grpcOurs    = "grpcmem.Pool"
+	grpcOffHeap = "grpcmem, off-heap"
 )
+
+var overGRPC = []measure.Ratio{measure.Over(grpcOurs, grpcDefault), measure.Over(grpcOffHeap, grpcDefault)}
 
 func bufferPool(side string) mem.BufferPool {
 	if side == grpcDefault {
@@ -36,6 +38,7 @@ func bufferPool(side string) mem.BufferPool {
 func grpcBuffers(r *measure.Report) {
 	r.Note("Get a zeroed buffer, write a byte to every 4 KiB of it and put it back. gRPC's pool clears the whole of " +
 		"a buffer of its next size, which is 4, 16 or 32 KiB or 1 MiB, and keeps none much over 2 MiB.")
+	var columns []measure.Column
 	for _, size := range []int{4 << 10, 16 << 10, 64 << 10, 1 << 20, 3 << 20} {
 		side := func(name string) measure.Side {
 			pool := bufferPool(name)
@@ -47,21 +50,22 @@ func grpcBuffers(r *measure.Report) {
 				}
 			})
 		}
-		r.Compare(fmt.Sprintf("%d KiB", size>>10), "ns", side(grpcDefault), side(grpcOurs), side(grpcOffHeap))
+		columns = append(columns, r.Compare(fmt.Sprintf("%d KiB (ns)", size>>10), side(grpcDefault), side(grpcOurs), side(grpcOffHeap)))
 	}
+	r.Show(columns, overGRPC...)
 }
 
 const callers = 16
 
 func grpcCalls(r *measure.Report) {
-	r.Note("%d callers send protobuf messages to an echo server on loopback, in the same process, and check each reply. "+
+	r.Note("%d callers make unary calls with protobuf messages to an echo server on loopback, in the same process, and check each reply. "+
 		"Each pool is set as gRPC's default.", callers)
 	for _, size := range []int{4 << 10, 64 << 10, 1 << 20} {
 		series := r.Interleave([]string{grpcDefault, grpcOurs, grpcOffHeap}, func(side string) measure.Values {
 			return r.Child("calls", side, strconv.Itoa(size))
 		})
-		r.Show(fmt.Sprintf("Unary calls of %d KiB", size>>10), "ns a call", series.Figures(nanos))
-		showMemory(r, series)
+		call := series.Column(fmt.Sprintf("A call of %d KiB (ns)", size>>10), nanos)
+		r.Show([]measure.Column{call, series.PeakRSS(), series.Collections()}, overGRPC...)
 	}
 }
 

@@ -40,11 +40,6 @@ func measureProcess(ops int, run func()) measure.Values {
 	}
 }
 
-func showMemory(r *measure.Report, series measure.Series) {
-	r.Show("Peak RSS", "MiB", series.Figures(measure.PeakRSSMiB))
-	r.Show("Collections", "count", series.Figures(measure.GCCycles))
-}
-
 func touch(b []byte) {
 	for i := 0; i < len(b); i += 4 << 10 {
 		b[i] = 1

@@ -21,16 +21,17 @@ func concurrent(r *measure.Report) {
 	const longBatch = 128 * batch
 	r.Note("Blocks of 32 B, zeroed and aligned (`AllocateAligned` in z), each with a byte written. "+
 		"The arena is reset after %d blocks on one goroutine, and after %d each on two.", batch, longBatch)
-	compareConcurrent(r, "one goroutine", batch, func(fill func()) { fill() }, 1)
-	compareConcurrent(r, "two goroutines", longBatch, func(fill func()) {
+	one := compareConcurrent(r, "one goroutine", batch, func(fill func()) { fill() }, 1)
+	two := compareConcurrent(r, "two goroutines", longBatch, func(fill func()) {
 		var wg sync.WaitGroup
 		wg.Go(fill)
 		fill()
 		wg.Wait()
 	}, 2)
+	r.Show([]measure.Column{one, two}, measure.Over(concurrentArena, zZeroed))
 }
 
-func compareConcurrent(r *measure.Report, title string, each int, runAll func(fill func()), goroutines int) {
+func compareConcurrent(r *measure.Report, title string, each int, runAll func(fill func()), goroutines int) measure.Column {
 	c, peer := arena.NewConcurrent(arena.Options{MaxRetained: 32 << 20}), z.NewAllocator(1<<10, "bench")
 	defer c.Close()
 	defer peer.Release()
@@ -46,7 +47,7 @@ func compareConcurrent(r *measure.Report, title string, each int, runAll func(fi
 			return measure.NanosPerOp(objectOps, run)
 		}}
 	}
-	figures := r.Compare("On "+title, "ns a block",
+	return r.Compare("On "+title+" (ns)",
 		side(concurrentArena, func() {
 			for range each {
 				b := c.Alloc(32)
@@ -66,5 +67,4 @@ func compareConcurrent(r *measure.Report, title string, each int, runAll func(fi
 				peer.Allocate(32)[0] = 1
 			}
 		}, peer.Reset))
-	r.Faster(title, figures.Of(concurrentArena), figures.Of(zZeroed), 1.5)
 }

@@ -38,12 +38,10 @@ func httpHandler(side string) http.Handler {
 		})
 	}
 	switch side {
-	case inArena:
+	case reused:
 		return withArena(httpmem.NewWithUnsafeReuse(arena.Options{}), requests.InArena)
 	case notReused:
 		return withArena(httpmem.New(arena.Options{}), requests.InArena)
-	case carefulArena:
-		return withArena(httpmem.NewWithUnsafeReuse(arena.Options{}), requests.CarefulInArena)
 	case carefulGo:
 		return withPooledBody(requests.CarefulOnGoHeap)
 	case pooled:

@@ -3,7 +3,6 @@ package arenabench
 import (
 	"fmt"
 	"strings"
-	"testing"
 
 	"github.com/dgraph-io/ristretto/v2/z"
 
@@ -49,21 +48,13 @@ func objects(r *measure.Report) {
 	r.Note("%d structs of 32 B are allocated, zeroed, and have a field written. Then the arena is reset.", batch)
 	a, compat := arena.NewArena(arena.Options{}), goarena.NewArena(64<<10, 0)
 	defer a.Close()
-	compareObjects(r, "without pointers", plainOnHeap, func(ops int) { plainInArena(a, ops) }, func(ops int) { plainInCompat(compat, ops) })
-	compareObjects(r, "with pointers", linkedOnHeap, func(ops int) { linkedInArena(a, ops) }, func(ops int) { linkedInCompat(compat, ops) })
-}
-
-func compareObjects(r *measure.Report, kind string, onHeap, inArena, inCompat func(ops int)) {
-	figures := r.Compare("Objects "+kind, "ns each",
-		measure.PerOp("new", objectOps, onHeap),
-		measure.PerOp("arena", objectOps, inArena),
-		measure.PerOp("compat/arena", objectOps, inCompat))
-	r.Faster("arena, "+kind, figures.Of("arena"), figures.Of("new"), 10)
-	r.Faster("compat/arena, "+kind, figures.Of("compat/arena"), figures.Of("new"), 7)
-	r.AtMost("both, "+kind+": Go allocations in 100 warm batches", testing.AllocsPerRun(1, func() {
-		inArena(100 * batch)
-		inCompat(100 * batch)
-	}), 0)
+	compare := func(title string, onHeap, inArena, inCompat func(ops int)) measure.Column {
+		return r.Compare(title, measure.PerOp("new", objectOps, onHeap), measure.PerOp(arenaNew, objectOps, inArena), measure.PerOp(compatible, objectOps, inCompat))
+	}
+	r.Show([]measure.Column{
+		compare("Without pointers (ns)", plainOnHeap, func(ops int) { plainInArena(a, ops) }, func(ops int) { plainInCompat(compat, ops) }),
+		compare("With pointers (ns)", linkedOnHeap, func(ops int) { linkedInArena(a, ops) }, func(ops int) { linkedInCompat(compat, ops) }),
+	}, measure.Over(arenaNew, "new"))
 }
 
 func plainOnHeap(ops int) {
@@ -157,8 +148,9 @@ func cloneStrings(r *measure.Report) {
 		expect(made[1] == text && made[batch-1] == text)
 		escaped.text = made[0]
 	}
-	figures := r.Compare("Strings", "ns each",
-		measure.PerOp("strings.Clone", objectOps, func(ops int) {
+	const ours, peer = "arena.Arena.CloneString", "strings.Clone"
+	each := r.Compare("A string (ns)",
+		measure.PerOp(peer, objectOps, func(ops int) {
 			var made [batch]string
 			for range ops / batch {
 				for i := range made {
@@ -167,7 +159,7 @@ func cloneStrings(r *measure.Report) {
 				check(&made)
 			}
 		}),
-		measure.PerOp("arena", objectOps, func(ops int) {
+		measure.PerOp(ours, objectOps, func(ops int) {
 			var made [batch]string
 			for range ops / batch {
 				for i := range made {
@@ -177,7 +169,7 @@ func cloneStrings(r *measure.Report) {
 				a.Reset()
 			}
 		}),
-		measure.PerOp("compat/arena", objectOps, func(ops int) {
+		measure.PerOp(compatible, objectOps, func(ops int) {
 			var made [batch]string
 			for range ops / batch {
 				for i := range made {
@@ -187,53 +179,54 @@ func cloneStrings(r *measure.Report) {
 				compat.Reset()
 			}
 		}))
-	r.Faster("arena", figures.Of("arena"), figures.Of("strings.Clone"), 3.5)
+	r.Show([]measure.Column{each}, measure.Over(ours, peer))
 }
 
 func pool(r *measure.Report) {
 	const ops = 2_000_000
-	r.Note("A get, one byte allocated and written, and a put, which resets the arena.")
+	r.Note("A get, one byte allocated and written, and a put, which resets the arena. The `sync.Pool` is a bare one of `*[64]byte`.")
 	p, compat := arena.NewPool(arena.Options{}), goarena.NewArenaPool(64<<10, 0)
 	defer p.Close()
-	figures := r.Compare("Get and put", "ns",
+	each := r.Compare("Get and put (ns)",
 		measure.PoolPairSide(ops),
-		measure.PerOp("arena.Pool", ops, func(ops int) {
+		measure.PerOp(arenaPool, ops, func(ops int) {
 			for i := range ops {
 				a := p.Get()
 				*arena.New[byte](a) = byte(i)
 				p.Put(a)
 			}
 		}),
-		measure.PerOp("compat/arena", ops, func(ops int) {
+		measure.PerOp(compatible, ops, func(ops int) {
 			for i := range ops {
 				a := compat.Get()
 				*goarena.New[byte](a) = byte(i)
 				compat.Put(a)
 			}
 		}))
-	r.Within("arena.Pool", figures.Of("arena.Pool"), figures.Of(measure.PoolPair), 2)
+	r.Show([]measure.Column{each}, measure.Over(arenaPool, measure.PoolPair))
 }
 
-// large has the figures without a target.
 func large(r *measure.Report) {
+	r.Note("An allocator of a size is made, gives one byte, and is closed.")
+	var columns []measure.Column
 	for _, size := range []int{1 << 20, 16 << 20} {
 		const ops = 16
-		r.Compare(fmt.Sprintf("Making an allocator of %d MiB, using a byte and closing it", size>>20), "ns",
-			measure.PerOp("arena", ops, func(ops int) {
+		columns = append(columns, r.Compare(fmt.Sprintf("%d MiB (ns)", size>>20),
+			measure.PerOp("arena.Arena with that ChunkSize", ops, func(ops int) {
 				for range ops {
 					a := arena.NewArena(arena.Options{ChunkSize: size})
 					a.Alloc(1)[0] = 1
 					measure.Must(a.Close())
 				}
 			}),
-			measure.PerOp("arena, growing from its default size", ops, func(ops int) {
+			measure.PerOp("arena.Arena, growing from its default size", ops, func(ops int) {
 				for range ops {
 					a := arena.NewArena(arena.Options{MaxRetained: size})
 					a.Alloc(1)[0] = 1
 					measure.Must(a.Close())
 				}
 			}),
-			measure.PerOp("compat/arena", ops, func(ops int) {
+			measure.PerOp(compatible, ops, func(ops int) {
 				for range ops {
 					goarena.NewArena(size, 0).AllocBytes(1)[0] = 1
 				}
@@ -244,8 +237,9 @@ func large(r *measure.Report) {
 					a.Allocate(1)[0] = 1
 					a.Release()
 				}
-			}))
+			})))
 	}
+	r.Show(columns)
 
 	const elements = 1_000_000
 	a := arena.NewArena(arena.Options{MaxRetained: 16 << 20})
@@ -262,8 +256,8 @@ func large(r *measure.Report) {
 			})
 		}}
 	}
-	r.Compare("A slice of a million int64", "ns",
+	r.Show([]measure.Column{r.Compare("A slice of a million int64 (ns)",
 		slice("make", 50, func() []int64 { return make([]int64, elements) }),
 		slice("arena.MakeSlice", 50, func() []int64 { return arena.MakeSlice[int64](a, elements, elements) }),
-		slice("arena.MakeSliceUninit", 1_000_000, func() []int64 { return arena.MakeSliceUninit[int64](a, elements, elements) }))
+		slice("arena.MakeSliceUninit", 1_000_000, func() []int64 { return arena.MakeSliceUninit[int64](a, elements, elements) }))})
 }

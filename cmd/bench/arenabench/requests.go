@@ -1,10 +1,7 @@
 package arenabench
 
 import (
-	"fmt"
 	"io"
-	"runtime/debug"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -17,15 +14,12 @@ import (
 )
 
 const (
-	goHeap       = "Go heap"
-	inArena      = "arena"
-	carefulGo    = "careful Go"
-	carefulArena = "arena, careful"
-	notReused    = "arena, with httpmem's default of no reuse"
-	pooled       = "sync.Pool with bytebufferpool"
-	pooledViews  = "the same, with unsafe strings in a pooled buffer"
-	sameRSS      = "Go heap, GOGC tuned to the arena's RSS"
-	moreRSS      = "Go heap, GOGC=400"
+	carefulArena = "arena.Pool, careful"
+	pooledViews  = "sync.Pool with unsafe strings"
+
+	pooled    = "sync.Pool with bytebufferpool"
+	notReused = "httpmem.New"
+	reused    = "httpmem.NewWithUnsafeReuse"
 
 	direct  = "direct"
 	viaHTTP = "http"
@@ -35,97 +29,54 @@ const (
 
 func directRequests(r *measure.Report) {
 	size := requests.FullSize()
-	r.Note("%d requests on %d workers beside %d live objects, called directly, each run in a fresh process. "+
+	r.Note("%d requests that each parse 20 log lines, on %d workers beside %d live objects, called directly. "+
 		"The workers outnumber the cores and never rest, so the maximum latency is mostly a wait for the scheduler. "+
-		"`%s` and `%s` copy each field. `%s` and `%s` copy the body once, and keep its substrings in structs on the stack.",
-		size.Requests, requests.Workers, size.LiveObjects, goHeap, inArena, carefulGo, carefulArena)
-	r.OnBothToolchains(goHeap, carefulGo)
-	series := compareRequests(r, direct, size.Requests, goHeap, carefulGo, inArena, carefulArena)
-	times, p99 := series.Figures(measure.Millis), series.Figures(requests.P99)
-	r.AtLeast("arena: throughput over that of the Go heap", times.Of(goHeap).Best/times.Of(inArena).Best, 2)
-	r.AtMost("arena: p99 over that of the Go heap", p99.Of(inArena).Best/p99.Of(goHeap).Best, 0.5)
-	r.Faster(inArena, times.Of(inArena), times.Of(carefulGo), 1.5)
-	r.Faster(carefulArena, times.Of(carefulArena), times.Of(carefulGo), 1.5)
-}
-
-func requestsBesideAlternatives(r *measure.Report) {
-	const count = 300_000
-	r.Note("The same with %d requests, beside what else a Go programmer might try.", count)
-	compareRequests(r, direct, count, goHeap, inArena, pooled, pooledViews, sameRSS, moreRSS)
+		"Plain Go and `%s` copy each field. The careful sides copy the body once, and keep its substrings in structs on the stack. "+
+		"The `sync.Pool` side is an arena made by hand for this one job.",
+		size.Requests, requests.Workers, size.LiveObjects, arenaPool)
+	r.Show(compareRequests(r, direct, size.Requests, plainGo, carefulGo, pooledViews, arenaPool, carefulArena),
+		measure.Over(arenaPool, plainGo), measure.Over(arenaPool, pooledViews), measure.Over(carefulArena, carefulGo))
 }
 
 func httpRequests(r *measure.Report) {
 	const count = 50_000
-	r.Note("The same with %d requests through `net/http` on loopback, the arena coming from `httpmem`, with reuse unless its side says otherwise. "+
+	r.Note("The same with %d requests through `net/http` on loopback. `%s` is the safe default, which reuses no memory. Both `httpmem` sides copy each field. "+
 		"Clients and server share the process, and all that `net/http` allocates is on the Go heap. "+
-		"Careful Go reads the body into a pooled buffer and copies it to a string; the careful arena side copies it likewise.", count)
-	r.OnBothToolchains(goHeap, carefulGo)
-	compareRequests(r, viaHTTP, count, goHeap, carefulGo, inArena, carefulArena, notReused, pooled, sameRSS)
+		"Careful Go reads the body into a pooled buffer and copies it to a string. The `sync.Pool` side reuses its structs and buffers, and copies each field.",
+		count, notReused)
+	r.Show(compareRequests(r, viaHTTP, count, plainGo, carefulGo, pooled, notReused, reused),
+		measure.Over(notReused, plainGo), measure.Over(reused, plainGo), measure.Over(reused, pooled))
 }
 
-func compareRequests(r *measure.Report, transport string, count int, sides ...string) measure.Series {
-	run := func(side string, gogc int) measure.Values {
-		return r.Child("requests", transport, side, strconv.Itoa(count), strconv.Itoa(gogc))
-	}
-	gogc := map[string]int{moreRSS: 400}
-	if slices.Contains(sides, sameRSS) && r.Sides.MatchString(sameRSS) {
-		// Go's peak is close to the live heap times 1 + GOGC/100.
-		usual, ours := run(goHeap, 100)[measure.PeakRSSMiB], run(inArena, 100)[measure.PeakRSSMiB]
-		gogc[sameRSS] = max(int(200*ours/usual)-100, 5)
-		r.Note("The tuned GOGC is %d. It is never set below 5, even if the RSS then stays above the arena's.", gogc[sameRSS])
-	}
+func compareRequests(r *measure.Report, transport string, count int, sides ...string) []measure.Column {
+	r.OnBothToolchains(plainGo, carefulGo)
 	var agreed float64
-	series := r.Interleave(sides, func(side string) measure.Values {
-		percent, isTuned := gogc[side]
-		if !isTuned {
-			percent = 100
-		}
-		values := run(side, percent)
+	s := r.Interleave(sides, func(side string) measure.Values {
+		values := r.Child("requests", transport, side, strconv.Itoa(count))
 		expect(agreed == 0 || agreed == values[checksum])
 		agreed = values[checksum]
 		return values
 	})
-
-	times := series.Figures(measure.Millis)
-	r.Show("Time", "ms", times)
-	if slices.Contains(sides, carefulGo) {
-		gains := func(ours string) []string {
-			gain := func(peer string) string { return measure.Number(times.Of(peer).Best / times.Of(ours).Best) }
-			return []string{ours, gain(goHeap), gain(carefulGo)}
-		}
-		r.Table([]string{"Throughput over that of", goHeap, carefulGo}, [][]string{gains(inArena), gains(carefulArena)})
+	return []measure.Column{
+		s.Time(), s.Column("p50 (µs)", requests.P50), s.Column("p90 (µs)", requests.P90), s.Column("p99 (µs)", requests.P99),
+		s.Column("p99.9 (µs)", requests.P999), s.Column("Maximum (µs)", requests.Max), s.Collections(), s.PeakRSS(),
 	}
-	columns := []string{requests.P50, requests.P90, requests.P99, requests.P999, requests.Max, measure.GCCycles, measure.PeakRSSMiB}
-	var rows [][]string
-	for _, t := range times {
-		row := []string{t.Name, measure.Number(float64(count) / t.Best * 1e3)}
-		for _, column := range columns {
-			f := series.Figures(column).Of(t.Name)
-			row = append(row, fmt.Sprintf("%s (%s)", measure.Number(f.Best), measure.Number(f.Median)))
-		}
-		rows = append(rows, row)
-	}
-	r.Table([]string{"Best (median)", "Requests/s", "p50 (µs)", "p90 (µs)", "p99 (µs)", "p99.9 (µs)", "Maximum (µs)", "Collections", "Peak RSS (MiB)"}, rows)
-	return series
 }
 
 func requestsChild(args []string) measure.Values {
 	transport, side, size := args[0], args[1], requests.FullSize()
-	var gogc int
-	_, err := fmt.Sscan(args[2]+" "+args[3], &size.Requests, &gogc)
+	var err error
+	size.Requests, err = strconv.Atoi(args[2])
 	measure.Must(err)
-	debug.SetGCPercent(gogc)
 
 	handler := requests.OnGoHeap
 	switch side {
-	case inArena:
+	case arenaPool:
 		handler = requests.InPooledArenas(requests.InArena)
 	case carefulGo:
 		handler = requests.CarefulOnGoHeap
 	case carefulArena:
 		handler = requests.InPooledArenas(requests.CarefulInArena)
-	case pooled:
-		handler = withPools
 	case pooledViews:
 		handler = withPoolsAndViews
 	}

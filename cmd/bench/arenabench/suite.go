@@ -7,6 +7,15 @@ import (
 	"github.com/memyard/memyard/cmd/internal/workload/trees"
 )
 
+// Names of the sides that several cases have.
+const (
+	plainGo    = "plain Go"
+	carefulGo  = "careful Go"
+	arenaNew   = "arena.New"
+	arenaPool  = "arena.Pool"
+	compatible = "compat/arena"
+)
+
 // Suite returns the benchmarks.
 func Suite() measure.Suite {
 	return measure.Suite{
@@ -19,7 +28,6 @@ func Suite() measure.Suite {
 			{Name: "large", Run: large},
 			{Name: "trees", Run: binaryTrees},
 			{Name: "requests", Run: directRequests},
-			{Name: "requests-beside", Run: requestsBesideAlternatives},
 			{Name: "requests-http", Run: httpRequests},
 		},
 		Children: map[string]func([]string) measure.Values{
@@ -30,18 +38,12 @@ func Suite() measure.Suite {
 }
 
 func binaryTrees(r *measure.Report) {
-	r.Note("Binary trees at depth 18 on one goroutine, each run in a fresh process. `%s` uses pointers and `%s` an arena. "+
-		"The slot map drops a tree with `Reset`, or frees it node by node. `%s` reuses one slice and links by unchecked indices. "+
-		"`%s` adds a generation to each slot and link, the least that catches a stale one, and so is the slot map's floor.",
-		trees.Pointers, trees.Arena, trees.Indices, trees.Checked)
+	const checked, reset, freed = "careful Go with generations", "slotmap.Map with Reset", "slotmap.Map, node by node"
+	r.Note("Binary trees at depth 18 on one goroutine. Plain Go uses pointers. Careful Go reuses one slice and links by unchecked indices. " +
+		"Generations in each slot and link are the least that catches a stale index, as the slot map does.")
 	r.OnBothToolchains(trees.Pointers, trees.Indices)
-	series := r.Workload(trees.Workload())
-	times := series.Figures(measure.Millis)
-	r.Show("Time", "ms", times)
-	r.Show("Peak RSS", "MiB", series.Figures(measure.PeakRSSMiB))
-	pointers := times.Of(trees.Pointers)
-	r.Faster("arena", times.Of(trees.Arena), pointers, 5)
-	r.Faster("slotmap with Reset", times.Of(trees.SlotmapReset), pointers, 4)
-	r.Faster("slotmap, node by node", times.Of(trees.SlotmapFree), pointers, 2.5)
-	r.Within("slotmap with Reset", times.Of(trees.SlotmapReset), times.Of(trees.Indices), 1)
+	s := r.Workload(trees.Workload()).Named(trees.Pointers, plainGo).Named(trees.Indices, carefulGo).Named(trees.Checked, checked).
+		Named(trees.Arena, arenaNew).Named(trees.SlotmapReset, reset).Named(trees.SlotmapFree, freed)
+	r.Show([]measure.Column{s.Time(), s.PeakRSS()},
+		measure.Over(arenaNew, plainGo), measure.Over(arenaNew, carefulGo), measure.Over(reset, plainGo), measure.Over(reset, carefulGo))
 }

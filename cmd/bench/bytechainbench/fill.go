@@ -19,6 +19,8 @@ func fill(r *measure.Report) {
 	defer single.Close()
 
 	r.Note("Each side gets %d zeroed pieces, writes a byte to each, and lets go of all of them.", segments)
+	const onHeap, onPool = "bytechain.Chain on malloc", "bytechain.Chain on bytepool"
+	var columns []measure.Column
 	for _, size := range []int{1500, 16 << 10} {
 		chained := func(name string, from memyard.Allocator) measure.Side {
 			chain := bytechain.New(from)
@@ -35,10 +37,10 @@ func fill(r *measure.Report) {
 			})
 		}
 		var list [][]byte
-		r.Compare(fmt.Sprintf("Ten segments of %d B", size), "ns",
-			chained("Chain on malloc", heap),
-			chained("Chain on bytepool", locked),
-			chained("Chain on bytepool, SingleGoroutine", single),
+		columns = append(columns, r.Compare(fmt.Sprintf("Ten of %d B (ns)", size),
+			chained(onHeap, heap),
+			chained(onPool, locked),
+			chained(onPool+", SingleGoroutine", single),
 			measure.PerOp("make", ops, func(ops int) {
 				for range ops {
 					for range segments {
@@ -49,6 +51,7 @@ func fill(r *measure.Report) {
 					clear(list)
 					list = list[:0]
 				}
-			}))
+			})))
 	}
+	r.Show(columns, measure.Over(onHeap, "make"), measure.Over(onPool, "make"))
 }

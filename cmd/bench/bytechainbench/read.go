@@ -32,7 +32,7 @@ func read(r *measure.Report) {
 	chained, plain := chain.NewReader(), bytes.NewReader(flat)
 
 	// compare times two ways to sum all the data in values of size bytes.
-	compare := func(title string, size int, bound float64, sumChain func(*bytechain.Reader) uint64, sumFlat func(*bytes.Reader) uint64) {
+	compare := func(title string, size int, sumChain func(*bytechain.Reader) uint64, sumFlat func(*bytes.Reader) uint64) measure.Column {
 		plain.Reset(flat)
 		want := sumFlat(plain)
 		side := func(name string, pass func() uint64) measure.Side {
@@ -45,14 +45,14 @@ func read(r *measure.Report) {
 				}
 			})
 		}
-		figures := r.Compare(title, "ns",
+		return r.Compare(title,
 			side(ours, func() uint64 { chained.Reset(&chain); return sumChain(chained) }),
 			side(yardstick, func() uint64 { plain.Reset(flat); return sumFlat(plain) }))
-		r.Within(title, figures.Of(ours), figures.Of(yardstick), bound)
 	}
 	r.Note("The chain has %d segments of %d B, and `bytes.Reader` the same bytes in one slice.", segmentCount, segmentSize)
-	compare("A byte", 1, 2, sumChainBytes, sumFlatBytes)
-	compare("A big-endian 32-bit integer", 4, 1.25, sumChainWords, sumFlatWords)
+	r.Show([]measure.Column{
+		compare("A byte (ns)", 1, sumChainBytes, sumFlatBytes), compare("A big-endian 32-bit integer (ns)", 4, sumChainWords, sumFlatWords),
+	}, measure.Over(ours, yardstick))
 }
 
 // The loops are written out for each reader, so that each call can be inlined

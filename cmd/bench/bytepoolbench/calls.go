@@ -30,7 +30,7 @@ func manySlabs(r *measure.Report) {
 			}
 		}))
 	}
-	r.Compare("Free and allocate", "ns", sides...)
+	r.Show([]measure.Column{r.Compare("Free and allocate (ns)", sides...)})
 }
 
 func calls(r *measure.Report) {
@@ -47,7 +47,7 @@ func calls(r *measure.Report) {
 			}
 		})
 	}
-	r.Compare("A call", "ns",
+	r.Show([]measure.Column{r.Compare("A call (ns)",
 		each("bytepool: keep a prefix", func() { p.Free(p.Keep(p.AllocUninit(packetRoom), kept)) }),
 		each("bytepool: Borrow, zeroed", func() {
 			measure.Must(p.Borrow(packetRoom, func(scratch []byte) error {
@@ -62,7 +62,7 @@ func calls(r *measure.Report) {
 			check(a.Free(b))
 		}),
 		each("compat/gomem: Borrow, not zeroed", func() { a.Borrow(packetRoom)[0] = 1 }),
-		each("compat/gomem: Find in a slab, no lock", func() { slab.Find(packetRoom)[0] = 1 }))
+		each("compat/gomem: Find in a slab, no lock", func() { slab.Find(packetRoom)[0] = 1 }))})
 }
 
 func making(r *measure.Report) {
@@ -85,7 +85,7 @@ func making(r *measure.Report) {
 				}
 			}))
 	}
-	r.Compare("Make, use and close", "ns", sides...)
+	r.Show([]measure.Column{r.Compare("Make, use and close (ns)", sides...)})
 
 	r.Table([]string{"An idle allocator", "Bytes of Go heap", "Bytes mapped"}, [][]string{
 		idlePools("bytepool, never used", func(*bytepool.Pool) {}),

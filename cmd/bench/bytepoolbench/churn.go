@@ -15,9 +15,8 @@ const (
 	churnBlocks = 65_536
 	churnOps    = 500_000
 
-	uninit     = "bytepool, not zeroed"
+	uninit     = "bytepool.Pool, not zeroed"
 	gomemChurn = "compat/gomem, not zeroed"
-	clearing   = "clearing a random block, with no allocator call"
 	onTwo      = ", two goroutines"
 
 	nanos       = "ns"
@@ -25,23 +24,17 @@ const (
 )
 
 func churn(r *measure.Report) {
-	r.Note("%d live blocks of 16 to 4096 B; a random one is replaced and a byte of it written. "+
-		"Each round is a fresh process. The blocks do not fit the cache, so clearing one is the floor for any side that zeroes.", churnBlocks)
+	r.Note("%d live blocks of 16 to 4096 B; a random one is replaced and a byte of it written. Blocks are zeroed unless the side says otherwise.", churnBlocks)
 	r.OnBothToolchains(goMake, goMake+onTwo)
-	series := r.Interleave([]string{goMake, locked, single, uninit, gomemChurn, clearing, goMake + onTwo, locked + onTwo},
+	s := r.Interleave([]string{goMake, locked, uninit, gomemChurn, goMake + onTwo, locked + onTwo},
 		func(side string) measure.Values { return r.Child("churn", side) })
-	times, memory := series.Figures(nanos), series.Figures(rssOverLive)
-	r.Show("Free and allocate", nanos, times)
-	r.Show("Peak RSS of the process over live bytes", rssOverLive, memory)
-	r.Note("The floor is %s times as fast as make, so no allocator that zeroes can be 4 times as fast. That target is retired.",
-		measure.Number(times.Of(goMake).Best/times.Of(clearing).Best))
-	r.Faster(locked+onTwo, times.Of(locked+onTwo), times.Of(goMake+onTwo), 1)
-	r.AtMost(locked+": peak RSS over live bytes", memory.Of(locked).Worst, 1.2)
+	r.Show([]measure.Column{s.Column("A step (ns)", nanos), s.Column("Peak RSS ÷ live", rssOverLive)},
+		measure.Over(locked, goMake), measure.Over(locked+onTwo, goMake+onTwo))
 }
 
 func churnChild(args []string) measure.Values {
 	side := args[0]
-	p := bytepool.New(bytepool.Options{SingleGoroutine: side == single})
+	p := bytepool.New(bytepool.Options{})
 	defer p.Close()
 	replace := func(old []byte, size int) []byte {
 		p.Free(old)
@@ -54,14 +47,6 @@ func churnChild(args []string) measure.Values {
 		replace = func(old []byte, size int) []byte {
 			p.Free(old)
 			return p.AllocUninit(size)
-		}
-	case clearing:
-		replace = func(old []byte, size int) []byte {
-			if old == nil {
-				return p.Alloc(size)
-			}
-			clear(old)
-			return old
 		}
 	case gomemChurn:
 		a := gomem.NewScalableMemoryAllocator(1 << 10)

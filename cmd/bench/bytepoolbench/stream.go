@@ -44,11 +44,11 @@ func (w *window) next() (oldest *[]byte, size int) {
 
 func stream(r *measure.Report) {
 	r.Rounds *= 4
-	r.Note("%d live buffers of 64 to 1500 B, freed oldest first. One byte of each is written. Only make zeroes.", liveBuffers)
+	r.Note("%d live buffers of 64 to 1500 B, freed oldest first. One byte of each is written. Only `make` zeroes. The `sync.Pool` is a bare one of `*[64]byte`, which gives no buffers of these sizes.", liveBuffers)
 	unshared, shared, closeBoth := bothPools()
 	defer closeBoth()
 	made := newWindow()
-	figures := r.Compare("Allocate and free", "ns",
+	each := r.Compare("Allocate and free (ns)",
 		measure.PoolPairSide(streamOps),
 		poolStream(single, unshared), poolStream(locked, shared),
 		gomemStream(gomemSmall, 1<<10), gomemStream(gomemLarge, 4<<20),
@@ -59,10 +59,7 @@ func stream(r *measure.Report) {
 				(*b)[0] = 1
 			}
 		}))
-	r.Within(single, figures.Of(single), figures.Of(measure.PoolPair), 1.25)
-	for _, side := range []string{locked, gomemSmall, gomemLarge} {
-		r.Within(side, figures.Of(side), figures.Of(measure.PoolPair), 3)
-	}
+	r.Show([]measure.Column{each}, measure.Over(locked, goMake), measure.Over(locked, measure.PoolPair))
 }
 
 func poolStream(name string, p *bytepool.Pool) measure.Side {
@@ -95,16 +92,11 @@ func packets(r *measure.Report) {
 		"and the %d live bodies oldest first.", packetRoom, headerSize, liveBuffers)
 	unshared, shared, closeBoth := bothPools()
 	defer closeBoth()
-	figures := r.Compare("A packet", "ns",
+	each := r.Compare("A packet (ns)",
 		measure.PoolPairSide(streamOps),
 		poolPackets(single, unshared), poolPackets(locked, shared),
 		gomemPackets(gomemSmall, 1<<10), gomemPackets(gomemLarge, 4<<20))
-	for _, side := range []string{single, locked} {
-		r.Within(side, figures.Of(side), figures.Of(measure.PoolPair), 5)
-	}
-	for _, side := range []string{gomemSmall, gomemLarge} {
-		r.Within(side, figures.Of(side), figures.Of(measure.PoolPair), 12)
-	}
+	r.Show([]measure.Column{each}, measure.Over(locked, measure.PoolPair))
 }
 
 func poolPackets(name string, p *bytepool.Pool) measure.Side {

@@ -8,8 +8,8 @@ import (
 
 // Names of the sides.
 const (
-	single     = "bytepool, SingleGoroutine"
-	locked     = "bytepool"
+	single     = "bytepool.Pool, SingleGoroutine"
+	locked     = "bytepool.Pool"
 	gomemSmall = "compat/gomem, first slab 1 KiB"
 	gomemLarge = "compat/gomem, first slab 4 MiB"
 	goMake     = "make"

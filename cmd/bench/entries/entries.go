@@ -55,23 +55,22 @@ func (b Buffers) Read(s Store, id int) bool {
 	return ok
 }
 
-// Fill returns the nanoseconds for each of count writes that goroutines share.
-func Fill(s Store, count, goroutines int) float64 {
-	return Share(count, goroutines, func(from, to int) {
+// Fill returns the nanoseconds for each of count writes.
+func Fill(s Store, count int) float64 {
+	return measure.NanosPerOp(count, func(count int) {
 		b := NewBuffers(ValueSize)
-		for id := from; id < to; id++ {
+		for id := range count {
 			b.Write(s, id)
 		}
 	})
 }
 
-// ReadAtRandom returns the nanoseconds for each read that goroutines share, after
-// Fill with Count.
-func ReadAtRandom(s Store, goroutines int) float64 {
+// ReadAtRandom returns the nanoseconds for each read, after Fill with Count.
+func ReadAtRandom(s Store) float64 {
 	runtime.GC() // the reads do not pay for the garbage of the writes
-	return Share(reads, goroutines, func(from, to int) {
-		b, random := NewBuffers(ValueSize), workload.Rand(from+goroutines)
-		for range to - from {
+	return measure.NanosPerOp(reads, func(reads int) {
+		b, random := NewBuffers(ValueSize), workload.Rand(1)
+		for range reads {
 			if id := random.Below(Count); !b.Read(s, id) {
 				panic(fmt.Errorf("entry %d is missing", id))
 			}
@@ -96,40 +95,5 @@ func SettledRSS() float64 {
 	return float64(meminfo.Read().RSS)
 }
 
-// Collector shows the values of CollectorChild and records their targets.
-func Collector(r *measure.Report, name string, v measure.Values) {
-	r.Table([]string{name, "Forced collection, best (µs)", "Median", "Worst"}, [][]string{
-		{"0 entries", measure.Number(v["empty best"]), measure.Number(v["empty median"]), measure.Number(v["empty worst"])},
-		{"50,000,000 entries", measure.Number(v["full best"]), measure.Number(v["full median"]), measure.Number(v["full worst"])},
-	})
-	r.AtMost(name+": best collection when full over the median when empty", v["full best"]/v["empty median"], 1.1)
-	r.AtMost(name+": Go allocations in 1,000 writes and reads", v["allocations"], 0)
-}
-
-// CollectorChild measures what Collector shows. write and read take an entry's number.
-func CollectorChild(write, read func(id int)) measure.Values {
-	const count, collections = 50_000_000, 51
-	v := measure.Values{}
-	collect := func(state string) {
-		var micros []float64
-		for range collections {
-			micros = append(micros, measure.NanosPerOp(1000, func(int) { runtime.GC() }))
-		}
-		f := measure.Summarize(state, micros)
-		v[state+" best"], v[state+" median"], v[state+" worst"] = f.Best, f.Median, f.Worst
-	}
-	collect("empty")
-	for id := range count {
-		write(id)
-	}
-	collect("full")
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	for id := count; id < count+1000; id++ {
-		write(id)
-		read(id)
-	}
-	runtime.ReadMemStats(&after)
-	v["allocations"] = float64(after.Mallocs - before.Mallocs)
-	return v
-}
+// CollectionMillis times a forced collection. Call it after SettledRSS, so that nothing is left to sweep.
+func CollectionMillis() float64 { return measure.NanosPerOp(1e6, func(int) { runtime.GC() }) }

@@ -2,7 +2,6 @@
 package extentbench
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/memyard/memyard/cmd/bench/measure"
@@ -10,23 +9,18 @@ import (
 	"github.com/memyard/memyard/extent"
 )
 
-const (
-	space   = 1 << 60
-	mapPair = "map delete and insert"
-)
+const space = 1 << 60
 
 type kind struct {
-	name      string
-	open      func() extent.Allocator
-	mapPairs  float64 // the target with many ranges, or 0
-	poolPairs float64 // the target with one
+	name string
+	open func() extent.Allocator
 }
 
 var kinds = []kind{
-	{"Segregated", func() extent.Allocator { return extent.NewSegregated(space) }, 2, 1},
-	{"FirstFit", func() extent.Allocator { return extent.NewFirstFit(space) }, 5, 1},
-	{"BestFit", func() extent.Allocator { return extent.NewBestFit(space) }, 8, 2},
-	{"Buddy", func() extent.Allocator { return extent.NewBuddy(space, 16) }, 0, 3},
+	{"Segregated", func() extent.Allocator { return extent.NewSegregated(space) }},
+	{"FirstFit", func() extent.Allocator { return extent.NewFirstFit(space) }},
+	{"BestFit", func() extent.Allocator { return extent.NewBestFit(space) }},
+	{"Buddy", func() extent.Allocator { return extent.NewBuddy(space, 16) }},
 }
 
 // Suite returns the benchmarks of package extent.
@@ -79,10 +73,9 @@ func (c *churner) shape() (freeRanges int, spread float64) {
 
 func ranges(r *measure.Report, count int) {
 	const ops = 150_000
-	r.Note("%d live ranges of 16 to 4096 units in a space of 2^60; a random one is replaced. "+
-		"Each allocator's map has as many entries as that allocator has free ranges, and a random entry is replaced.", count)
+	r.Note("%d live ranges of 16 to 4096 units in a space of 2^60; a random one is replaced.", count)
 	var sides, finds []measure.Side
-	var shapes [][]string
+	holes, packing := measure.Column{Title: "Free ranges"}, measure.Column{Title: "Highest offset ÷ live units"}
 	for _, k := range kinds {
 		if !r.Sides.MatchString(k.name) {
 			continue
@@ -90,11 +83,9 @@ func ranges(r *measure.Report, count int) {
 		c := &churner{a: k.open(), live: make([]span, count)}
 		c.run(8 * count)
 		freeRanges, spread := c.shape()
-		shapes = append(shapes, []string{k.name, fmt.Sprint(freeRanges), fmt.Sprintf("%.3f", spread)})
+		holes.Figures = append(holes.Figures, measure.Summarize(k.name, []float64{float64(freeRanges)}))
+		packing.Figures = append(packing.Figures, measure.Summarize(k.name, []float64{spread}))
 		sides = append(sides, measure.PerOp(k.name, ops, c.run))
-		if k.mapPairs > 0 {
-			sides = append(sides, mapPairSide(mapPair+" for "+k.name, ops, freeRanges))
-		}
 		finds = append(finds, measure.PerOp(k.name, ops, func(ops int) {
 			for range ops {
 				if _, ok := c.a.Find(int64(c.random.Between(16, 4096))); !ok {
@@ -103,30 +94,7 @@ func ranges(r *measure.Report, count int) {
 			}
 		}))
 	}
-	figures := r.Compare("Free and allocate", "ns", sides...)
-	r.Compare("Find", "ns", finds...)
-	r.Table([]string{"Packing", "Free ranges", "Highest offset over live units"}, shapes)
-	for _, k := range kinds {
-		if k.mapPairs > 0 {
-			r.AtMost(k.name+": map pairs", figures.Of(k.name).Best/figures.Of(mapPair+" for "+k.name).Best, k.mapPairs)
-		}
-	}
-}
-
-// mapPairSide replaces a random key of a map with a new one.
-func mapPairSide(name string, ops, entries int) measure.Side {
-	var random workload.Rand
-	keys, m := make([]int64, entries), map[int64]int64{}
-	run := func(ops int) {
-		for range ops {
-			key := &keys[random.Below(entries)]
-			delete(m, *key)
-			*key = int64(random.Uint64())
-			m[*key] = 1
-		}
-	}
-	run(10 * entries)
-	return measure.PerOp(name, ops, run)
+	r.Show([]measure.Column{r.Compare("Free and allocate (ns)", sides...), r.Compare("Find (ns)", finds...), holes, packing})
 }
 
 func pairSide(name string, a extent.Allocator, size int64) measure.Side {
@@ -143,7 +111,7 @@ func pairSide(name string, a extent.Allocator, size int64) measure.Side {
 func equalHoles(r *measure.Report) {
 	const holes, holeSize = 10_000, 64
 	r.Note("%d holes of %d units; a range that only the tail fits is taken and freed.", holes, holeSize)
-	sides := []measure.Side{mapPairSide(mapPair, 150_000, holes)}
+	var sides []measure.Side
 	for _, k := range kinds {
 		a := k.open()
 		var taken []span
@@ -155,22 +123,14 @@ func equalHoles(r *measure.Report) {
 		}
 		sides = append(sides, pairSide(k.name, a, holeSize+1))
 	}
-	figures := r.Compare("Allocate and free", "ns", sides...)
-	for _, k := range kinds {
-		if k.mapPairs > 0 {
-			r.Within(k.name, figures.Of(k.name), figures.Of(mapPair), k.mapPairs)
-		}
-	}
+	r.Show([]measure.Column{r.Compare("Allocate and free (ns)", sides...)})
 }
 
 func oneRange(r *measure.Report) {
 	r.Note("One range is taken from an empty space of 2^60 and freed, through the interface.")
-	sides := []measure.Side{measure.PoolPairSide(500_000)}
+	var sides []measure.Side
 	for _, k := range kinds {
 		sides = append(sides, pairSide(k.name, k.open(), 1024))
 	}
-	figures := r.Compare("Allocate and free", "ns", sides...)
-	for _, k := range kinds {
-		r.Within(k.name, figures.Of(k.name), figures.Of(measure.PoolPair), k.poolPairs)
-	}
+	r.Show([]measure.Column{r.Compare("Allocate and free (ns)", sides...)})
 }

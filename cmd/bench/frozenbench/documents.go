@@ -21,7 +21,7 @@ func twilioDocuments(r *measure.Report) {
 	if *twilio == "" {
 		panic("this case needs -twilio")
 	}
-	r.Note("The 55 API descriptions of twilio/twilio-oai at d50069b (MIT), decoded into `any`. Give their directory with `-twilio`.")
+	r.Note("The 55 API descriptions of twilio/twilio-oai at d50069b (MIT), decoded into `any`.")
 	documentsCase(r, *twilio)
 }
 
@@ -40,16 +40,9 @@ func documentsPeakChild(args []string) measure.Values {
 
 func documentsCase(r *measure.Report, dir string) {
 	r.OnBothToolchains("go")
-	s := r.Workload(documents.Workload(), dir)
-	collection, live := show(r, s, workload.Collection, "ms"), show(r, s, workload.LiveHeap, "MiB")
-	show(r, s, workload.HeldRSS, "MiB")
-	walk := show(r, s, documents.Walking, "ms")
-	r.Show("Making the value", "ms", measure.Figures{
-		named(documents.Decoding, s.Figures(documents.Decoding).Of("memyard")), named(documents.Copying, s.Figures(documents.Copying).Of("memyard")),
-	})
-	peaks := show(r, r.Interleave([]string{"memyard"}, func(string) measure.Values { return r.Child("documents-peak", dir) }), peak, "times")
-	r.Faster("A collection", collection.Of("memyard"), collection.Of("go"), 30)
-	r.Within("Live heap", live.Of("memyard"), live.Of("go"), 0.3)
-	r.Within("A walk", walk.Of("memyard"), walk.Of("go"), 1)
-	r.AtMost("Peak RSS in Copy, in the median round", peaks.Of("memyard").Median, 1.4)
+	s := run(r, documents.Workload(), dir)
+	peaks := r.Interleave([]string{copied}, func(string) measure.Values { return r.Child("documents-peak", dir) })
+	r.Show(atRest(s, s.Column("A walk (ms)", documents.Walking),
+		s.Column("Decoding, with any Copy (ms)", documents.Decoding, documents.Copying), peaks.Column(peak, peak)),
+		measure.Over(copied, plainGo))
 }

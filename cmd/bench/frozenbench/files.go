@@ -17,7 +17,7 @@ import (
 
 const (
 	gobSide    = "encoding/gob"
-	frozenSide = "frozen"
+	frozenSide = "frozen.Save and Load"
 )
 
 func loadChild(args []string) measure.Values {
@@ -59,10 +59,8 @@ func filesCase(r *measure.Report) {
 		}
 		return values
 	})
-	show(r, saved, "the file", "MiB")
-	saving, loading := show(r, saved, "saving", "ms"), show(r, loaded, "loading", "ms")
-	r.Faster("Save", saving.Of(frozenSide), saving.Of(gobSide), 3)
-	r.Faster("Load", loading.Of(frozenSide), loading.Of(gobSide), 4)
+	r.Show([]measure.Column{saved.Column("File (MiB)", "the file"), saved.Column("Saving (ms)", "saving"), loaded.Column("Loading (ms)", "loading")},
+		measure.Over(frozenSide, gobSide))
 }
 
 func save(side, path string, c catalogue.Catalogue) measure.Values {

@@ -14,6 +14,13 @@ import (
 
 const products = 1_000_000
 
+// Names of the sides.
+const (
+	plainGo   = "plain Go"
+	carefulGo = "careful Go"
+	copied    = "frozen.Copy"
+)
+
 // Suite returns the benchmarks.
 func Suite() measure.Suite {
 	full := workload.Config{Full: true}
@@ -25,8 +32,7 @@ func Suite() measure.Suite {
 			{Name: "catalogue", Run: holdCase},
 			{Name: "copy", Run: copyCase},
 			{Name: "files", Run: filesCase},
-			{Name: "serve", Run: func(r *measure.Report) { serveCase(r, "100", 1.2) }},
-			{Name: "serve-GOGC-25", Run: func(r *measure.Report) { serveCase(r, "25", 2) }},
+			{Name: "serve", Run: serveCase},
 			{Name: "syntax", Run: syntaxCase},
 		},
 		Children: map[string]func([]string) measure.Values{
@@ -41,31 +47,32 @@ func Suite() measure.Suite {
 	}
 }
 
-func show(r *measure.Report, s measure.Series, value, unit string) measure.Figures {
-	figures := s.Figures(value)
-	r.Show(value, unit, figures)
-	return figures
+// run runs a workload, and gives its variants the names of the sides.
+func run(r *measure.Report, w workload.Workload, args ...string) measure.Series {
+	return r.Workload(w, args...).Named(catalogue.Plain, plainGo).Named(catalogue.Careful, carefulGo).Named(catalogue.Frozen, copied)
+}
+
+// atRest returns the columns for what the data costs while it is held, and then more.
+func atRest(s measure.Series, more ...measure.Column) []measure.Column {
+	return append([]measure.Column{
+		s.Column("Live heap (MiB)", workload.LiveHeap), s.Column("RSS at rest (MiB)", workload.HeldRSS), s.Column("A collection (ms)", workload.Collection),
+	}, more...)
 }
 
 func holdCase(r *measure.Report) {
-	r.Note("1,000,000 products. Both `go` and `memyard` start from strings that were allocated one by one, as a decoder leaves them; " +
-		"`go-careful` shares equal tags and equal maps. A lookup reads five fields of a random product.")
+	r.Note("1,000,000 generated products. Plain Go and `frozen.Copy` start from strings that were allocated one by one, as a decoder leaves them. " +
+		"Careful Go shares equal tags and equal maps. There are only 3,840 different maps, which flatters both ways of sharing. " +
+		"A lookup reads five fields of a random product.")
 	r.OnBothToolchains(catalogue.Plain, catalogue.Careful)
-	s := r.Workload(catalogue.Workload())
-	collection := show(r, s, workload.Collection, "ms")
-	show(r, s, workload.HeldRSS, "MiB")
-	live, lookup := show(r, s, workload.LiveHeap, "MiB"), show(r, s, catalogue.Lookup, "ns")
-	r.Within("Live heap", live.Of(catalogue.Frozen), live.Of(catalogue.Plain), 0.5)
-	for _, plain := range []string{catalogue.Plain, catalogue.Careful} {
-		r.Faster("A collection", collection.Of(catalogue.Frozen), collection.Of(plain), 30)
-		r.Within("A lookup", lookup.Of(catalogue.Frozen), lookup.Of(plain), 1)
-	}
+	s := run(r, catalogue.Workload())
+	r.Show(atRest(s, s.Column("A lookup (ns)", catalogue.Lookup), s.Column("Building, with any Copy (ms)", catalogue.Building, catalogue.Copying)),
+		measure.Over(copied, plainGo), measure.Over(copied, carefulGo))
 }
 
 const (
 	building = "building"
 	copying  = "Copy"
-	peak     = "peak RSS in Copy over RSS before it"
+	peak     = "Peak RSS in Copy ÷ RSS before it"
 )
 
 func copyChild(args []string) measure.Values {
@@ -74,39 +81,38 @@ func copyChild(args []string) measure.Values {
 	start := time.Now()
 	c := catalogue.Build(n, false)
 	built := time.Since(start)
-	var copied time.Duration
+	var took time.Duration
 	times := measure.PeakDuring(func() {
 		start = time.Now()
 		_, err = frozen.Copy(c, frozen.Options{})
-		copied = time.Since(start)
+		took = time.Since(start)
 		measure.Must(err)
 	})
-	return measure.Values{building: built.Seconds() * 1e3, copying: copied.Seconds() * 1e3, peak: times}
+	return measure.Values{building: built.Seconds() * 1e3, copying: took.Seconds() * 1e3, peak: times}
 }
 
 func copyCase(r *measure.Report) {
-	r.Note("The catalogue is built and copied in a fresh process. Rows are numbers of products.")
-	small, large := strconv.Itoa(products/10), strconv.Itoa(products)
-	s := r.Interleave([]string{small, large}, func(n string) measure.Values { return r.Child("copy", n) })
-	built, copied := show(r, s, building, "ms"), show(r, s, copying, "ms")
-	show(r, s, peak, "times")
-	r.AtMost("Copy: time over that of building", copied.Of(large).Best/built.Of(large).Best, 1)
-	r.AtMost("Copy of ten times the products: time for each, over that in the small case", copied.Of(large).Best/10/copied.Of(small).Best, 1.5)
+	const small, large = "100,000 products", "1,000,000 products"
+	r.Note("The catalogue is built and copied in a fresh process.")
+	counts := map[string]int{small: products / 10, large: products}
+	s := r.Interleave([]string{small, large}, func(side string) measure.Values { return r.Child("copy", strconv.Itoa(counts[side])) })
+	build, freeze := s.Column("Building (ms)", building), s.Column("Copy (ms)", copying)
+	r.Show([]measure.Column{build, freeze, freeze.Over("Copy ÷ building", build), s.Column(peak, peak)}, measure.Over(large, small))
 }
 
 func syntaxCase(r *measure.Report) {
 	r.Note("The syntax trees, with comments, of the first 1,500 Go files of the Go installation.")
-	s := r.Workload(syntax.Workload())
-	collection := show(r, s, workload.Collection, "ms")
-	r.Faster("A collection", collection.Of("memyard"), collection.Of("go"), 30)
-	show(r, s, workload.LiveHeap, "MiB")
-	show(r, s, syntax.Walking, "ms")
-	r.Show("Making the trees", "ms", measure.Figures{
-		named(syntax.Parsing, s.Figures(syntax.Parsing).Of("memyard")), named(syntax.Copying, s.Figures(syntax.Copying).Of("memyard")),
-	})
+	s := run(r, syntax.Workload())
+	r.Show(atRest(s, s.Column("A walk (ms)", syntax.Walking), s.Column("Parsing, with any Copy (ms)", syntax.Parsing, syntax.Copying)),
+		measure.Over(copied, plainGo))
 }
 
-func named(name string, f measure.Figure) measure.Figure {
-	f.Name = name
-	return f
+func serveCase(r *measure.Report) {
+	r.Note("500,000 products behind `net/http` on loopback. A client in another process, on the same cores, posts 120,000 requests for "+
+		"20 products over 16 connections. The speed of `encoding/json` depends on the version of Go, so both sides run on %s.", r.OnOtherToolchain())
+	s := run(r, catalogue.ServeWorkload())
+	r.Show([]measure.Column{
+		s.Column("A request (µs)", catalogue.PerRequest), s.Column("p99 latency (ms)", catalogue.P99),
+		s.Collections(), s.Column("Final RSS (MiB)", measure.FinalRSSMiB),
+	}, measure.Over(copied, plainGo))
 }

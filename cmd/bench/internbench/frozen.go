@@ -50,12 +50,12 @@ func thenFrozenChild(args []string) measure.Values {
 func thenFrozenCase(r *measure.Report) {
 	r.Note("The 20,000 typed pods, or the 5,000 unstructured ones, are loaded and then frozen as one slice. " +
 		"The peak is that of the whole process, and the live heap includes the table.")
+	var columns []measure.Column
 	for _, c := range []struct{ form, count string }{{"typed", "20000"}, {"unstructured", "5000"}} {
 		s := r.Interleave([]string{copyAlone, internThenCopy}, func(side string) measure.Values {
 			return r.Child("then-frozen", side, RealPods(), c.form, c.count)
 		})
-		for _, value := range []string{measure.PeakRSSMiB, liveMiB} {
-			r.Show(c.form+": "+value, "MiB", s.Figures(value))
-		}
+		columns = append(columns, s.Column("Peak RSS, "+c.form+" (MiB)", measure.PeakRSSMiB), s.Column("Live heap, "+c.form+" (MiB)", liveMiB))
 	}
+	r.Show(columns, measure.Over(internThenCopy, copyAlone))
 }

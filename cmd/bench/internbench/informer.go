@@ -60,25 +60,19 @@ func informerChild(args []string) measure.Values {
 	return measure.Values{liveMiB: measure.MiB(int64(after.HeapAlloc - before.HeapAlloc)), measure.PeakRSSMiB: measure.MiB(peak)}
 }
 
-// informerCase judges the sides only where want has targets.
-func informerCase(r *measure.Report, form string, want map[string]float64) {
+func informerCase(r *measure.Report, form string, sides ...string) {
 	measure.Must(populate(context.Background(), informedNamespace, pods.Read(RealPods(), informedPods)))
-	s := r.Interleave(Sides, func(side string) measure.Values { return r.Child("informer", side, form) })
-	for _, value := range []string{liveMiB, measure.PeakRSSMiB} {
-		figures := s.Figures(value)
-		if r.Show(value, "MiB", figures); want != nil {
-			r.Within("The "+value, figures.Of(Interned), figures.Of(Plain), want[value])
-		}
-	}
+	s := r.Interleave(sides, func(side string) measure.Values { return r.Child("informer", side, form) })
+	r.Show([]measure.Column{s.Column("Live heap (MiB)", liveMiB), s.PeakRSS()}, gains...)
 }
 
 func typedInformerCase(r *measure.Report) {
 	r.Note("15,000 such pods in kube-apiserver 1.34, and a typed client-go informer in a process of its own, until it has synced. " +
 		"The list is streamed, which is client-go's default. The peak is that of the whole process.")
-	informerCase(r, "typed", map[string]float64{liveMiB: 0.55, measure.PeakRSSMiB: 0.68})
+	informerCase(r, "typed", Sides...)
 }
 
 func dynamicInformerCase(r *measure.Report) {
 	r.Note("The same pods in a dynamic informer, which holds them as `Unstructured`.")
-	informerCase(r, "dynamic", nil)
+	informerCase(r, "dynamic", Plain, Interned)
 }

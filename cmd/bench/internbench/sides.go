@@ -17,11 +17,11 @@ import (
 
 // The sides.
 const (
-	Plain    = "go"
+	Plain    = "plain Go"
 	Stripped = "managed fields stripped"
 	Unique   = "strings through unique"
-	Interned = "intern"
-	Both     = "intern and stripped"
+	Interned = "intern.Table"
+	Both     = "intern.Table and stripped"
 )
 
 // Sides lists them all.

@@ -103,47 +103,44 @@ func podsChild(args []string) measure.Values {
 	return values
 }
 
-// targets are bounds on intern's figures, over those of plain Go. A zero one is not judged.
-type targets struct{ bytes, objects, time float64 }
+func podsRound(r *measure.Report, args ...string) func(side string) measure.Values {
+	return func(side string) measure.Values { return r.Child("pods", append([]string{side}, args...)...) }
+}
 
-func podsCase(r *measure.Report, want targets, sides []string, args ...string) {
-	s := r.Interleave(sides, func(side string) measure.Values { return r.Child("pods", append([]string{side}, args...)...) })
-	bytes, objects := s.Figures(bytesEach), s.Figures(objectsEach)
-	r.Show(bytesEach+" pod", "B", bytes)
-	r.Show(objectsEach+" pod", "count", objects)
-	r.Within("Live heap", bytes.Of(Interned), bytes.Of(Plain), want.bytes)
-	if want.objects > 0 {
-		r.Within("Objects", objects.Of(Interned), objects.Of(Plain), want.objects)
-	}
-	if want.time > 0 {
-		decode, treat := s.Figures(decoding).Of(Interned), s.Figures(treating).Of(Interned)
-		decode.Name, treat.Name = decoding, "Transform"
-		r.Show("time for each pod", "µs", measure.Figures{decode, treat})
-		r.Within("Transform", treat, decode, want.time)
-	}
+var gains = []measure.Ratio{measure.Over(Interned, Plain), measure.Over(Both, Plain)}
+
+func memoryOfEach(s measure.Series) []measure.Column {
+	return []measure.Column{s.Column("Live heap for each (B)", bytesEach), s.Column("Objects for each", objectsEach)}
+}
+
+func timedCase(r *measure.Report, form, count string) {
+	s := r.Interleave(Sides, podsRound(r, RealPods(), form, count, "0"))
+	transform := s.Column("Transform alone (µs)", treating).Only(Interned)
+	r.Show(append(memoryOfEach(s), s.Column("Decoding, with any transform (µs)", decoding, treating),
+		transform, transform.Over("Transform ÷ decoding", s.Column("", decoding))), gains...)
 }
 
 func typedCase(r *measure.Report) {
-	r.Note("20,000 pods, each decoded from protobuf and held. The table counts. A quarter are in workloads of 250 replicas, a quarter of 30 " +
-		"and half of 5. Workloads differ in name, labels, owner, image tag and one variable. Pods differ in name, UID, times, node, addresses, " +
-		"container IDs and the name of the token's volume, also inside their managed fields. They are made from the 58 pods of a real cluster, " +
-		"in the test bundle of replicatedhq/sbctl at 40625c6 (Apache 2.0). Give those with `-pods`, as JSON Lines.")
-	podsCase(r, targets{0.42, 0.17, 0.9}, Sides, RealPods(), "typed", "20000", "0")
+	r.Note("20,000 pods, each decoded from protobuf, passed to `Transform` and held. The table counts. A quarter are in workloads of 250 replicas, " +
+		"a quarter of 30 and half of 5. Workloads differ in name, labels, owner, image tag and one variable. Pods differ in name, UID, times, node, " +
+		"addresses, container IDs and the name of the token's volume, also inside their managed fields. They are made from the 58 pods of a real " +
+		"cluster, in the test bundle of replicatedhq/sbctl at 40625c6 (Apache 2.0).")
+	timedCase(r, "typed", "20000")
 }
 
 func unstructuredCase(r *measure.Report) {
 	r.Note("5,000 such pods, decoded from JSON into `Unstructured`.")
-	podsCase(r, targets{bytes: 0.22, time: 0.7}, Sides, RealPods(), "unstructured", "5000", "0")
+	timedCase(r, "unstructured", "5000")
 }
 
 func changesCase(r *measure.Report) {
 	r.Note("The 20,000 typed pods, after each has changed twice, in random order.")
-	podsCase(r, targets{bytes: 0.45}, Sides, RealPods(), "typed", "20000", "2")
+	r.Show(memoryOfEach(r.InterleaveUntimed([]string{Plain, Interned}, podsRound(r, RealPods(), "typed", "20000", "2"))), gains...)
 }
 
 func exemplarCase(r *measure.Report) {
 	r.Note("20,000 typed pods that are made from the exemplar pod of k8s.io/apiserver v0.37.4.")
-	podsCase(r, targets{bytes: 0.33}, Sides, pods.ExemplarPath(), "typed", "20000", "0")
+	r.Show(memoryOfEach(r.InterleaveUntimed(Sides, podsRound(r, pods.ExemplarPath(), "typed", "20000", "0"))), gains...)
 }
 
 type record struct {
@@ -171,7 +168,5 @@ func unrelatedChild(args []string) measure.Values {
 
 func unrelatedCase(r *measure.Report) {
 	r.Note("100,000 records of random strings and numbers, each with a slice, a pointer and a map.")
-	bytes := r.Interleave([]string{Plain, Interned}, func(side string) measure.Values { return r.Child("unrelated", side) }).Figures(bytesEach)
-	r.Show(bytesEach+" record", "B", bytes)
-	r.Within("Live heap", bytes.Of(Interned), bytes.Of(Plain), 1.05)
+	r.Show(memoryOfEach(r.InterleaveUntimed([]string{Plain, Interned}, func(side string) measure.Values { return r.Child("unrelated", side) })), gains...)
 }

@@ -14,8 +14,6 @@ const (
 	churnMost   = 4096
 	churnWarmUp = 1_000_000
 	churnOps    = 1_000_000
-
-	zeroingFloor = "zeroing alone, with no allocator"
 )
 
 // A churner is one goroutine's live blocks.
@@ -62,46 +60,22 @@ func churnSide(name string) measure.Side {
 }
 
 func churn(r *measure.Report) {
+	r.Note("65,536 live blocks of 16 to 4096 B, about 128 MiB; a random one is replaced. `Alloc`, `make` and jemalloc zero the block. " +
+		"For the memory figures, every byte of every block is written. The peak includes the code and tables of every peer, and the growth does not.")
 	var sides []measure.Side
 	for _, name := range []string{ours, pools, bytedance, modernc, moderncAlone, oursZeroed, goMake} {
 		sides = append(sides, churnSide(name))
 	}
-	sides = append(sides, measure.Side{Name: zeroingFloor, Round: zeroingAlone})
 	if hasCPeers {
 		sides = append(sides, churnSide(cgoJemalloc), measure.Side{Name: cMimalloc, Round: mimallocChurn})
 	}
-	f := r.Compare("churn", "ns", sides...)
-	for _, peer := range []string{pools, bytedance, modernc, moderncAlone} {
-		r.Faster("churn", f.Of(ours), f.Of(peer), 1)
-	}
-	r.Within("churn", f.Of(ours), f.Of(cMimalloc), 1.7)
-	r.Faster("churn, zeroed", f.Of(oursZeroed), f.Of(goMake), 1)
-	r.Note("The target that zeroed churn be twice as fast as make is retired. The floor, which only clears a block, is %s times as fast as make.",
-		measure.Number(f.Of(goMake).Best/f.Of(zeroingFloor).Best))
+	step := r.Compare("A step (ns)", sides...)
+	memory := r.Interleave([]string{ours, pools, modernc, goMake}, func(side string) measure.Values { return r.Child("churn", side) })
+	r.Show([]measure.Column{step, memory.Column(peakOverLive, peakOverLive), memory.Column(growthOverLive, growthOverLive)},
+		measure.Over(ours, pools), measure.Over(ours, cMimalloc), measure.Over(oursZeroed, goMake))
 }
 
-// zeroingAlone is the floor for zeroed churn: it clears a random block in place.
-func zeroingAlone() float64 {
-	c := newChurner(newAllocator(oursZeroed), 1)
-	defer c.close()
-	return measure.NanosPerOp(churnOps, func(ops int) {
-		for range ops {
-			clear(c.slots[c.random.Below(churnBlocks)])
-		}
-	})
-}
-
-func churnMemory(r *measure.Report) {
-	r.Note("Peak RSS over the live bytes, about 128 MiB, with every byte of every block written. " +
-		"The process starts with every peer's code and tables resident, so its growth is shown too.")
-	series := r.Interleave([]string{ours, pools, modernc, goMake}, func(side string) measure.Values { return r.Child("churn", side) })
-	for _, figure := range []string{peakOverLive, growthOverLive} {
-		r.Show("churn", figure, series.Figures(figure))
-		r.AtMost("churn: "+figure, series.Figures(figure).Of(ours).Worst, 1.2)
-	}
-}
-
-const peakOverLive, growthOverLive = "peak RSS over live", "growth of RSS over live"
+const peakOverLive, growthOverLive = "Peak RSS ÷ live", "Growth of RSS ÷ live"
 
 func churnChild(args []string) measure.Values {
 	before, a := meminfo.Read().RSS, newAllocator(args[0])
@@ -121,8 +95,8 @@ func churnChild(args []string) measure.Values {
 
 func churnInParallel(r *measure.Report) {
 	r.Note("Each goroutine has 65,536 blocks of its own in one shared allocator. The time is that of all steps together, over their number.")
-	side := func(title, name string, goroutines int) measure.Side {
-		return measure.Side{Name: title, Round: func() float64 {
+	side := func(name string, goroutines int) measure.Side {
+		return measure.Side{Name: name, Round: func() float64 {
 			a := newAllocator(name)
 			defer a.close()
 			var ready, done sync.WaitGroup
@@ -143,8 +117,7 @@ func churnInParallel(r *measure.Report) {
 			})
 		}}
 	}
-	const one, two = "malloc on one goroutine", "malloc on two goroutines"
-	f := r.Compare("churn", "ns", side(one, ours, 1), side(two, ours, 2),
-		side("sync.Pool on one goroutine", pools, 1), side("sync.Pool on two goroutines", pools, 2))
-	r.Faster("churn on two goroutines", f.Of(two), f.Of(one), 1.7)
+	r.Show([]measure.Column{
+		r.Compare("On one goroutine (ns)", side(pools, 1), side(ours, 1)), r.Compare("On two goroutines (ns)", side(pools, 2), side(ours, 2)),
+	}, measure.Over(ours, pools))
 }

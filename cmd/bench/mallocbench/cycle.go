@@ -15,10 +15,6 @@ import (
 	"github.com/memyard/memyard/internal/sys/meminfo"
 )
 
-func planOf(sizes cycle.Sizes, peak int64, cycles int) cycle.Plan {
-	return cycle.Plan{Sizes: sizes, Peak: peak, Cycles: cycles, Rests: cycles, RestTime: 2 * time.Second}
-}
-
 func cycleChild(args []string) measure.Values {
 	var plan cycle.Plan
 	measure.Must(json.Unmarshal([]byte(args[1]), &plan))
@@ -56,19 +52,15 @@ func curveOf(values measure.Values, plan cycle.Plan) (points [][2]float64) {
 	return points
 }
 
-var timeOverGo = map[cycle.Sizes]float64{cycle.Large: 0.8, cycle.Small: 1.2}
-
-// runCycles runs the variants in one child process each, and returns the first one's RSS
-// after each fall. It judges that variant's time by the one named "go", if there is one.
-func runCycles(r *measure.Report, plan cycle.Plan, variants ...string) (ourFalls []float64) {
-	r.Note("From %d MiB live down to %d MiB. RSS is read two seconds after each fall, with no call to Trim.", plan.Peak>>20, plan.Floor()>>20)
-	if slices.Contains(variants, workload.CarefulGo) {
-		r.Note("`%s` calls `debug.FreeOSMemory` after each fall, which counts in its time, and does not rest.", workload.CarefulGo)
-	}
-	var rows [][]string
-	var times measure.Figures
-	curves := measure.Curves{}
-	for _, variant := range variants {
+// runCycles runs each side once, since the cycles of one process are its rounds.
+func runCycles(r *measure.Report, sizes cycle.Sizes, cycles int) {
+	const careful = "debug.FreeOSMemory"
+	plan := cycle.Plan{Sizes: sizes, Peak: 2 << 30, Cycles: cycles, Rests: cycles, RestTime: 2 * time.Second}
+	r.Note("Grow to %d MiB live in blocks of %d to %d B and free at random down to %d MiB, %d times in one process. The time is their mean. "+
+		"RSS is read two seconds after each fall, with no call to `Trim`. The side `%s` calls that after each fall, which counts in its time, and makes three cycles without rests.",
+		plan.Peak>>20, sizes.Least, sizes.Most, plan.Floor()>>20, cycles, careful)
+	r.Rounds, r.Curves = 1, measure.Curves{}
+	s := r.Interleave([]string{"go", workload.CarefulGo, "memyard"}, func(variant string) measure.Values {
 		plan := plan
 		if variant == workload.CarefulGo {
 			plan.Cycles, plan.Rests = 3, 3 // each starts from the same RSS, so more would tell nothing
@@ -76,46 +68,18 @@ func runCycles(r *measure.Report, plan cycle.Plan, variants ...string) (ourFalls
 		spec, err := json.Marshal(plan)
 		measure.Must(err)
 		values := r.Child("cycle", variant, string(spec))
-		if len(variants) > 1 {
-			curves[variant], r.Curves = curveOf(values, plan), curves
-		}
+		r.Curves[variant] = curveOf(values, plan)
 		var falls []float64
-		for fall := 1; fall <= plan.Cycles; fall++ {
-			falls = append(falls, values[cycle.FallFigure(fall)])
+		for fall := range plan.Cycles {
+			falls = append(falls, values[cycle.FallFigure(fall+1)])
 		}
-		if ourFalls == nil {
-			ourFalls = falls
-		}
-		millis := values[measure.Millis] / float64(plan.Cycles)
-		times = append(times, measure.Summarize(variant, []float64{millis}))
-		rows = append(rows, []string{
-			variant, measure.Number(millis),
-			measure.Number(values[measure.PeakRSSMiB]), fmt.Sprintf("%.0f", falls),
-		})
-	}
-	r.Table([]string{"cycle", "Time of a cycle (ms)", "Peak RSS (MiB)", "RSS after each fall (MiB)"}, rows)
-	if slices.Contains(variants, "go") {
-		r.Within("a cycle, growing again after memory went back to the OS", times[0], times.Of("go"), timeOverGo[plan.Sizes])
-	}
-	return ourFalls
+		values["each"], values["least"], values["most"] = values[measure.Millis]/float64(plan.Cycles), slices.Min(falls), slices.Max(falls)
+		return values
+	}).Named("go", goMake).Named(workload.CarefulGo, careful).Named("memyard", oursZeroed)
+	r.Show([]measure.Column{
+		s.Column("A cycle (ms)", "each"), s.PeakRSS(), s.Column("Least RSS after a fall (MiB)", "least"), s.Column("Most RSS after a fall (MiB)", "most"),
+	}, measure.Over(oursZeroed, goMake), measure.Over(oursZeroed, careful))
 }
 
-func holdsToFloor(r *measure.Report, plan cycle.Plan, falls []float64) {
-	r.AtMost("highest RSS after a fall, less 16 MiB, over live", (slices.Max(falls)-16)/measure.MiB(plan.Floor()), 1.1)
-}
-
-func cycleLarge(r *measure.Report) {
-	plan := planOf(cycle.Large, 2<<30, 10)
-	falls := runCycles(r, plan, "memyard", "go", workload.CarefulGo)
-	holdsToFloor(r, plan, falls)
-	r.AtMost("drift: RSS after the tenth fall over that after the second", falls[9]/falls[1], 1.02)
-}
-
-func cycleSmall(r *measure.Report) {
-	r.AtMost("highest RSS after a fall, in MiB", slices.Max(runCycles(r, planOf(cycle.Small, 2<<30, 5), "memyard", "go", workload.CarefulGo)), 600)
-}
-
-func cycle16GiB(r *measure.Report) {
-	plan := planOf(cycle.Large, 16<<30, 2)
-	holdsToFloor(r, plan, runCycles(r, plan, "memyard"))
-}
+func cycleLarge(r *measure.Report) { runCycles(r, cycle.Large, 10) }
+func cycleSmall(r *measure.Report) { runCycles(r, cycle.Small, 5) }

@@ -19,7 +19,8 @@ import (
 // sampling compares sides that differ by a few percent, so its rounds are many and
 // short, and its heaps stay warm between them.
 func sampling(r *measure.Report) {
-	const off, sampled, guarded = "sampling off", "default sampling", "default sampling and guard=10000"
+	const off, sampled, guarded = "sampling off", "default", "guard=10000"
+	r.Note("The jobs of [pair](#pair) and [churn](#churn). [profile-accuracy](#profile-accuracy) has the error of the samples.")
 	r.Rounds *= 100
 	var pairs64, pairs1024, churns []measure.Side
 	for _, c := range []struct {
@@ -33,19 +34,13 @@ func sampling(r *measure.Report) {
 		pairs1024 = append(pairs1024, measure.PerOp(c.name, 2*pairOps, func(ops int) { pairs(small, 1024, ops) }))
 		churns = append(churns, measure.PerOp(c.name, churnOps/4, newChurner(allocator{alloc: large.AllocUninit, free: large.Free}, 1).run))
 	}
-	for i, sides := range [][]measure.Side{pairs64, pairs1024} {
-		title := []string{"pair, 64 B", "pair, 1024 B"}[i]
-		f := r.Compare(title, "ns", sides...)
-		r.Within(title+", "+sampled, f.Of(sampled), f.Of(off), 1.05)
-	}
+	columns := []measure.Column{r.Compare("A pair of 64 B (ns)", pairs64...), r.Compare("A pair of 1024 B (ns)", pairs1024...)}
 	r.Rounds /= 10
-	f := r.Compare("churn", "ns", churns...)
-	r.Within("churn, "+sampled, f.Of(sampled), f.Of(off), 1.05)
-	r.Within("churn, guard=10000", f.Of(guarded), f.Of(sampled), 1.05)
+	r.Show(append(columns, r.Compare("A step of churn (ns)", churns...)), measure.Over(sampled, off), measure.Over(guarded, sampled))
 }
 
 func checking(r *measure.Report) {
-	r.Note("A new heap, a million allocations of 16 to 4096 B of which 1024 are live at a time, and Close. memtest.Heap is guard=1.")
+	r.Note("A new heap, a million allocations of 16 to 4096 B of which 1024 are live at a time, and `Close`. `memtest.Heap` is `guard=1`.")
 	side := func(name string, debug memyard.Debug) measure.Side {
 		return measure.Side{Name: name, Round: func() float64 {
 			return measure.NanosPerOp(1e9, func(int) {
@@ -62,9 +57,10 @@ func checking(r *measure.Report) {
 			})
 		}}
 	}
-	f := r.Compare("A million allocations", "s",
-		side("default", memyard.Debug{}), side("leaks=1", memyard.Debug{TrackLeaks: true}), side("guard=1", memyard.Debug{GuardEvery: 1}))
-	r.AtMost("guard=1: seconds", f.Of("guard=1").Best, 60)
+	const usual, leaks, guarded = "default", "leaks=1", "guard=1"
+	r.Show([]measure.Column{r.Compare("Time (s)",
+		side(usual, memyard.Debug{}), side(leaks, memyard.Debug{TrackLeaks: true}), side(guarded, memyard.Debug{GuardEvery: 1}))},
+		measure.Over(leaks, usual), measure.Over(guarded, usual))
 }
 
 const siteBytes = 500 << 20
@@ -83,7 +79,7 @@ func holdAtDepth(h *malloc.Heap, size, depth int) {
 }
 
 func profileAccuracy(r *measure.Report) {
-	r.Note("Each site holds 500 MiB in blocks of one size, at the default rate. The figure is the error of its inuse_space.")
+	r.Note("Each site holds 500 MiB in blocks of one size, at the default rate. The figure is the error of its `inuse_space`.")
 	sizes := []int{16, 1000, 64 << 10, 500 << 10, 10 << 20}
 	misses := make([][]float64, len(sizes))
 	for range r.Rounds {
@@ -96,12 +92,11 @@ func profileAccuracy(r *measure.Report) {
 		}
 		measure.Must(h.Close())
 	}
-	var figures measure.Figures
+	errs := measure.Column{Title: "Error (%)"}
 	for i, size := range sizes {
-		figures = append(figures, measure.Summarize(fmt.Sprintf("blocks of %d B", size), misses[i]))
+		errs.Figures = append(errs.Figures, measure.Summarize(fmt.Sprintf("blocks of %d B", size), misses[i]))
 	}
-	r.Show("Error", "%", figures)
-	r.AtMost("largest error of any round, in %", slices.Max(slices.Concat(misses...)), 10)
+	r.Show([]measure.Column{errs, errs.Worst("In the worst round (%)")})
 }
 
 func inUseByDepth(depths int) []float64 {

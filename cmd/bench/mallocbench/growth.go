@@ -22,7 +22,7 @@ const (
 	inArena    = "arena on a heap, 4000 B"
 )
 
-func blocksOf(size int) string { return fmt.Sprintf("malloc, %d B", size) }
+func blocksOf(size int) string { return fmt.Sprintf("malloc.Heap.Alloc of %d B", size) }
 
 func touch(b []byte, step int) {
 	for i := 0; i < len(b); i += step {
@@ -49,10 +49,7 @@ func growth(r *measure.Report) {
 	for i, side := range sides {
 		sides[i].Round = func() float64 { side.Round(); return side.Round() }
 	}
-	times := r.Compare("A GiB", "ms", sides...)
-	for _, size := range []int{4000, 1 << 20} {
-		r.Faster(blocksOf(size), times.Of(blocksOf(size)), times.Of(smallPages), 3.5)
-	}
+	times := r.Compare("A GiB (ms)", sides...)
 
 	sides = nil
 	for _, size := range []int{4000, 1 << 20} {
@@ -67,7 +64,9 @@ func growth(r *measure.Report) {
 			return float64(most.Microseconds())
 		}})
 	}
-	r.Compare("Longest `Alloc`", "µs", sides...)
+	longest := r.Compare("Longest Alloc (µs)", sides...)
+	r.Show([]measure.Column{times, longest, longest.Worst("In the worst round (µs)")},
+		measure.Over(blocksOf(4000), smallPages), measure.Over(blocksOf(1<<20), smallPages))
 }
 
 func millisToFill(size int, alloc func(n int) []byte) float64 {
@@ -108,20 +107,21 @@ func growMapping(name string, grain int) measure.Side {
 type sparseUse struct {
 	name              string
 	count, size, step int
-	mostMiB           float64
 }
 
 var sparseUses = []sparseUse{
-	{"1 MiB live, in blocks of 4000 B", 262, 4000, 4096, 2},
-	{"a block of 1 GiB, touched every 4 MiB", 1, 1 << 30, 4 << 20, 2},
-	{"1,000 blocks of 1 MiB, the first page of each touched", 1000, 1 << 20, 1 << 20, 64},
+	{"1 MiB live, in blocks of 4000 B", 262, 4000, 4096},
+	{"a block of 1 GiB, touched every 4 MiB", 1, 1 << 30, 4 << 20},
+	{"1,000 blocks of 1 MiB, the first page of each touched", 1000, 1 << 20, 1 << 20},
 }
 
 func sparse(r *measure.Report) {
 	r.Note("What a small heap, and blocks that are hardly touched, add to the RSS of a fresh process.")
+	var names []string
 	for _, use := range sparseUses {
-		r.AtMost(use.name+": MiB", r.Child("sparse", use.name)["MiB"], use.mostMiB)
+		names = append(names, use.name)
 	}
+	r.Show([]measure.Column{r.Interleave(names, func(use string) measure.Values { return r.Child("sparse", use) }).Column("RSS (MiB)", "MiB")})
 }
 
 func sparseChild(args []string) measure.Values {

@@ -14,6 +14,7 @@ const (
 )
 
 func handoff(r *measure.Report) {
+	r.Note("One goroutine allocates blocks of 256 B and another frees them, passed in batches of 1024. Only `make` zeroes.")
 	r.Rounds *= 4
 	var sides []measure.Side
 	for _, name := range []string{ours, pools, bytedance, modernc, goMake} {
@@ -24,8 +25,7 @@ func handoff(r *measure.Report) {
 			return measure.NanosPerOp(handoffOps, func(ops int) { handOver(a, ops) })
 		}})
 	}
-	f := r.Compare("handoff", "ns", sides...)
-	r.Faster("handoff", f.Of(ours), f.Of(pools), 1.5)
+	r.Show([]measure.Column{r.Compare("A block (ns)", sides...)}, measure.Over(ours, pools), measure.Over(ours, modernc))
 }
 
 func handOver(a allocator, ops int) {

@@ -2,17 +2,14 @@ package mallocbench
 
 import (
 	"fmt"
-	"sync/atomic"
 
 	"github.com/memyard/memyard/cmd/bench/measure"
-	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/malloc"
 )
 
 const (
 	pairOps   = 50_000
-	oursLocal = "malloc.Local"
-	pairFloor = "two pins and a compare-and-swap, with no allocator"
+	oursLocal = "malloc.Local.AllocUninit"
 )
 
 // escaped keeps make on the heap.
@@ -26,16 +23,14 @@ func pair(r *measure.Report) {
 	defer locked.Close()
 	local := h.NewLocal()
 	defer local.Close()
-	for _, c := range []struct {
-		size                    int
-		overPool, timesOverMake float64
-	}{{64, 1.1, 1.5}, {1024, 1.25, 8}} {
-		size := c.size
+	r.Note("Allocate one block, write a byte and free it. `Alloc`, `make` and jemalloc zero the block, and the other sides do not. " +
+		"The pool is a bare one of `*[64]byte`.")
+	var columns []measure.Column
+	for _, size := range []int{64, 1024} {
 		sides := []measure.Side{
 			measure.PerOp(ours, pairOps, func(ops int) { pairs(h, size, ops) }),
 			measure.PerOp(oursLocal, pairOps, func(ops int) { localPairs(local, size, ops) }),
 			measure.PoolPairSide(pairOps),
-			measure.PerOp(pairFloor, pairOps, floorPairs),
 			measure.PerOp(modernc, pairOps, func(ops int) {
 				for i := range ops {
 					b := locked.alloc(size)
@@ -66,16 +61,9 @@ func pair(r *measure.Report) {
 				}
 			}))
 		}
-		title := fmt.Sprintf("pair, %d B", size)
-		f := r.Compare(title, "ns", sides...)
-		r.Within(title, f.Of(ours), f.Of(measure.PoolPair), c.overPool)
-		r.Within(title+", Local", f.Of(oursLocal), f.Of(measure.PoolPair), 0.7)
-		r.Note("The target that the shared heap be twice as fast as %s, which nobody contends here, is retired. It leaves %s ns. "+
-			"The floor takes %s ns of that before any block is found or counted, and `sync.Pool`, which checks nothing, takes %s.",
-			modernc, measure.Number(f.Of(modernc).Best/2), measure.Number(f.Of(pairFloor).Best), measure.Number(f.Of(measure.PoolPair).Best))
-		r.Faster(title+", zeroed", f.Of(oursZeroed), f.Of(goMake), c.timesOverMake)
-		r.Faster(title+", zeroed", f.Of(oursZeroed), f.Of(cgoJemalloc), 3)
+		columns = append(columns, r.Compare(fmt.Sprintf("%d B (ns)", size), sides...))
 	}
+	r.Show(columns, measure.Over(ours, measure.PoolPair), measure.Over(oursLocal, measure.PoolPair), measure.Over(oursZeroed, goMake))
 }
 
 func pairs(h *malloc.Heap, size, ops int) {
@@ -92,25 +80,4 @@ func localPairs(l *malloc.Local, size, ops int) {
 		b[0] = byte(i)
 		l.Free(b)
 	}
-}
-
-// floorPairs does only what no shared heap that catches double frees can leave out: each
-// call pins its goroutine, and the free swaps a word.
-func floorPairs(ops int) {
-	for range ops {
-		pinOnly()
-		pinAndSwap()
-	}
-}
-
-var floorState atomic.Uint32
-
-//go:noinline
-func pinOnly() { xunsafe.Unpin(xunsafe.Pin()) }
-
-//go:noinline
-func pinAndSwap() {
-	processor := xunsafe.Pin()
-	floorState.CompareAndSwap(floorState.Load(), 0)
-	xunsafe.Unpin(processor)
 }

@@ -14,8 +14,9 @@ import (
 
 // Names of the sides.
 const (
-	ours         = "malloc"
-	oursZeroed   = "malloc, zeroed"
+	ours         = "malloc.Heap.AllocUninit"
+	oursZeroed   = "malloc.Heap.Alloc"
+	plainGo      = "plain Go"
 	goMake       = "make"
 	pools        = "sync.Pool by power of two"
 	bytedance    = "mcache"

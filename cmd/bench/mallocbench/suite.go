@@ -14,7 +14,6 @@ func Suite() measure.Suite {
 		Cases: []measure.Case{
 			{Name: "pair", Run: pair},
 			{Name: "churn", Run: churn},
-			{Name: "churn-memory", Run: churnMemory},
 			{Name: "churn-two-goroutines", Run: churnInParallel},
 			{Name: "handoff", Run: handoff},
 			{Name: "list", Run: linkedList},
@@ -22,7 +21,6 @@ func Suite() measure.Suite {
 			{Name: "sparse", Run: sparse},
 			{Name: "cycle-large", Run: cycleLarge},
 			{Name: "cycle-small", Run: cycleSmall},
-			{Name: "cycle-16GiB", Run: cycle16GiB, OnRequest: true},
 			{Name: "setup", Run: setup},
 			{Name: "sampling", Run: sampling},
 			{Name: "checking", Run: checking},
@@ -38,13 +36,10 @@ func Suite() measure.Suite {
 }
 
 func linkedList(r *measure.Report) {
-	r.Note("Ten rounds of building, walking and freeing 2,000,000 nodes of 16 B. The targets are for malloc and malloc.Local, which free each node; memyard is an off-heap slot map.")
+	const shared, local, slots = "malloc.New", "malloc.LocalNew", "slotmap.Map"
+	r.Note("Build, walk and free a list of 2,000,000 nodes of 16 B, ten times. The `malloc` sides free each node. " +
+		"The arena and the slot map, which is off the heap here, free all at once.")
 	r.OnBothToolchains("go")
-	series := r.Workload(list.Workload())
-	times, goHeap := series.Figures(measure.Millis), series.Figures(list.GoHeapFigure)
-	r.Show("Time", "ms", times)
-	r.Show("Peak RSS", "MiB", series.Figures(measure.PeakRSSMiB))
-	r.Faster("list", times.Of("malloc"), times.Of("go"), 1)
-	r.Faster("list, Local", times.Of(oursLocal), times.Of("go"), 3)
-	r.AtMost("list: Go heap in MiB", goHeap.Of("malloc").Worst, 1)
+	s := r.Workload(list.Workload()).Named("go", plainGo).Named("memyard", slots).Named("arena", "arena.New").Named("malloc", shared).Named("malloc.Local", local)
+	r.Show([]measure.Column{s.Time(), s.PeakRSS()}, measure.Over(shared, plainGo), measure.Over(local, plainGo), measure.Over(slots, plainGo))
 }

@@ -72,8 +72,7 @@ type Series struct {
 
 // Interleave calls round for each side in turn, Rounds times over.
 func (r *Report) Interleave(sides []string, round func(side string) Values) Series {
-	s := Series{sides: slices.DeleteFunc(slices.Clone(sides), func(side string) bool { return !r.Sides.MatchString(side) })}
-	s.rounds = make([][]Values, len(s.sides))
+	s := r.newSeries(sides)
 	trials := map[string]*trial{}
 	if r.OtherGo != nil {
 		for _, side := range r.plainGo {
@@ -89,19 +88,60 @@ func (r *Report) Interleave(sides []string, round func(side string) Values) Seri
 			}
 		}
 	}
-	r.noteTrials(s.sides, trials)
 	return s
 }
 
-// Figures sums up one value of the series.
-func (s Series) Figures(value string) Figures {
-	var figures Figures
-	for i, side := range s.sides {
-		var costs []float64
-		for _, round := range s.rounds[i] {
-			costs = append(costs, round[value])
-		}
-		figures = append(figures, Summarize(side, costs))
+// InterleaveUntimed is Interleave with a round on every core at once. It is for child processes
+// whose figures do not depend on their speed.
+func (r *Report) InterleaveUntimed(sides []string, round func(side string) Values) Series {
+	s := r.newSeries(sides)
+	for i := range s.rounds {
+		s.rounds[i] = make([]Values, r.Rounds)
 	}
-	return figures
+	Untimed(r.Rounds*len(s.sides), func(job int) {
+		i := job % len(s.sides)
+		s.rounds[i][job/len(s.sides)] = round(s.sides[i])
+	})
+	return s
 }
+
+func (r *Report) newSeries(sides []string) Series {
+	sides = slices.DeleteFunc(slices.Clone(sides), func(side string) bool { return !r.Sides.MatchString(side) })
+	return Series{sides, make([][]Values, len(sides))}
+}
+
+// Named gives a side another name in the columns, since a workload's variants do not say what they call.
+func (s Series) Named(side, name string) Series {
+	if i := slices.Index(s.sides, side); i >= 0 {
+		s.sides = slices.Clone(s.sides)
+		s.sides[i] = name
+	}
+	return s
+}
+
+// Column sums up one value of the series, or the total of several. It leaves out a side that gave none of them.
+func (s Series) Column(title string, values ...string) Column {
+	c := Column{Title: title}
+	for i, side := range s.sides {
+		costs, given := make([]float64, len(s.rounds[i])), false
+		for j, round := range s.rounds[i] {
+			for _, value := range values {
+				cost, ok := round[value]
+				costs[j], given = costs[j]+cost, given || ok
+			}
+		}
+		if given {
+			c.Figures = append(c.Figures, Summarize(side, costs))
+		}
+	}
+	return c
+}
+
+// Time returns the column of [Millis].
+func (s Series) Time() Column { return s.Column("Time (ms)", Millis) }
+
+// PeakRSS returns the column of [PeakRSSMiB].
+func (s Series) PeakRSS() Column { return s.Column("Peak RSS (MiB)", PeakRSSMiB) }
+
+// Collections returns the column of [GCCycles].
+func (s Series) Collections() Column { return s.Column("Collections", GCCycles) }

@@ -1,11 +1,10 @@
 // Package measure is the method that every benchmark follows. Timings on one
 // machine swing widely, so sides run in interleaved rounds and are compared by
-// the best round of each, with the median and the spread shown beside it.
+// the best round of each, with the median shown beside it.
 package measure
 
 import (
 	"fmt"
-	"math"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -29,7 +28,7 @@ type Case struct {
 	Name string
 	Run  func(*Report)
 
-	// OnRequest marks a case that is too large to run unless it is named.
+	// OnRequest marks a case that needs data or a server, and so runs only when it is named.
 	OnRequest bool
 }
 
@@ -53,43 +52,16 @@ func NanosPerOp(ops int, run func(ops int)) float64 {
 	return float64(time.Since(start).Nanoseconds()) / float64(ops)
 }
 
-// A Figure sums up the rounds of one side.
-type Figure struct {
-	Name                string
-	Best, Median, Worst float64
-}
-
-// Figures are the results of one comparison.
-type Figures []Figure
-
-// Of returns the figure of the named side, which is not a number if that side
-// did not run.
-func (fs Figures) Of(name string) Figure {
-	i := slices.IndexFunc(fs, func(f Figure) bool { return f.Name == name })
-	if i < 0 {
-		return Figure{name, math.NaN(), math.NaN(), math.NaN()}
-	}
-	return fs[i]
-}
-
-// Summarize returns the figure for the costs of one side's rounds.
-func Summarize(name string, costs []float64) Figure {
-	costs = slices.Sorted(slices.Values(costs))
-	return Figure{name, costs[0], costs[len(costs)/2], costs[len(costs)-1]}
-}
-
-// Compare runs the sides in interleaved rounds and adds their table.
-func (r *Report) Compare(title, unit string, sides ...Side) Figures {
+// Compare runs the sides in interleaved rounds, in this process.
+func (r *Report) Compare(title string, sides ...Side) Column {
 	var names []string
 	for _, side := range sides {
 		names = append(names, side.Name)
 	}
-	figures := r.Interleave(names, func(name string) Values {
+	return r.Interleave(names, func(name string) Values {
 		runtime.GC() // no side pays for another's garbage
-		return Values{unit: sides[slices.Index(names, name)].Round()}
-	}).Figures(unit)
-	r.Show(title, unit, figures)
-	return figures
+		return Values{title: sides[slices.Index(names, name)].Round()}
+	}).Column(title, title)
 }
 
 // Must ends the benchmark on an error, since its figures would mean nothing.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 
@@ -15,6 +16,9 @@ import (
 
 // Dir holds the recorded pages, seen from the root of the repository.
 const Dir = "docs/benchmarks"
+
+// Overview is the page that names the machine for all the others.
+const Overview = "docs/benchmarks.md"
 
 const sectionStart = "\n## "
 
@@ -45,10 +49,9 @@ func (r *Report) Record(dir string, suite Suite, name string) error {
 	if err != nil {
 		return err
 	}
-	sections[name] = fmt.Sprintf("\n%sMeasured with %s on %s/%s, %d cores of %s.\n",
-		r.Markdown(), runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), cpuid.CPU.BrandName)
+	sections[name] = "\n" + strings.TrimSuffix(r.Markdown(), "\n")
 
-	page := fmt.Appendf(nil, "# Benchmarks: %s\n\nThis page is generated. [Benchmarks](../benchmarks.md) gives the method and the command.\n", suite.Name)
+	page := fmt.Appendf(nil, "# Benchmarks: %s\n\nThis page is generated. [Benchmarks](../benchmarks.md) gives the machine and the method, and says how to read a table.\n", suite.Name)
 	for _, c := range suite.Cases {
 		if text, ok := sections[c.Name]; ok {
 			page = append(page, sectionStart+c.Name+"\n"+text...)
@@ -62,4 +65,22 @@ func (r *Report) Record(dir string, suite Suite, name string) error {
 		return err
 	}
 	return os.WriteFile(CurvesPath(dir, suite.Name, name), append(points, '\n'), 0o666)
+}
+
+var machineLine = regexp.MustCompile(`(?m)^Measured on [^\r\n]*`)
+
+// RecordMachine rewrites the line of a page that names the machine and the versions of Go. other may be nil.
+func RecordMachine(path string, other *Toolchain) error {
+	page, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if !machineLine.Match(page) {
+		return fmt.Errorf("%s has no line that matches %q", path, machineLine)
+	}
+	line := fmt.Appendf(nil, "Measured on %d cores of %s, %s/%s, with %s", runtime.NumCPU(), cpuid.CPU.BrandName, runtime.GOOS, runtime.GOARCH, runtime.Version())
+	if other != nil {
+		line = fmt.Appendf(line, ", and with %s as the second version", other.Version)
+	}
+	return os.WriteFile(path, machineLine.ReplaceAllLiteral(page, append(line, '.')), 0o666)
 }

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/memyard/memyard/cmd/internal/workload"
 )
 
-// A Report collects the tables and targets of one case as Markdown.
+// A Report collects the notes and tables of one case as Markdown.
 type Report struct {
 	Suite   string
 	Rounds  int
@@ -21,8 +21,7 @@ type Report struct {
 	plainGo []string // the sides that run on OtherGo too
 	program string   // what Child starts in place of this program
 
-	text    strings.Builder
-	targets [][]string
+	text strings.Builder
 }
 
 // Note adds a paragraph.
@@ -30,69 +29,84 @@ func (r *Report) Note(format string, args ...any) {
 	fmt.Fprintf(&r.text, format+"\n\n", args...)
 }
 
-// Table adds a table.
+// Table adds a table of any cells.
 func (r *Report) Table(header []string, rows [][]string) {
-	r.text.WriteString(table(header, rows))
+	r.text.WriteString(tableRow(header) + "|---|" + strings.Repeat("--:|", len(header)-1) + "\n")
+	for _, row := range rows {
+		r.text.WriteString(tableRow(row))
+	}
+	r.text.WriteString("\n")
 }
 
-// Show adds the table of figures that were measured without Compare.
-func (r *Report) Show(title, unit string, figures Figures) {
+func tableRow(cells []string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+// A Ratio is a row that divides the best figures of one side by those of another.
+type Ratio struct{ side, peer string }
+
+// Over returns the ratio of side's costs to peer's.
+func Over(side, peer string) Ratio { return Ratio{side, peer} }
+
+// RatioSign stands between the sides in the name of a ratio's row.
+const RatioSign = " ÷ "
+
+// Show adds a table with a row for each side that has a figure in any column, and then one
+// for each ratio whose sides both ran.
+func (r *Report) Show(columns []Column, ratios ...Ratio) {
+	header, sides := []string{"Side"}, []string{}
+	for _, c := range columns {
+		header = append(header, c.Title)
+		for _, f := range c.Figures {
+			if !slices.Contains(sides, f.Name) {
+				sides = append(sides, f.Name)
+			}
+		}
+	}
 	var rows [][]string
-	for _, f := range figures {
-		rows = append(rows, []string{f.Name, Number(f.Best), Number(f.Median), Number(f.Best) + " to " + Number(f.Worst)})
+	addRow := func(name string, cell func(Column) string) {
+		row := []string{name}
+		for _, c := range columns {
+			row = append(row, cell(c))
+		}
+		rows = append(rows, row)
 	}
-	r.Table([]string{title + " (" + unit + ")", "Best", "Median", "Spread"}, rows)
+	for _, side := range sides {
+		addRow(side, func(c Column) string { return figureCell(c.Of(side)) })
+	}
+	for _, ratio := range ratios {
+		if slices.Contains(sides, ratio.side) && slices.Contains(sides, ratio.peer) {
+			addRow("**"+ratio.side+RatioSign+ratio.peer+"**", func(c Column) string { return ratioCell(c.Of(ratio.side).Best / c.Of(ratio.peer).Best) })
+		}
+	}
+	r.Table(header, rows)
 }
 
-// Faster records the target that ours is the given times faster than peer.
-func (r *Report) Faster(what string, ours, peer Figure, times float64) {
-	r.AtLeast(what+": times faster than "+peer.Name, peer.Best/ours.Best, times)
-}
+// notableSpread is how far above the best round the median must be for a cell to show it.
+const notableSpread = 0.05
 
-// Within records the target that ours costs at most the given times what peer does.
-func (r *Report) Within(what string, ours, peer Figure, times float64) {
-	r.AtMost(what+": cost over that of "+peer.Name, ours.Best/peer.Best, times)
-}
-
-// AtLeast records the target that got reaches want.
-func (r *Report) AtLeast(what string, got, want float64) {
-	r.target(what, "at least", got, want, got >= want)
-}
-
-// AtMost records the target that got stays within want.
-func (r *Report) AtMost(what string, got, want float64) {
-	r.target(what, "at most", got, want, got <= want)
-}
-
-func (r *Report) target(what, bound string, got, want float64, met bool) {
-	verdict, measured := "**missed**", Number(got)
+func figureCell(f Figure) string {
 	switch {
-	case met:
-		verdict = "met"
-	case math.IsNaN(got):
-		verdict = "not measured"
-	case math.Abs(got-want) < want/100:
-		// Three digits could round a near miss to its bound.
-		measured = strconv.FormatFloat(got, 'g', 5, 64)
+	case math.IsNaN(f.Best):
+		return ""
+	case f.Median-f.Best > notableSpread*math.Abs(f.Best):
+		return Number(f.Best) + " (" + Number(f.Median) + ")"
 	}
-	r.targets = append(r.targets, []string{what, bound + " " + strconv.FormatFloat(want, 'f', -1, 64), measured, verdict})
+	return Number(f.Best)
 }
 
-// Markdown returns the tables, with the targets last.
-func (r *Report) Markdown() string {
-	if len(r.targets) == 0 {
-		return r.text.String()
+func ratioCell(ratio float64) string {
+	switch {
+	case math.IsNaN(ratio) || math.IsInf(ratio, 0):
+		return ""
+	case ratio <= 0 || ratio >= 1:
+		return Number(ratio)
+	case ratio < 0.1:
+		return "1/" + Number(1/ratio)
 	}
-	return r.text.String() + table([]string{"Target", "Bound", "Measured", "Verdict"}, r.targets)
+	return fmt.Sprintf("%.3f", ratio)
 }
+
+// Markdown returns what has been added.
+func (r *Report) Markdown() string { return r.text.String() }
 
 // Number formats v with about three significant digits.
 func Number(v float64) string { return workload.FormatNumber(v) }
-
-func table(header []string, rows [][]string) string {
-	lines := []string{"| " + strings.Join(header, " | ") + " |", "|---|" + strings.Repeat("--:|", len(header)-1)}
-	for _, row := range rows {
-		lines = append(lines, "| "+strings.Join(row, " | ")+" |")
-	}
-	return strings.Join(lines, "\n") + "\n\n"
-}

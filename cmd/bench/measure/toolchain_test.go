@@ -2,14 +2,13 @@ package measure
 
 import (
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 )
 
-func TestTargetsAreJudgedByTheFasterToolchain(t *testing.T) {
+func TestPlainGoRunsOnTheFasterToolchain(t *testing.T) {
 	for _, faster := range []string{"", "other"} {
 		r := &Report{Rounds: Rounds, Sides: regexp.MustCompile(""), OtherGo: &Toolchain{Version: "go9", Program: "other"}}
 		r.OnBothToolchains("go", "absent")
@@ -20,28 +19,22 @@ func TestTargetsAreJudgedByTheFasterToolchain(t *testing.T) {
 				return Values{Millis: 10}
 			}
 			return Values{Millis: 20}
-		}).Figures(Millis)
+		}).Time()
 		if got := times.Of("go"); got.Best != 10 || got.Worst != 20 || runs["go "+faster] != Rounds || runs["ours "] != Rounds || len(runs) != 3 {
 			t.Errorf("with %q faster, got %v after %v", faster, got, runs)
-		}
-		if page := r.Markdown(); !strings.Contains(page, "go9") || !strings.Contains(page, "10 (5)") || !strings.Contains(page, "20 (2)") {
-			t.Errorf("the page says:\n%s", page)
 		}
 	}
 }
 
-func TestEverySideRunsOnEachToolchain(t *testing.T) {
+func TestEverySideRunsOnTheOtherToolchain(t *testing.T) {
 	r := &Report{Rounds: 1, Sides: regexp.MustCompile(""), OtherGo: &Toolchain{Version: "go9", Program: "other"}}
-	var runs []string
-	r.OnEachToolchain(func(version string) {
-		r.Interleave([]string{"go", "ours"}, func(side string) Values {
-			runs = append(runs, version+" "+side+" "+r.program)
-			return nil
-		})
+	runs := []string{r.OnOtherToolchain()}
+	r.Interleave([]string{"go", "ours"}, func(side string) Values {
+		runs = append(runs, side+" "+r.program)
+		return nil
 	})
-	want := []string{runtime.Version() + " go ", runtime.Version() + " ours ", "go9 go other", "go9 ours other"}
-	if !slices.Equal(runs, want) || r.program != "" {
-		t.Errorf("got %q and then the program %q, want %q", runs, r.program, want)
+	if want := []string{"go9", "go other", "ours other"}; !slices.Equal(runs, want) {
+		t.Errorf("got %q, want %q", runs, want)
 	}
 }
 

@@ -5,7 +5,7 @@ import "sync"
 // PoolPair is the name of the side that PoolPairSide returns.
 const PoolPair = "sync.Pool get and put"
 
-// PoolPairSide returns the yardstick of many targets: a get, a written byte and
+// PoolPairSide returns the yardstick of many cases: a get, a written byte and
 // a put on one bare pool of *[64]byte.
 func PoolPairSide(ops int) Side {
 	pool := sync.Pool{New: func() any { return new([64]byte) }}

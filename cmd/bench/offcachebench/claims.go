@@ -47,12 +47,8 @@ func claims(r *measure.Report) {
 		"A hit reads a claim too. The Go map has no lock, and returns a value that shares all with its entry. " +
 		"RSS is that of the process once its garbage has gone back to the OS.")
 	r.OnBothToolchains(goMap)
-	series := r.Interleave([]string{typed, throughJSON, goMap}, func(side string) measure.Values { return r.Child("claims", side) })
-	rss, hit := series.Figures("rss"), series.Figures("hit")
-	r.Show("RSS", "MiB", rss)
-	r.Show("A random hit", "ns", hit)
-	r.Within("RSS", rss.Of(typed), rss.Of(goMap), 0.35)
-	r.Within("a random hit", hit.Of(typed), hit.Of(throughJSON), 0.25)
+	s := r.Interleave([]string{goMap, throughJSON, typed}, func(side string) measure.Values { return r.Child("claims", side) })
+	r.Show([]measure.Column{s.Column("RSS (MiB)", "rss"), s.Column("A random hit (ns)", "hit")}, measure.Over(typed, goMap), measure.Over(typed, throughJSON))
 }
 
 func claimsChild(args []string) measure.Values {

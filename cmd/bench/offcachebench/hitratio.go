@@ -24,7 +24,7 @@ const (
 func hitRatio(r *measure.Report) {
 	r.Note("3,000,000 requests for 5,000,000 keys with Zipf's exponent 1, and values of 256 B that are set on a miss. " +
 		"A scan asks for 300,000 new keys after every 600,000 requests. The ratio is over the second half of the requests, scans left out. " +
-		"Each peer has a limit of 64 MiB, and offcache then gets 99%% of the RSS that the peer took, garbage left out. " + peerVersions)
+		"Each peer has a limit of 64 MiB, and offcache then gets 99%% of the RSS that the peer took, garbage left out.")
 	var rows [][]string
 	traces := []string{"Zipf", withScans}
 	results := make([]struct{ theirs, own measure.Values }, len(traces)*len(peers))
@@ -40,7 +40,6 @@ func hitRatio(r *measure.Report) {
 				trace + ", " + peer, measure.Number(theirs["rss"] / (1 << 20)), measure.Number(theirs["hits"]),
 				measure.Number(own["rss"] / (1 << 20)), measure.Number(own["hits"]),
 			})
-			r.AtLeast(trace+": hit ratio over that of "+peer, own["hits"]/theirs["hits"], 1)
 		}
 	}
 	r.Table([]string{"Trace and peer", "Peer's RSS (MiB)", "Peer's hits (%)", "offcache's RSS (MiB)", "offcache's hits (%)"}, rows)

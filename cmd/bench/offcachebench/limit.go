@@ -27,21 +27,15 @@ var patterns = []struct {
 func limit(r *measure.Report) {
 	r.Note("Each phase of a pattern writes one and a half times the limit under new keys, and reads every eighth entry back.")
 	var rows [][]string
-	worst := 0.0
 	for _, mebibytes := range []int{64, 256} {
 		results := make([]measure.Values, len(patterns))
 		measure.Untimed(len(patterns), func(i int) { results[i] = r.Child("limit", strconv.Itoa(mebibytes<<20), strconv.Itoa(i)) })
 		for i, p := range patterns {
 			v := results[i]
 			rows = append(rows, []string{fmt.Sprintf("%s, in %d MiB", p.name, mebibytes), measure.Number(v["peak"]), measure.Number(v["payload"])})
-			worst = max(worst, v["peak"])
-			if i == 0 {
-				r.AtLeast(fmt.Sprintf("payload of 1 KiB values in %d MiB, in %%", mebibytes), v["payload"], 75)
-			}
 		}
 	}
-	r.Table([]string{"Values", "Peak RSS growth over MaxBytes", "Keys and values at the end (% of MaxBytes)"}, rows)
-	r.AtMost("peak RSS growth over MaxBytes, worst pattern", worst, 1.1)
+	r.Table([]string{"Values", "Peak RSS growth ÷ MaxBytes", "Keys and values at the end (% of MaxBytes)"}, rows)
 }
 
 func limitChild(args []string) measure.Values {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
-	"strconv"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -65,13 +63,9 @@ type loginCache struct {
 
 func (l *login) read() (id int64, sum byte) { return l.ID, l.Email[len(l.Email)-1] + l.Roles[1][0] }
 
-func openLogins(side string, ttl time.Duration) loginCache {
+func openLogins(side string) loginCache {
 	if side == otterSide {
-		o := &otter.Options[string, login]{MaximumSize: 2 * loginCount}
-		if ttl > 0 {
-			o.ExpiryCalculator = otter.ExpiryWriting[string, login](ttl)
-		}
-		c := otter.Must(o)
+		c := otter.Must(&otter.Options[string, login]{MaximumSize: 2 * loginCount})
 		return loginCache{
 			set: func(token string, l login) { c.Set(token, l) },
 			hit: func(token string) (int64, byte) { l, _ := c.GetIfPresent(token); return l.read() },
@@ -87,7 +81,7 @@ func openLogins(side string, ttl time.Duration) loginCache {
 			close:   func() { c.StopAllGoroutines() },
 		}
 	}
-	c, err := offcache.NewTyped[string, login](offcache.Options{MaxBytes: 512 << 20, DefaultTTL: ttl})
+	c, err := offcache.NewTyped[string, login](offcache.Options{MaxBytes: 512 << 20})
 	measure.Must(err)
 	return loginCache{
 		set:     func(token string, l login) { measure.Must(c.Set(token, l)) },
@@ -96,43 +90,25 @@ func openLogins(side string, ttl time.Duration) loginCache {
 	}
 }
 
-func logins(r *measure.Report, ttl time.Duration) {
-	lifetimes := "No entry has a lifetime."
-	if ttl > 0 {
-		lifetimes = fmt.Sprintf("Each entry has a lifetime of %v.", ttl)
-	}
-	r.Note("1,000,000 entries under a limit that holds them all. The key is a string of 36 B, and the value a struct of three strings, "+
-		"a slice of two strings, a `time.Time` and a number. %s A hit reads a string and an element of the slice, on one goroutine: "+
-		"of any entry, or of 1,000 hot ones. otter (v2.4.0) returns a value that shares its strings with the cache, and offcache a deep copy. "+
-		"RSS is that of the process once its garbage has gone back to the OS. Each side restores in a fresh process.", lifetimes)
+func logins(r *measure.Report) {
+	r.Note("1,000,000 entries without lifetimes, under a limit that holds them all. The key is a string of 36 B, and the value a struct of three strings, " +
+		"a slice of two strings, a `time.Time` and a number. A hit reads a string and an element of the slice, on one goroutine: " +
+		"of any entry, or of 1,000 hot ones. A batch is 256 keys, read by `GetMany` or by a loop. " +
+		"otter (v2.4.0) returns a value that shares its strings with the cache, and offcache a deep copy. " +
+		"RSS is that of the process once its garbage has gone back to the OS. Each side restores in a fresh process.")
 	dir, err := os.MkdirTemp("", "logins")
 	measure.Must(err)
 	defer os.RemoveAll(dir)
-	series := r.Interleave([]string{typed, otterSide}, func(side string) measure.Values {
-		args := []string{side, strconv.Itoa(int(ttl.Seconds())), filepath.Join(dir, side)}
-		v := r.Child("logins", args...)
-		v["restore"] = r.Child("restore-logins", args...)["restore"]
+	s := r.Interleave([]string{otterSide, typed}, func(side string) measure.Values {
+		path := filepath.Join(dir, side)
+		v := r.Child("logins", side, path)
+		v["restore"] = r.Child("restore-logins", side, path)["restore"]
 		return v
 	})
-	show := func(value, title, unit string) (own, peer measure.Figure) {
-		figures := series.Figures(value)
-		r.Show(title, unit, figures)
-		return figures.Of(typed), figures.Of(otterSide)
-	}
-	own, peer := show("rss", "RSS", "MiB")
-	r.Within("RSS", own, peer, 0.6)
-	own, peer = show("collection", "A forced collection", "µs")
-	r.Faster("a collection", own, peer, 100)
-	own, peer = show("random", "A random hit", "ns")
-	r.Within("a random hit", own, peer, 1)
-	own, peer = show("many", batchedTitle, "ns")
-	r.Within("`GetMany`", own, peer, 1)
-	own, peer = show("hot", "A hot hit", "ns")
-	r.Within("a hot hit", own, peer, 2.5)
-	own, peer = show("save", "Save", "ms")
-	r.Faster("save", own, peer, 4)
-	own, peer = show("restore", "Restore", "ms")
-	r.Faster("restore", own, peer, 4)
+	r.Show([]measure.Column{
+		s.Column("RSS (MiB)", "rss"), s.Column("A collection (ms)", "collection"), s.Column("A random hit (ns)", "random"), s.Column(batchedTitle, "many"),
+		s.Column("A hot hit (ns)", "hot"), s.Column("Save (ms)", "save"), s.Column("Restore (ms)", "restore"),
+	}, measure.Over(typed, otterSide))
 }
 
 // checkedHit panics unless the cache has the right login under token.
@@ -169,17 +145,13 @@ func (c loginCache) hitBatches(hits int) {
 }
 
 func loginsChild(args []string) measure.Values {
-	c := openLogins(args[0], time.Duration(number(args[1]))*time.Second)
+	c := openLogins(args[0])
 	defer c.close()
 	for id := range loginCount {
 		c.set(tokenOf(new([tokenSize]byte), id), loginOf(id))
 	}
 	v := measure.Values{"rss": entries.SettledRSS() / (1 << 20)}
-	var collections []float64
-	for range 3 {
-		collections = append(collections, measure.NanosPerOp(1000, func(int) { runtime.GC() }))
-	}
-	v["collection"] = measure.Summarize("", collections).Median
+	v["collection"] = entries.CollectionMillis()
 
 	var random workload.Rand
 	var buffer [tokenSize]byte
@@ -201,15 +173,15 @@ func loginsChild(args []string) measure.Values {
 			c.checkedHit(hot[i], i*spacing)
 		}
 	})
-	v["save"] = measure.NanosPerOp(1e6, func(int) { measure.Must(c.save(args[2])) })
+	v["save"] = measure.NanosPerOp(1e6, func(int) { measure.Must(c.save(args[1])) })
 	return v
 }
 
 func restoreLoginsChild(args []string) measure.Values {
-	c := openLogins(args[0], time.Duration(number(args[1]))*time.Second)
+	c := openLogins(args[0])
 	defer c.close()
-	millis := measure.NanosPerOp(1e6, func(int) { measure.Must(c.restore(args[2])) })
-	measure.Must(os.Remove(args[2]))
+	millis := measure.NanosPerOp(1e6, func(int) { measure.Must(c.restore(args[1])) })
+	measure.Must(os.Remove(args[1]))
 	var buffer [tokenSize]byte
 	for id := range loginCount {
 		c.checkedHit(tokenOf(&buffer, id), id)

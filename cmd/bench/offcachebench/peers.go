@@ -14,12 +14,10 @@ import (
 )
 
 const (
-	ours = "offcache"
+	ours = "offcache.Cache"
 	fast = "fastcache"
 	big  = "bigcache"
 	free = "freecache"
-
-	peerVersions = "The peers are fastcache v1.13.2, bigcache v1.2.1 (not its later v3) and freecache v1.2.7."
 )
 
 var peers = []string{fast, big, free}

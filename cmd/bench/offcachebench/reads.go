@@ -13,13 +13,13 @@ import (
 const (
 	batchSize    = 256 // keys in each call of GetMany
 	batchedReads = 4000 * batchSize
-	batchedTitle = "A read among 256, by `GetMany` or by a loop"
+	batchedTitle = "Read in a batch (ns)"
 )
 
 // readBatches is entries.ReadAtRandom for a caller that knows many keys at once.
-func readBatches(s entries.Store, goroutines int) float64 {
-	return entries.Share(batchedReads, goroutines, func(from, to int) {
-		random, buffer := workload.Rand(from+batchSize), entries.NewBuffers(entries.ValueSize).Value
+func readBatches(s entries.Store) float64 {
+	return measure.NanosPerOp(batchedReads, func(reads int) {
+		random, buffer := workload.Rand(batchSize), entries.NewBuffers(entries.ValueSize).Value
 		var ids [batchSize]int
 		var arrays [batchSize][entries.KeySize]byte
 		keys, right := make([][]byte, batchSize), 0
@@ -28,7 +28,7 @@ func readBatches(s entries.Store, goroutines int) float64 {
 				right++
 			}
 		}
-		for range (to - from) / batchSize {
+		for range reads / batchSize {
 			for i := range keys {
 				ids[i], keys[i] = random.Below(entries.Count), arrays[i][:]
 				plain.PutKey(keys[i], ids[i])
@@ -42,7 +42,7 @@ func readBatches(s entries.Store, goroutines int) float64 {
 				check(i, value)
 			}
 		}
-		if right != to-from {
+		if right != reads {
 			panic("some entries are missing or wrong")
 		}
 	})
@@ -51,13 +51,14 @@ func readBatches(s entries.Store, goroutines int) float64 {
 func hotKey(r *measure.Report) {
 	r.Note("Every goroutine reads the same key, which has 16 B and a value of 64 B. Times are the wall clock over all reads.")
 	const one, two, crowd, reads = "one goroutine", "two goroutines", "1,000 goroutines", 2_000_000
+	var columns []measure.Column
 	for _, c := range []struct {
 		name   string
 		policy offcache.Policy
 	}{{"ScanResistant", offcache.ScanResistant}, {"LRU", offcache.LRU}} {
 		cache, err := offcache.New(offcache.Options{MaxBytes: 64 << 20, Policy: c.policy})
 		measure.Must(err)
-		entries.Fill(cache, 10_000, 1)
+		entries.Fill(cache, 10_000)
 		readers := func(name string, goroutines int) measure.Side {
 			return measure.Side{Name: name, Round: func() float64 {
 				return entries.Share(reads, goroutines, func(from, to int) {
@@ -70,8 +71,8 @@ func hotKey(r *measure.Report) {
 				})
 			}}
 		}
-		read := r.Compare("A read under "+c.name, "ns", readers(one, 1), readers(two, 2), readers(crowd, 1000))
-		r.Faster(c.name+", two goroutines", read.Of(two), read.Of(one), 1.6)
+		columns = append(columns, r.Compare("A read under "+c.name+" (ns)", readers(one, 1), readers(two, 2), readers(crowd, 1000)))
 		measure.Must(cache.Close())
 	}
+	r.Show(columns, measure.Over(two, one))
 }

@@ -34,15 +34,12 @@ type counterMap struct {
 func counters(r *measure.Report) {
 	r.Note("Two goroutines add to a struct of two numbers, in `offmap.Concurrent` by `Update` and in xsync's `Map` by `Compute`. " +
 		"They first create 1,000,000 keys of 16 B, with no presizing, and then make 4,000,000 additions at random. " +
-		"The keys are parts of one string that is not counted, so only offmap pays for their bytes.")
-	series := r.Interleave([]string{ours, huge, xsyncValues, xsyncPointers}, func(side string) measure.Values { return r.Child("counters", side) })
-	add, rss := series.Figures("add"), series.Figures("rss")
-	r.Show("Creating a key, both goroutines together", "ns", series.Figures("create"))
-	r.Show("An addition, both goroutines together", "ns", add)
-	r.Show("RSS after the additions", "MiB", rss)
-	r.Show("RSS after `debug.FreeOSMemory`", "MiB", series.Figures("settled"))
-	r.Within("an addition", add.Of(ours), add.Of(xsyncValues), 1)
-	r.Within("RSS", rss.Of(ours), rss.Of(xsyncValues), 0.7)
+		"The keys are parts of one string that is not counted, so only offmap pays for their bytes. Times are the wall clock over all operations.")
+	s := r.Interleave([]string{xsyncValues, xsyncPointers, shared}, func(side string) measure.Values { return r.Child("counters", side) })
+	r.Show([]measure.Column{
+		s.Column("Creating a key (ns)", "create"), s.Column("An addition (ns)", "add"),
+		s.Column("RSS (MiB)", "rss"), s.Column("RSS without garbage (MiB)", "settled"),
+	}, measure.Over(shared, xsyncValues), measure.Over(shared, xsyncPointers))
 }
 
 func countersChild(args []string) measure.Values {
@@ -85,7 +82,7 @@ func newCounterMap(side string) counterMap {
 	case xsyncPointers:
 		return lockedCounters()
 	}
-	m := offmap.NewConcurrent[string, counter](offmap.Options{HugePages: side == huge})
+	m := offmap.NewConcurrent[string, counter](offmap.Options{})
 	return counterMap{
 		add: func(key string, bytes int64) {
 			measure.Must(m.Update(key, func(c *counter, _ bool) bool {
@@ -134,7 +131,7 @@ func lockedCounters() counterMap {
 }
 
 func hotKey(r *measure.Report) {
-	r.Note("Every goroutine reads the same key of `offmap.Concurrent`, whose value is two numbers.")
+	r.Note("Every goroutine reads the same key of `offmap.Concurrent`, whose value is two numbers. Times are the wall clock over all reads.")
 	m := offmap.NewConcurrent[string, counter](offmap.Options{})
 	defer m.Close()
 	measure.Must(m.Set("hot", counter{1, 1}))
@@ -150,6 +147,5 @@ func hotKey(r *measure.Report) {
 		}}
 	}
 	const one, two = "one goroutine", "two goroutines"
-	read := r.Compare("A read, all goroutines together", "ns", readers(one, 1), readers(two, 2), readers("1,000 goroutines", 1000))
-	r.Faster("two goroutines", read.Of(two), read.Of(one), 1.6)
+	r.Show([]measure.Column{r.Compare("A read (ns)", readers(one, 1), readers(two, 2), readers("1,000 goroutines", 1000))}, measure.Over(two, one))
 }

@@ -7,97 +7,84 @@ import (
 	"github.com/memyard/memyard/cmd/bench/measure"
 )
 
-// A comparison sets a package against the fastest alternative in one table. The
-// alternatives are not listed, so a peer that joins the table cannot be left out.
+// A comparison sets one of memyard's sides against the fastest alternative in a column of times.
+// The alternatives are not listed, so a peer that joins the table cannot be left out.
 type comparison struct {
-	label string
-	table
-	ours string // a regexp for the whole name of our row; of several, the fastest counts
+	ours string // the name of the side, which is the call or type that it measures
+	job  string
+	column
 
 	// only, if set, is a regexp for the alternatives that do the same work, in a table
 	// that mixes jobs, such as zeroed and unzeroed memory.
 	only string
 }
 
-var (
-	ownRow = regexp.MustCompile(`^(memyard|frozen|malloc|Local|arena|slotmap|bytepool|bytechain|Chain|compat/|offmap|offcache|records\.|linesort|bytewise|by key|comparator|arrowmem|grpcmem)`)
-	// A floor leaves out part of the job, so nobody could use it.
-	floorRow = regexp.MustCompile(`no allocator|no map|floor`)
-)
+var ownSide = regexp.MustCompile(`^(frozen|intern|offmap|offcache|malloc|arena|slotmap|httpmem|records|bytepool|bytechain|compat|arrowmem|grpcmem)\b`)
 
 const zeroing = `^make$|, zeroed$`
 
 var comparisons = []comparison{
-	{"frozen, a collection of the catalogue", table{"frozen", "catalogue", "a collection"}, "memyard", ""},
-	{"frozen, a lookup", table{"frozen", "catalogue", "a lookup"}, "memyard", ""},
-	{"frozen, through net/http", table{"frozen", "serve", "time for each request"}, "memyard", ""},
-	{"frozen, through net/http with GOGC=25", table{"frozen", "serve-GOGC-25", "time for each request"}, "memyard", ""},
-	{"frozen, a collection of syntax trees", table{"frozen", "syntax", "a collection"}, "memyard", ""},
-	{"frozen, a walk of syntax trees", table{"frozen", "syntax", "a walk"}, "memyard", ""},
-	{"frozen, loading", table{"frozen", "files", "loading"}, "frozen", ""},
-	{"malloc, 64 B pair", table{"malloc", "pair", "pair, 64 B"}, "malloc", ""},
-	{"malloc, zeroed 1 KiB pair", table{"malloc", "pair", "pair, 1024 B"}, "malloc, zeroed", zeroing},
-	{"malloc, churn", table{"malloc", "churn", "churn"}, "malloc", ""},
-	{"malloc, zeroed churn", table{"malloc", "churn", "churn"}, "malloc, zeroed", zeroing},
-	{"malloc, churn on two goroutines", table{"malloc", "churn-two-goroutines", "churn"}, "malloc on two goroutines", "two goroutines"},
-	{"malloc, handoff", table{"malloc", "handoff", "handoff"}, "malloc", ""},
-	{"malloc, list", table{"malloc", "list", "Time"}, "malloc.*", ""},
-	{"malloc, cycle of large blocks", table{"malloc", "cycle-large", "cycle"}, "memyard", ""},
-	{"malloc, cycle of small blocks", table{"malloc", "cycle-small", "cycle"}, "memyard", ""},
-	{"arena, objects", table{"arena", "objects", "Objects with pointers"}, "arena", ""},
-	{"arena, get and put", table{"arena", "pool", "Get and put"}, `arena\.Pool`, ""},
-	{"arena, trees", table{"arena", "trees", "Time"}, "memyard", ""},
-	{"arena, requests", table{"arena", "requests", "Time"}, "arena(, careful)?", ""},
-	{"arena, requests copying each field", table{"arena", "requests-beside", "Time"}, "arena", ""},
-	{"arena, requests through net/http", table{"arena", "requests-http", "Time"}, "arena(, careful)?", ""},
-	{"arena.Concurrent, one goroutine", table{"arena", "concurrent", "On one goroutine"}, `arena\.Concurrent`, ""},
-	{"arena.Concurrent, two goroutines", table{"arena", "concurrent", "On two goroutines"}, `arena\.Concurrent`, ""},
-	{"slotmap, list", table{"malloc", "list", "Time"}, "memyard", ""},
-	{"slotmap, trees", table{"arena", "trees", "Time"}, "slotmap-reset", ""},
-	{"bytepool, stream", table{"bytepool", "stream", "Allocate and free"}, "bytepool", ""},
-	{"bytepool, packets", table{"bytepool", "packets", "A packet"}, "bytepool", ""},
-	{"bytepool, zeroed churn", table{"bytepool", "churn", "Free and allocate"}, "bytepool", zeroing},
-	{"bytepool, zeroed churn on two goroutines", table{"bytepool", "churn", "Free and allocate"}, "bytepool, two goroutines", "two goroutines"},
-	{"bytechain, reading a byte", table{"bytechain", "read", "A byte"}, `bytechain\.Reader`, ""},
-	{"bytechain, relay", table{"bytechain", "relay", "milliseconds"}, "memyard", ""},
-	{"records, sort on one core", table{"records", "sort", "Random keys"}, "bytewise, one core", ""},
-	{"records, sort by a comparator", table{"records", "sort", "Random keys"}, "comparator, one core", `^z\.Buffer$|SortFunc`},
-	{"records, typed sort", table{"records", "typed", "Time, by account"}, `records\.TypedSorter`, ""},
-	{"linesort", table{"records", "linesort", "Lines"}, "linesort", ""},
-	{"offmap, inserts", table{"offmap", "entries", "Insert"}, "offmap", ""},
-	{"offmap, reads", table{"offmap", "entries", "Read"}, "offmap", ""},
-	{"offmap, reads of integers", table{"offmap", "integers", "Read"}, "offmap", ""},
-	{"offmap, index", table{"offmap", "index", "Time"}, "memyard", ""},
-	{"offmap, counters", table{"offmap", "counters", "An addition"}, "offmap", ""},
-	{"offcache, writes", table{"offcache", "entries", "Write"}, "offcache", ""},
-	{"offcache, reads", table{"offcache", "entries", "Read"}, "offcache", ""},
-	{"offcache, a random login", table{"offcache", "logins", "A random hit"}, `offcache\.Typed`, ""},
-	{"offcache, a hot login", table{"offcache", "logins", "A hot hit"}, `offcache\.Typed`, ""},
-	{"compat/z, sort", table{"z", "sort", "All three"}, "compat/z", ""},
-	{"arrowmem, batches", table{"adapters", "arrow-batches", "Time"}, "arrowmem", ""},
-	{"grpcmem, a buffer of 4 KiB", table{"adapters", "grpc-buffers", "4 KiB"}, "grpcmem", ""},
-	{"grpcmem, calls of 4 KiB", table{"adapters", "grpc-calls", "Unary calls of 4 KiB"}, "grpcmem", ""},
-	{"grpcmem, calls of 64 KiB", table{"adapters", "grpc-calls", "Unary calls of 64 KiB"}, "grpcmem", ""},
+	{"frozen.Copy", "a collection with real JSON", column{"frozen", "documents-twilio", "A collection"}, ""},
+	{"frozen.Copy", "a walk over that JSON", column{"frozen", "documents-twilio", "A walk"}, ""},
+	{"frozen.Copy", "decoding and freezing it", column{"frozen", "documents-twilio", "Decoding"}, ""},
+	{"frozen.Copy", "a lookup in a catalogue", column{"frozen", "catalogue", "A lookup"}, ""},
+	{"frozen.Copy", "building and freezing a catalogue", column{"frozen", "catalogue", "Building"}, ""},
+	{"frozen.Copy", "serving it through net/http", column{"frozen", "serve", "A request"}, ""},
+	{"frozen.Save and Load", "saving", column{"frozen", "files", "Saving"}, ""},
+	{"frozen.Save and Load", "loading", column{"frozen", "files", "Loading"}, ""},
+	{"intern.Table", "decoding and interning a pod", column{"intern", "pods", "Decoding"}, ""},
+	{"offmap.Bytes", "an insert", column{"offmap", "entries", "Insert"}, ""},
+	{"offmap.Bytes", "a read", column{"offmap", "entries", "Read ("}, ""},
+	{"offmap.Map", "an insert of integers", column{"offmap", "integers", "Insert"}, ""},
+	{"offmap.Map", "a read of integers", column{"offmap", "integers", "Read ("}, ""},
+	{"offmap.Concurrent", "counting on two goroutines", column{"offmap", "counters", "An addition"}, ""},
+	{"offmap.Bytes and malloc.Heap", "an inverted index", column{"offmap", "index", "Time"}, ""},
+	{"offcache.Typed", "a random hit", column{"offcache", "logins", "A random hit"}, ""},
+	{"offcache.Typed", "a hot hit", column{"offcache", "logins", "A hot hit"}, ""},
+	{"offcache.Typed", "a hit with a map of claims", column{"offcache", "claims", "A random hit"}, ""},
+	{"offcache.Cache", "a write", column{"offcache", "entries", "Write"}, ""},
+	{"offcache.Cache", "a read", column{"offcache", "entries", "Read ("}, ""},
+	{"malloc.Heap.AllocUninit", "a pair of 64 B", column{"malloc", "pair", "64 B"}, ""},
+	{"malloc.Local.AllocUninit", "a pair of 64 B", column{"malloc", "pair", "64 B"}, ""},
+	{"malloc.Heap.AllocUninit", "churn", column{"malloc", "churn", "A step"}, ""},
+	{"malloc.Heap.Alloc", "zeroed churn", column{"malloc", "churn", "A step"}, zeroing},
+	{"malloc.Heap.AllocUninit", "handoff", column{"malloc", "handoff", "A block"}, ""},
+	{"malloc.New", "a linked list", column{"malloc", "list", "Time"}, ""},
+	{"malloc.Heap.Alloc", "regrowing in large blocks", column{"malloc", "cycle-large", "A cycle"}, ""},
+	{"malloc.Heap.Alloc", "regrowing in small blocks", column{"malloc", "cycle-small", "A cycle"}, ""},
+	{"arena.New", "small objects", column{"arena", "objects", "With pointers"}, ""},
+	{"arena.New", "binary trees", column{"arena", "trees", "Time"}, ""},
+	{"slotmap.Map with Reset", "binary trees", column{"arena", "trees", "Time"}, ""},
+	{"arena.Concurrent", "two goroutines", column{"arena", "concurrent", "On two"}, ""},
+	{"arena.Pool", "requests", column{"arena", "requests", "Time"}, ""},
+	{"httpmem.New", "HTTP requests", column{"arena", "requests-http", "Time"}, ""},
+	{"httpmem.NewWithUnsafeReuse", "HTTP requests", column{"arena", "requests-http", "Time"}, ""},
+	{"records.Sorter bytewise, one core", "a sort", column{"records", "sort", "Time"}, ""},
+	{"records.TypedSorter", "an external sort", column{"records", "typed", "Time"}, ""},
+	{"bytepool.Pool", "a stream of buffers", column{"bytepool", "stream", "Allocate"}, ""},
+	{"bytepool.Pool", "zeroed churn", column{"bytepool", "churn", "A step"}, zeroing},
+	{"bytepool.Pool, two goroutines", "zeroed churn", column{"bytepool", "churn", "A step"}, "two goroutines"},
+	{"bytechain.Reader", "reading a byte", column{"bytechain", "read", "A byte"}, ""},
+	{"bytechain.Chain on bytepool", "a relay", column{"bytechain", "relay", "Time"}, ""},
+	{"compat/z", "a sort in a Buffer", column{"z", "sort", "All three"}, ""},
+	{"arrowmem.Allocator", "record batches", column{"adapters", "arrow-batches", "A row"}, ""},
+	{"grpcmem.Pool", "calls of 4 KiB", column{"adapters", "grpc-calls", "A call of 4 KiB"}, ""},
+	{"grpcmem.Pool", "calls of 64 KiB", column{"adapters", "grpc-calls", "A call of 64 KiB"}, ""},
+	{"grpcmem.Pool", "calls of 1 MiB", column{"adapters", "grpc-calls", "A call of 1024 KiB"}, ""},
+	{"grpcmem, off-heap", "calls of 1 MiB", column{"adapters", "grpc-calls", "A call of 1024 KiB"}, ""},
 }
 
-// judge returns the fastest alternative among rows, and how many times faster we are.
-func (c comparison) judge(rows measure.Figures) (alternative string, times float64, err error) {
-	isOurs, isAlike := regexp.MustCompile("^(?:"+c.ours+")$"), regexp.MustCompile(c.only)
-	var ours, theirs measure.Figure
-	keepFaster := func(fastest *measure.Figure, row measure.Figure) {
-		if fastest.Name == "" || row.Best < fastest.Best {
-			*fastest = row
+// gain returns the fastest alternative among times, and how many times as fast our side is.
+func (c comparison) gain(times measure.Column) (alternative string, gain float64, err error) {
+	isAlike := regexp.MustCompile(c.only)
+	var fastest measure.Figure
+	for _, f := range times.Figures {
+		if !ownSide.MatchString(f.Name) && isAlike.MatchString(f.Name) && (fastest.Name == "" || f.Best < fastest.Best) {
+			fastest = f
 		}
 	}
-	for _, row := range rows {
-		if isOurs.MatchString(row.Name) {
-			keepFaster(&ours, row)
-		} else if !ownRow.MatchString(row.Name) && !floorRow.MatchString(row.Name) && isAlike.MatchString(row.Name) {
-			keepFaster(&theirs, row)
-		}
+	if gain = fastest.Best / times.Of(c.ours).Best; gain > 0 {
+		return fastest.Name, gain, nil
 	}
-	if ours.Best <= 0 || theirs.Best <= 0 {
-		return "", 0, fmt.Errorf("%v needs a time in a row %q and in an alternative", c.table, c.ours)
-	}
-	return theirs.Name, theirs.Best / ours.Best, nil
+	return "", 0, fmt.Errorf("%v needs a time for %q and for an alternative", c.column, c.ours)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"image/color"
+	"math"
 	"os"
 
 	"gonum.org/v1/plot"
@@ -34,7 +35,7 @@ func drawCycle(section, blocks string) func(*plot.Plot) error {
 		if careful := points(workload.CarefulGo); careful != nil {
 			addLine(p, "Go heap with FreeOSMemory, and no rests", green, careful)
 		}
-		addLine(p, "malloc", blue, points("memyard"))
+		addLine(p, "malloc.Heap", blue, points("memyard"))
 		p.Title.Text = "cycle: up to 2 GiB live and down to 128 MiB, " + blocks
 		p.X.Label.Text, p.Y.Label.Text = "seconds", "RSS (MiB)"
 		p.X.Min, p.Y.Min, p.Y.Max = 0, 0, p.Y.Max*1.25 // with room for the legend
@@ -46,26 +47,24 @@ func drawCycle(section, blocks string) func(*plot.Plot) error {
 func drawRequests(p *plot.Plot) error {
 	percentiles := []string{"p50", "p90", "p99", "p99.9", "Maximum"}
 	addGrid(p)
-	recorded := table{"arena", "requests", "Best (median)"}
-	rows, err := recorded.firstColumn()
-	if err != nil {
-		return err
-	}
-	colours := map[string]color.Color{"Go heap": orange, "careful Go": green, "arena": blue, "arena, careful": skyBlue}
-	for _, side := range rows {
-		colour, ok := colours[side.Name]
-		if !ok {
-			return fmt.Errorf("the row %q of %v has no colour", side.Name, recorded)
-		}
+	for _, side := range []struct {
+		name   string
+		colour color.Color
+	}{{"plain Go", orange}, {"careful Go", green}, {"arena.Pool", blue}, {"arena.Pool, careful", skyBlue}} {
 		var points plotter.XYs
 		for i, percentile := range percentiles {
-			micros, err := recorded.number(side.Name, percentile+" (")
+			source := column{"arena", "requests", percentile + " ("}
+			recorded, err := source.read()
 			if err != nil {
 				return err
 			}
+			micros := recorded.Of(side.name).Best
+			if math.IsNaN(micros) {
+				return fmt.Errorf("%v has no side %q", source, side.name)
+			}
 			points = append(points, plotter.XY{X: float64(i), Y: micros})
 		}
-		addLine(p, side.Name, colour, points)
+		addLine(p, side.name, side.colour, points)
 	}
 	p.NominalX(percentiles...)
 	p.Title.Text, p.Y.Label.Text, p.Legend.Left = "requests: latency, called directly", "µs", true

@@ -1,6 +1,6 @@
 // Plots draws the plots of docs/benchmarks from the figures that are recorded
-// there, so that the two agree even after a run of one case. `bench -write` runs
-// it. It is a program of its own to keep its fonts out of the memory figures.
+// there, so that the two agree even after a run of one case.
+// It is a program of its own to keep its fonts out of the memory figures.
 package main
 
 import (
@@ -42,6 +42,7 @@ var figures = []struct {
 func main() {
 	log.SetFlags(0)
 	plot.DefaultFont = font.Font{Typeface: "Liberation", Variant: "Sans"}
+	status := 0
 	for _, figure := range figures {
 		p := plot.New()
 		p.Title.Padding, p.Legend.Top = 8, true
@@ -50,9 +51,11 @@ func main() {
 			err = save(p, figure.height, filepath.Join(measure.Dir, figure.file))
 		}
 		if err != nil {
-			log.Fatalf("plots: %s: %v", figure.file, err)
+			log.Printf("plots: %s: %v", figure.file, err)
+			status = 1
 		}
 	}
+	os.Exit(status)
 }
 
 // save writes pixels, since an SVG would be laid out for a font that readers may lack.

@@ -3,7 +3,7 @@ package main
 import (
 	"errors"
 	"os"
-	"path/filepath"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/plot"
@@ -11,43 +11,51 @@ import (
 	"github.com/memyard/memyard/cmd/bench/measure"
 )
 
-func TestTables(t *testing.T) {
+func TestAColumnIsReadBackFromItsPage(t *testing.T) {
 	t.Chdir(t.TempDir())
-	const page = "# Page\n\n## case\n\nA note.\n\n| Write (ns) | Best |\n|---|--:|\n| a | 1 |\n\n" +
-		"| Read (ns) | p99.9 (µs) | p99 (µs) |\n|---|--:|--:|\n| a, b | 2 | 3 |\n| a | 4 | 5 (6) |\n"
-	if err := errors.Join(os.MkdirAll(measure.Dir, 0o777), os.WriteFile(filepath.Join(measure.Dir, "suite.md"), []byte(page), 0o666)); err != nil {
+	of := func(title string, figures ...measure.Figure) measure.Column {
+		return measure.Column{Title: title, Figures: figures}
+	}
+	var r measure.Report
+	r.Note("Read this note.")
+	r.Show([]measure.Column{of("Write (ns)", measure.Figure{Name: "c", Best: 1})})
+	r.Show([]measure.Column{
+		of("Size (B)", measure.Figure{Name: "a", Best: 2}, measure.Figure{Name: "b", Best: 3}, measure.Figure{Name: "c", Best: 3}),
+		of("Read (ns)", measure.Figure{Name: "a", Best: 5, Median: 9}, measure.Figure{Name: "b", Best: 700}),
+	}, measure.Over("a", "b"))
+	suite := measure.Suite{Name: "suite", Cases: []measure.Case{{Name: "case"}}}
+	if err := errors.Join(os.MkdirAll(measure.Dir, 0o777), r.Record(measure.Dir, suite, "case")); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := (table{"suite", "case", "Read"}).number("a", "p99 ("); got != 5 || err != nil {
+	got, err := column{"suite", "case", "Read"}.read()
+	if want := []measure.Figure{{Name: "a", Best: 5}, {Name: "b", Best: 700}}; !slices.Equal(got.Figures, want) || err != nil {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if got, err := (table{"suite", "case", "Write"}).number("a, b", "Best"); err == nil {
-		t.Errorf("found %v in another table", got)
-	}
-	for absent, mayComeLater := range map[table]bool{{"new", "case", "Read"}: true, {"suite", "new", "Read"}: true, {"suite", "case", "Renamed"}: false} {
-		if _, err := absent.firstColumn(); err == nil || errors.Is(err, errNotRecorded) != mayComeLater {
-			t.Errorf("%v gives %v", absent, err)
+	for _, absent := range []column{{"new", "case", "Read"}, {"suite", "new", "Read"}, {"suite", "case", "Renamed"}} {
+		if _, err := absent.read(); err == nil {
+			t.Errorf("%v was found", absent)
 		}
 	}
 }
 
 func TestTheFastestAlternativeIsChosen(t *testing.T) {
-	rows := measure.Figures{
-		{Name: "make", Best: 40}, {Name: "malloc", Best: 10}, {Name: "malloc, zeroed", Best: 20}, {Name: "a new peer", Best: 5},
-		{Name: "arena", Best: 2}, {Name: "zeroing alone, with no allocator", Best: 1},
+	times := measure.Column{Figures: []measure.Figure{
+		{Name: "make", Best: 40}, {Name: "malloc.Heap.AllocUninit", Best: 10}, {Name: "malloc.Heap.Alloc", Best: 20},
+		{Name: "a new peer", Best: 5}, {Name: "malloc.Local", Best: 2},
+	}}
+	if peer, gain, err := (comparison{ours: "malloc.Heap.AllocUninit"}).gain(times); peer != "a new peer" || gain != 0.5 || err != nil {
+		t.Errorf("got %q, %v, %v", peer, gain, err)
 	}
-	if peer, times, err := (comparison{ours: "malloc"}).judge(rows); peer != "a new peer" || times != 0.5 || err != nil {
-		t.Errorf("got %q, %v, %v", peer, times, err)
+	if peer, gain, err := (comparison{ours: "malloc.Heap.Alloc", only: zeroing}).gain(times); peer != "make" || gain != 2 || err != nil {
+		t.Errorf("got %q, %v, %v", peer, gain, err)
 	}
-	if peer, times, err := (comparison{ours: "malloc, zeroed", only: zeroing}).judge(rows); peer != "make" || times != 2 || err != nil {
-		t.Errorf("got %q, %v, %v", peer, times, err)
-	}
-	if _, _, err := (comparison{ours: "renamed"}).judge(rows); err == nil {
-		t.Error("a missing row went unnoticed")
+	for _, c := range []comparison{{ours: "renamed"}, {ours: "malloc.Local", only: "renamed"}} {
+		if _, _, err := c.gain(times); err == nil {
+			t.Errorf("a missing side went unnoticed in %+v", c)
+		}
 	}
 }
 
-// A renamed side or section would otherwise show at the end of an hour's run.
 func TestRecordedPagesHaveWhatIsPlotted(t *testing.T) {
 	t.Chdir("../../..")
 	for _, f := range figures {

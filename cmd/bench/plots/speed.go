@@ -1,11 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"log"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -17,21 +14,17 @@ import (
 
 // longestBar keeps a gain of a thousand times from squeezing the other bars. Its label
 // still has the whole figure.
-const longestBar = 16
+const longestBar = 8
 
-// drawSpeed leaves out, with a message, a comparison whose section has not been recorded yet.
 func drawSpeed(p *plot.Plot) error {
 	var names []string
 	var ends plotter.XYLabels
 	for _, c := range slices.Backward(comparisons) {
-		rows, err := c.firstColumn()
-		if errors.Is(err, errNotRecorded) {
-			log.Printf("plots: leaving out %q: %v", c.label, err)
-			continue
-		} else if err != nil {
+		recorded, err := c.read()
+		if err != nil {
 			return err
 		}
-		alternative, times, err := c.judge(rows)
+		alternative, times, err := c.gain(recorded)
 		if err != nil {
 			return err
 		}
@@ -42,8 +35,8 @@ func drawSpeed(p *plot.Plot) error {
 			bar.Color = orange
 		}
 		p.Add(bar)
-		names = append(names, c.label+": "+shorten(alternative))
-		ends.XYs, ends.Labels = append(ends.XYs, plotter.XY{X: max(x, 1), Y: y}), append(ends.Labels, measure.Number(times)+"×")
+		names = append(names, c.ours+": "+c.job)
+		ends.XYs, ends.Labels = append(ends.XYs, plotter.XY{X: max(x, 1), Y: y}), append(ends.Labels, measure.Number(times)+"× "+alternative)
 	}
 	labels, err := plotter.NewLabels(ends)
 	if err != nil {
@@ -55,15 +48,12 @@ func drawSpeed(p *plot.Plot) error {
 	}
 	p.Add(labels)
 	p.NominalY(names...)
-	p.Title.Text = "Times faster than the fastest alternative measured, named after the colon"
-	p.X.Scale, p.X.Min, p.X.Max = plot.LogScale{}, min(p.X.Min, 0.5), p.X.Max*1.8
-	p.X.Tick.Marker = ticksAt(0.125, 0.25, 0.5, 1, 2, 4, 8, 16)
+	p.Title.Text = "Times as fast as the fastest alternative measured, which is named beside each bar"
+	p.X.Scale, p.X.Min, p.X.Max = plot.LogScale{}, min(p.X.Min, 0.5), longestBar*8 // with room for the labels
+	p.X.Tick.Marker = ticksAt(0.125, 0.25, 0.5, 1, 2, 4, 8)
 	p.Y.Min, p.Y.Max = -0.6, float64(len(names))-0.4
 	return nil
 }
-
-// shorten drops the start of a name that leans on the row above it in its table.
-func shorten(row string) string { return strings.TrimPrefix(row, "the same, with ") }
 
 func ticksAt(values ...float64) (ticks plot.ConstantTicks) {
 	for _, v := range values {

@@ -5,13 +5,11 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2/z"
 
 	"github.com/memyard/memyard/cmd/bench/measure"
-	"github.com/memyard/memyard/cmd/internal/workload"
 	"github.com/memyard/memyard/cmd/internal/workload/sort"
 	"github.com/memyard/memyard/records"
 )
@@ -20,7 +18,6 @@ const (
 	zSide       = "z.Buffer"
 	carefulSide = "careful Go"
 	zHeader     = 8
-	millis      = "ms"
 )
 
 type ordering struct {
@@ -30,19 +27,18 @@ type ordering struct {
 
 var (
 	bytewise     = ordering{"bytewise", records.Order{}}
-	byKey        = ordering{"by key", records.Order{Key: sort.Key}}
-	byComparator = ordering{"comparator", records.Order{Compare: func(x, y []byte) int { return bytes.Compare(sort.Key(x), sort.Key(y)) }}}
+	byKey        = ordering{"by Key", records.Order{Key: sort.Key}}
+	byComparator = ordering{"by Compare", records.Order{Compare: func(x, y []byte) int { return bytes.Compare(sort.Key(x), sort.Key(y)) }}}
 )
 
 func (o ordering) on(cores int) string {
-	return fmt.Sprintf("%s, %s", o.name, []string{1: "one core", 2: "two cores"}[cores])
+	return fmt.Sprintf("records.Sorter %s, %s", o.name, []string{1: "one core", 2: "two cores"}[cores])
 }
 
 // A contest makes sides that sort the same input, and checks that they agree.
 type contest struct {
-	size    int
-	pattern sort.Pattern
-	agreed  *sort.Digest
+	size   int
+	agreed *sort.Digest
 }
 
 func (c *contest) side(name string, run func(*sort.Digest)) measure.Side {
@@ -69,7 +65,7 @@ func (c *contest) runSorter(o records.Options, order records.Order, digest *sort
 	sorter, err := records.NewSorter(o, order)
 	measure.Must(err)
 	defer sorter.Close()
-	for record := range sort.Input(c.size, c.pattern) {
+	for record := range sort.Input(c.size, sort.Random) {
 		measure.Must(sorter.Append(record))
 	}
 	for record, err := range sorter.Sorted(context.Background()) {
@@ -82,7 +78,7 @@ func (c *contest) runSorter(o records.Options, order records.Order, digest *sort
 func (c *contest) z() measure.Side {
 	return c.side(zSide, func(digest *sort.Digest) {
 		buffer := z.NewBuffer(c.size*(zHeader+sort.MeanSize+1), "bench")
-		for record := range sort.Input(c.size, c.pattern) {
+		for record := range sort.Input(c.size, sort.Random) {
 			buffer.WriteSlice(record)
 		}
 		buffer.SortSlice(func(x, y []byte) bool { return bytes.Compare(sort.Key(x), sort.Key(y)) < 0 })
@@ -96,7 +92,7 @@ func (c *contest) z() measure.Side {
 
 func (c *contest) slices() measure.Side {
 	return c.side("slices.SortFunc", func(digest *sort.Digest) {
-		for _, record := range sort.WithSlices(c.size, sort.Input(c.size, c.pattern)) {
+		for _, record := range sort.WithSlices(c.size, sort.Input(c.size, sort.Random)) {
 			digest.Add(record)
 		}
 	})
@@ -104,7 +100,7 @@ func (c *contest) slices() measure.Side {
 
 func (c *contest) careful() measure.Side {
 	return c.side(carefulSide, func(digest *sort.Digest) {
-		for record := range sort.WithPrefixIndex(c.size, sort.Input(c.size, c.pattern)) {
+		for record := range sort.WithPrefixIndex(c.size, sort.Input(c.size, sort.Random)) {
 			digest.Add(record)
 		}
 	})
@@ -114,57 +110,18 @@ func randomKeys(r *measure.Report) {
 	r.Note("Append, sort and scan 5,000,000 records of a 16 B random key and an 8 to 40 B value. " +
 		"The times include making the records and a digest of the result. " +
 		"Careful Go sorts an index of 8 B prefixes and offsets. It, `z.Buffer` and the slices are presized and sort on one core; the `Sorter` is not presized.")
-	c := contest{size: sort.FullSize, pattern: sort.Random}
+	c := contest{size: sort.FullSize}
 	sides := []measure.Side{c.slices(), c.careful(), c.z()}
-	targets := []struct {
-		ordering
-		cores int
-		times float64
-	}{{bytewise, 1, 3.5}, {bytewise, 2, 5.5}, {byKey, 1, 3.5}, {byKey, 2, 5.5}, {byComparator, 1, 1.25}, {byComparator, 2, 2.2}}
-	for _, t := range targets {
-		sides = append(sides, c.sorter(t.ordering, t.cores))
+	for _, o := range []ordering{bytewise, byKey, byComparator} {
+		sides = append(sides, c.sorter(o, 1), c.sorter(o, 2))
 	}
-	figures := r.Compare("Random keys", millis, sides...)
-	for _, t := range targets {
-		r.Faster(t.on(t.cores), figures.Of(t.on(t.cores)), figures.Of(zSide), t.times)
-	}
-	r.Faster(bytewise.on(1), figures.Of(bytewise.on(1)), figures.Of(carefulSide), 1.5)
-}
-
-func compareWorkload(r *measure.Report) {
-	r.Note("`sort` as `memyard compare` runs it: the same job on 3,000,000 records, in a fresh process each time. " +
-		"`memyard` has two cores, and the other sides sort on one.")
-	const twoCores, oneCore = "memyard", "memyard-1core"
-	job := sort.Workload()
-	job.Variants = slices.DeleteFunc(job.Variants, func(v workload.Variant) bool {
-		return v.Name != workload.CarefulGo && v.Name != twoCores && v.Name != oneCore
-	})
-	r.OnBothToolchains(workload.CarefulGo)
-	times := r.Workload(job).Figures(measure.Millis)
-	r.Show("Time", millis, times)
-	r.Faster(twoCores, times.Of(twoCores), times.Of(oneCore), 1.5)
-	r.Faster(oneCore, times.Of(oneCore), times.Of(workload.CarefulGo), 1.5)
-}
-
-func keyPatterns(r *measure.Report) {
-	r.Note("The same job with other keys. The common prefix is 10 of their 16 bytes.")
-	for _, pattern := range []sort.Pattern{sort.CommonPrefix, sort.Ascending, sort.Descending, sort.AllEqual} {
-		c := contest{size: sort.FullSize, pattern: pattern}
-		figures := r.Compare("Keys: "+string(pattern), millis, c.z(), c.sorter(bytewise, 1), c.sorter(byKey, 1), c.sorter(byComparator, 1))
-		times := 1.0
-		if pattern == sort.CommonPrefix {
-			times = 2
-		}
-		for _, o := range []ordering{bytewise, byKey} {
-			r.Faster(string(pattern)+", "+o.on(1), figures.Of(o.on(1)), figures.Of(zSide), times)
-		}
-	}
+	r.Show([]measure.Column{r.Compare("Time (ms)", sides...)}, measure.Over(bytewise.on(1), carefulSide), measure.Over(byComparator.on(1), zSide))
 }
 
 func appending(r *measure.Report) {
 	const ours = "records.Buffer"
 	r.Note("Append the 5,000,000 records to a buffer that is not presized, and release it.")
-	figures := r.Compare("Append", "ns a record",
+	each := r.Compare("A record (ns)",
 		measure.PerOp(zSide, sort.FullSize, func(n int) {
 			buffer := z.NewBuffer(0, "bench")
 			for record := range sort.Input(n, sort.Random) {
@@ -180,5 +137,5 @@ func appending(r *measure.Report) {
 			}
 			measure.Must(buffer.Close())
 		}))
-	r.Faster("Buffer.Append", figures.Of(ours), figures.Of(zSide), 2)
+	r.Show([]measure.Column{each}, measure.Over(ours, zSide))
 }

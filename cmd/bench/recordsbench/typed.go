@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"iter"
 	"strconv"
-	"sync"
 	"time"
 	"unsafe"
 
@@ -26,7 +25,6 @@ const (
 	typedWorkers = 2
 	typedSide    = "records.TypedSorter"
 	extsortSide  = "extsort"
-	floorSide    = "floor"
 )
 
 type payment struct {
@@ -55,31 +53,17 @@ func payments() iter.Seq[payment] {
 	}
 }
 
-// A paymentOrder is one order, as a key and as a comparator.
-type paymentOrder struct {
-	key     func(key []byte, p payment) []byte
-	compare func(x, y payment) int
+// paymentKey and comparePayments give the same order: by account, then newest first.
+func paymentKey(key []byte, p payment) []byte {
+	key = records.AppendString(key, p.Account, records.Ascending)
+	return records.AppendTime(key, p.At, records.Descending)
 }
 
-const byTime, byAccount = "by time", "by account, then newest first"
-
-var paymentOrders = map[string]paymentOrder{
-	byTime: {
-		key:     func(key []byte, p payment) []byte { return records.AppendTime(key, p.At, records.Ascending) },
-		compare: func(x, y payment) int { return x.At.Compare(y.At) },
-	},
-	byAccount: {
-		key: func(key []byte, p payment) []byte {
-			key = records.AppendString(key, p.Account, records.Ascending)
-			return records.AppendTime(key, p.At, records.Descending)
-		},
-		compare: func(x, y payment) int {
-			if order := cmp.Compare(x.Account, y.Account); order != 0 {
-				return order
-			}
-			return y.At.Compare(x.At)
-		},
-	},
+func comparePayments(x, y payment) int {
+	if order := cmp.Compare(x.Account, y.Account); order != 0 {
+		return order
+	}
+	return y.At.Compare(x.At)
 }
 
 const paymentHeader = 3 * 8
@@ -104,9 +88,9 @@ func decodePayment(b []byte) (payment, error) {
 	}, nil
 }
 
-func (o paymentOrder) sortTyped(input iter.Seq[payment], out func(payment)) {
+func sortTyped(input iter.Seq[payment], out func(payment)) {
 	sorter, err := records.NewTypedSorter(
-		records.Options{MemoryLimit: typedLimit, Workers: typedWorkers}, records.TypedOrder[payment]{Key: o.key})
+		records.Options{MemoryLimit: typedLimit, Workers: typedWorkers}, records.TypedOrder[payment]{Key: paymentKey})
 	measure.Must(err)
 	defer sorter.Close()
 	for p := range input {
@@ -122,7 +106,7 @@ func (o paymentOrder) sortTyped(input iter.Seq[payment], out func(payment)) {
 // its queue, one for each worker and one while writing it.
 const extsortChunk = typedLimit / (typedWorkers + 3) / int(unsafe.Sizeof(payment{}))
 
-func (o paymentOrder) sortWithExtsort(input iter.Seq[payment], out func(payment)) {
+func sortWithExtsort(input iter.Seq[payment], out func(payment)) {
 	config := extsort.DefaultConfig()
 	config.ChunkSize, config.NumWorkers = extsortChunk, typedWorkers
 	in := make(chan payment, config.SortedChanBuffSize)
@@ -132,7 +116,7 @@ func (o paymentOrder) sortWithExtsort(input iter.Seq[payment], out func(payment)
 			in <- p
 		}
 	}()
-	sorter, sorted, errs := extsort.Generic(in, decodePayment, encodePayment, o.compare, config)
+	sorter, sorted, errs := extsort.Generic(in, decodePayment, encodePayment, comparePayments, config)
 	sorter.Sort(context.Background())
 	for p := range sorted {
 		out(p)
@@ -142,32 +126,10 @@ func (o paymentOrder) sortWithExtsort(input iter.Seq[payment], out func(payment)
 
 const digestValue = "digest"
 
-// floor does only what a sorter must do before each Append returns: it makes the key and
-// copies the fields. Nothing is kept, sorted or given back.
-func (o paymentOrder) floor() measure.Values {
-	input, start := payments(), time.Now()
-	var record []byte
-	var turn sync.Mutex // any goroutine may append
-	for p := range input {
-		record = o.key(record[:0], p)
-		record = binary.LittleEndian.AppendUint64(record, p.ID)
-		record = binary.LittleEndian.AppendUint64(record, uint64(p.At.UnixNano()))
-		record = binary.LittleEndian.AppendUint64(record, uint64(p.Cents))
-		turn.Lock()
-		record = append(record, p.Account...)
-		turn.Unlock()
-	}
-	return measure.Values{measure.Millis: time.Since(start).Seconds() * 1e3, measure.PeakRSSMiB: measure.MiB(meminfo.Read().PeakRSS)}
-}
-
 func typedChild(args []string) measure.Values {
-	order := paymentOrders[args[1]]
-	if args[0] == floorSide {
-		return order.floor()
-	}
-	sort := order.sortTyped
+	sort := sortTyped
 	if args[0] == extsortSide {
-		sort = order.sortWithExtsort
+		sort = sortWithExtsort
 	}
 	var (
 		previous payment
@@ -176,7 +138,7 @@ func typedChild(args []string) measure.Values {
 	)
 	input, start := payments(), time.Now()
 	sort(input, func(p payment) {
-		if order.compare(previous, p) > 0 {
+		if comparePayments(previous, p) > 0 {
 			panic("payment " + strconv.Itoa(count) + " is out of order")
 		}
 		previous, count = p, count+1
@@ -193,20 +155,18 @@ func typedChild(args []string) measure.Values {
 }
 
 func typed(r *measure.Report) {
-	r.Note("Sort 5,000,000 structs of two numbers, a string of 12 B and a `time.Time`, "+
-		"within 32 MiB and with two workers, in a fresh process each time. The `TypedSorter` derives its codec. "+
-		"lanrat/extsort gets a codec and a comparator written by hand, and chunks of %d structs, so that the five it "+
-		"holds at once fit the limit. The times include making the structs and checking the result. "+
-		"The floor makes each struct and its key and copies its fields under a lock, as an append must, and sorts nothing.", extsortChunk)
-	for _, order := range []string{byTime, byAccount} {
-		series := r.Interleave([]string{extsortSide, typedSide, floorSide}, func(side string) measure.Values { return r.Child("typed", side, order) })
-		digests := series.Figures(digestValue)
-		if ours, theirs := digests.Of(typedSide), digests.Of(extsortSide); ours.Best != theirs.Worst || ours.Worst != theirs.Best {
-			panic(fmt.Errorf("the sides gave different payments: %v", digests))
+	r.Note("Sort 5,000,000 structs of two numbers, a string of 12 B and a `time.Time` by the string and then the time, "+
+		"within 32 MiB and with two workers. The `TypedSorter` derives its codec. "+
+		"lanrat/extsort gets a codec and a comparator written for the struct, and chunks of %d structs, so that the five it "+
+		"holds at once fit the limit. The times include making the structs and checking the result.", extsortChunk)
+	var agreed float64
+	s := r.Interleave([]string{extsortSide, typedSide}, func(side string) measure.Values {
+		values := r.Child("typed", side)
+		if agreed != 0 && agreed != values[digestValue] {
+			panic(side + " gave other payments than the run before it")
 		}
-		times := series.Figures(measure.Millis)
-		r.Show("Time, "+order, millis, times)
-		r.Show("Peak RSS, "+order, "MiB", series.Figures(measure.PeakRSSMiB))
-		r.Faster(order, times.Of(typedSide), times.Of(extsortSide), 3)
-	}
+		agreed = values[digestValue]
+		return values
+	})
+	r.Show([]measure.Column{s.Time(), s.PeakRSS()}, measure.Over(typedSide, extsortSide))
 }

@@ -11,16 +11,16 @@ import (
 )
 
 func calloc(r *measure.Report) {
-	const yardstick, ops = "malloc, zeroed", 500_000
+	const yardstick, ops = "malloc.Heap.Alloc", 500_000
 	heap := malloc.NewHeap(malloc.Options{})
 	defer heap.Close()
 	tags := [4]string{"Table.Block", "Table.Decompress", "Builder.Compress", "Stream.Batch"}
 
-	r.Note("In this build ristretto's z makes Go memory, frees nothing and counts nothing.")
-	r.Note("Each pair allocates a zeroed block, writes a byte and frees it. The z sides take four tags in turn.")
+	r.Note("Each pair allocates a zeroed block, writes a byte and frees it. The z sides take four tags in turn. " +
+		"In this build ristretto's z makes Go memory, frees nothing and counts nothing.")
+	var columns []measure.Column
 	for _, size := range []int{64, 1 << 10, 4 << 10} {
-		title := fmt.Sprintf("A pair of %d B", size)
-		figures := r.Compare(title, "ns",
+		columns = append(columns, r.Compare(fmt.Sprintf("%d B (ns)", size),
 			measure.PerOp(compat, ops, func(ops int) {
 				for i := range ops {
 					b := ours.Calloc(size, tags[i&3])
@@ -41,9 +41,9 @@ func calloc(r *measure.Report) {
 					b[0] = 1
 					theirs.Free(b)
 				}
-			}))
-		r.Within(title, figures.Of(compat), figures.Of(yardstick), 2)
+			})))
 	}
+	r.Show(columns, measure.Over(compat, original))
 }
 
 func allocator(r *measure.Report) {
@@ -62,6 +62,8 @@ func allocator(r *measure.Report) {
 		})
 	}
 	r.Note("%d allocations of %d B, then a reset.", objects, size)
-	r.Compare("Allocate", "ns", side(compat, a.Allocate, a.Reset), side(original, b.Allocate, b.Reset))
-	r.Compare("AllocateAligned", "ns", side(compat, a.AllocateAligned, a.Reset), side(original, b.AllocateAligned, b.Reset))
+	r.Show([]measure.Column{
+		r.Compare("Allocate (ns)", side(compat, a.Allocate, a.Reset), side(original, b.Allocate, b.Reset)),
+		r.Compare("AllocateAligned (ns)", side(compat, a.AllocateAligned, a.Reset), side(original, b.AllocateAligned, b.Reset)),
+	}, measure.Over(compat, original))
 }

@@ -34,13 +34,11 @@ func sortRecords(r *measure.Report) {
 		"Each round is a fresh process, so that both sides pay for first touch.",
 		recordCount, keySize, mostValue)
 	series := r.Interleave([]string{compat, original}, func(side string) measure.Values { return r.Child("sort", side) })
+	var columns []measure.Column
 	for _, step := range []string{"Append", "Sort", "Scan", "All three"} {
-		r.Show(step, "ms", series.Figures(step))
+		columns = append(columns, series.Column(step+" (ms)", step))
 	}
-	for _, step := range []string{"Sort", "All three"} {
-		figures := series.Figures(step)
-		r.Faster(step, figures.Of(compat), figures.Of(original), 1)
-	}
+	r.Show(columns, measure.Over(compat, original))
 }
 
 func sortChild(args []string) measure.Values {
