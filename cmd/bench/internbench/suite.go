@@ -140,7 +140,7 @@ func changesCase(r *measure.Report) {
 
 func exemplarCase(r *measure.Report) {
 	r.Note("20,000 typed pods that are made from the exemplar pod of k8s.io/apiserver v0.37.4.")
-	r.Show(memoryOfEach(r.InterleaveUntimed(Sides, podsRound(r, pods.ExemplarPath(), "typed", "20000", "0"))), gains...)
+	r.Show(memoryOfEach(r.InterleaveUntimed([]string{Plain, Interned}, podsRound(r, pods.ExemplarPath(), "typed", "20000", "0"))), gains...)
 }
 
 type record struct {
