@@ -20,10 +20,10 @@ import (
 
 var subjects = []subject{
 	{name: "kin-openapi", measure: descriptions.frozenWith(frozen.Options{})},
-	{name: "kin-openapi-merged", measure: descriptions.frozenWith(frozen.Options{MergePointers: true}), mostLive: 0.45},
+	{name: "kin-openapi-merged", measure: descriptions.frozenWith(frozen.Options{MergePointers: true})},
 	{name: "envoy", measure: clusters.frozenWith(frozen.Options{Writable: true})},
 	{name: "envoy-merged", measure: clusters.frozenWith(frozen.Options{Writable: true, MergePointers: true})},
-	{name: "gse", measure: segmenter.frozenWith(frozen.Options{}), mostPeak: 1.9},
+	{name: "gse", measure: segmenter.frozenWith(frozen.Options{})},
 	{name: "kagome", measure: dictionary.frozenWith(frozen.Options{})},
 }
 

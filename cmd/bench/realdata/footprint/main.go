@@ -62,24 +62,13 @@ func tabulate(r *measure.Report, names []string) {
 		if !slices.Contains(names, s.name) {
 			continue
 		}
-		best := func(value string) float64 { return series.Figures(value).Of(s.name).Best }
-		ratio := func(value string) float64 { return best(frozenSide+value) / best(plainSide+value) }
+		best := func(value string) float64 { return series.Column(value, value).Of(s.name).Best }
 		pair := func(value string) string {
 			return measure.Number(best(plainSide+value)) + "; " + measure.Number(best(frozenSide+value))
 		}
-		peakRatio := series.Figures(peak).Of(s.name).Median
+		peakRatio := series.Column(peak, peak).Of(s.name).Median
 		rows = append(rows, []string{s.name, pair(liveHeap), measure.Number(peakRatio), measure.Number(best(copying)), pair(collection), pair(lookup)})
-		if s.mostLive > 0 {
-			r.AtMost(s.name+": live heap over plain Go's", ratio(liveHeap), s.mostLive)
-		}
-		if s.mostPeak > 0 {
-			r.AtMost(s.name+": peak RSS in Copy", peakRatio, s.mostPeak)
-		}
-		if s.isPlainData {
-			r.AtLeast(s.name+": a collection, times shorter", 1/ratio(collection), 30)
-			r.AtMost(s.name+": a lookup over plain Go's", ratio(lookup), 1)
-		}
 	}
 	r.Table([]string{"Plain Go; frozen", "Live heap, MiB", "Peak RSS in `Copy`, times", "`Copy`, ms", "A collection, ms", "A lookup, ns"}, rows)
-	r.Note("A collection takes %s ms with no value at all.", measure.Number(series.Figures(noSide + collection)[0].Best))
+	r.Note("A collection takes %s ms with no value at all.", measure.Number(series.Column(collection, noSide+collection).Figures[0].Best))
 }

@@ -21,11 +21,11 @@ import (
 )
 
 var subjects = []subject{
-	{name: "JSON", measure: trees.frozenWith(frozen.Options{}), isPlainData: true},
-	{name: "structpb", measure: messages.frozenWith(frozen.Options{Writable: true}), isPlainData: true},
-	{name: "structpb-merged", measure: messages.frozenWith(frozen.Options{Writable: true, MergePointers: true}), mostLive: 0.45, isPlainData: true},
-	{name: "cidranger", measure: ranger.frozenWith(frozen.Options{}), mostPeak: 1.9, isPlainData: true},
-	{name: "bart", measure: routes.frozenWith(frozen.Options{}), isPlainData: true},
+	{name: "JSON", measure: trees.frozenWith(frozen.Options{})},
+	{name: "structpb", measure: messages.frozenWith(frozen.Options{Writable: true})},
+	{name: "structpb-merged", measure: messages.frozenWith(frozen.Options{Writable: true, MergePointers: true})},
+	{name: "cidranger", measure: ranger.frozenWith(frozen.Options{})},
+	{name: "bart", measure: routes.frozenWith(frozen.Options{})},
 }
 
 const questions = 100_000

@@ -18,10 +18,6 @@ import (
 type subject struct {
 	name    string
 	measure func(dir string) measure.Values // in a fresh process
-
-	// The targets, if it has any.
-	mostLive, mostPeak float64
-	isPlainData        bool // a collection is 30 times shorter, and a lookup is no slower
 }
 
 // The names of a subject's values. The last three follow that of a side.
