@@ -11,7 +11,7 @@ import (
 
 // A saved cache is blocks of entries. All entries of a block have one heat, which is the
 // block's first byte, so Restore can take the hottest first and stop when the cache is
-// full. docs/file-format.md gives the format.
+// full. Package savefile's doc gives the format.
 const (
 	heats = 64
 

@@ -9,7 +9,7 @@ import (
 	"github.com/memyard/memyard/internal/engine/savefile"
 )
 
-// The blocks of a saved map hold whole entries, in no set order. docs/file-format.md has the format.
+// The blocks of a saved map hold whole entries, in no set order. Package savefile's doc has the format.
 const fileBlockSize = 1 << 20 // a block ends with the entry that takes it to this size
 
 var errCutEntry = errors.New("an entry runs past the end of its block")

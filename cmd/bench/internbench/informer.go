@@ -60,19 +60,19 @@ func informerChild(args []string) measure.Values {
 	return measure.Values{liveMiB: measure.MiB(int64(after.HeapAlloc - before.HeapAlloc)), measure.PeakRSSMiB: measure.MiB(peak)}
 }
 
-func informerCase(r *measure.Report, form string, sides ...string) {
+func informerCase(r *measure.Report, form string) {
 	measure.Must(populate(context.Background(), informedNamespace, pods.Read(RealPods(), informedPods)))
-	s := r.Interleave(sides, func(side string) measure.Values { return r.Child("informer", side, form) })
+	s := r.Interleave(Sides, func(side string) measure.Values { return r.Child("informer", side, form) })
 	r.Show([]measure.Column{s.Column("Live heap (MiB)", liveMiB), s.PeakRSS()}, gains...)
 }
 
 func typedInformerCase(r *measure.Report) {
 	r.Note("15,000 such pods in kube-apiserver 1.34, and a typed client-go informer in a process of its own, until it has synced. " +
 		"The list is streamed, which is client-go's default. The peak is that of the whole process.")
-	informerCase(r, "typed", Sides...)
+	informerCase(r, "typed")
 }
 
 func dynamicInformerCase(r *measure.Report) {
 	r.Note("The same pods in a dynamic informer, which holds them as `Unstructured`.")
-	informerCase(r, "dynamic", Plain, Interned)
+	informerCase(r, "dynamic")
 }

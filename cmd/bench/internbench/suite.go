@@ -135,12 +135,12 @@ func unstructuredCase(r *measure.Report) {
 
 func changesCase(r *measure.Report) {
 	r.Note("The 20,000 typed pods, after each has changed twice, in random order.")
-	r.Show(memoryOfEach(r.InterleaveUntimed([]string{Plain, Interned}, podsRound(r, RealPods(), "typed", "20000", "2"))), gains...)
+	r.Show(memoryOfEach(r.InterleaveUntimed(Sides, podsRound(r, RealPods(), "typed", "20000", "2"))), gains...)
 }
 
 func exemplarCase(r *measure.Report) {
 	r.Note("20,000 typed pods that are made from the exemplar pod of k8s.io/apiserver v0.37.4.")
-	r.Show(memoryOfEach(r.InterleaveUntimed([]string{Plain, Interned}, podsRound(r, pods.ExemplarPath(), "typed", "20000", "0"))), gains...)
+	r.Show(memoryOfEach(r.InterleaveUntimed(Sides, podsRound(r, pods.ExemplarPath(), "typed", "20000", "0"))), gains...)
 }
 
 type record struct {

@@ -353,7 +353,7 @@ func TestCustomCodec(t *testing.T) {
 	testkit.WantError(t, errorOf(c.FromFile(nil, dst, nil)), strconv.ErrSyntax, "")
 }
 
-// docs/file-format.md shows these bytes.
+// The package doc shows these bytes.
 func TestDocumentedEncoding(t *testing.T) {
 	type user struct {
 		Age  uint16

@@ -42,7 +42,7 @@ type Header struct {
 // MaxBlock is the most bytes that one block of a file can hold.
 const MaxBlock = codec.MaxEncoding
 
-// The layout of the envelope, which docs/file-format.md explains.
+// The layout of the envelope, which the package doc explains.
 const (
 	magic           = "\x89memyard"
 	envelopeVersion = 1
