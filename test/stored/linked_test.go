@@ -4,6 +4,7 @@ package stored
 
 import (
 	"errors"
+	"fmt"
 	"go/ast"
 	"image"
 	"image/color"
@@ -19,26 +20,58 @@ import (
 	"github.com/memyard/memyard/test/stored/testdata/shapes"
 )
 
-func TestAProgramThatOnlyLoads(t *testing.T) {
+const loaderSource = `package main
+
+import ("fmt"; "reflect"; "github.com/memyard/memyard/internal/engine/typenames"; "github.com/memyard/memyard/test/stored/testdata/shapes")
+
+var _, _, _, kept = fmt.Sprint, reflect.TypeOf, typenames.Of, any(nil)
+
+func init() { %s }
+
+func use(d shapes.Drawing) any { return fmt.Sprint(%s) }`
+
+// Without the check, each program that lacks a method would end with "unreachable method called".
+func TestAnotherProgramLoadsOnlyWhatItCanCall(t *testing.T) {
 	needGo(t)
-	m := open[shapes.Drawing](t, "map", nil)
-	check(m.Set(1, shapes.New(3)))
-	files := []string{frozenFile(t, shapes.New(3)), saved(t, m)}
-	for tag, want := range map[string]string{"absent": "shapes.square in interfaces", "switches": "lack the methods of", "builds": "area 9"} {
-		loader := filepath.Join(t.TempDir(), "loader.exe")
-		goTool(t, "build", "-tags", tag, "-o", loader, "./testdata/loader")
-		if out, err := exec.CommandContext(t.Context(), loader, files...).CombinedOutput(); err != nil || strings.Count(string(out), want) != len(files) {
-			t.Errorf("the program that %s gave %v:\n%s", tag, err, out)
+	const keepSquare, keepNote = "kept = shapes.CornersOfSquare", "kept = shapes.IsNote"
+	for _, c := range []struct {
+		saved           shapes.Drawing
+		init, use, want string
+	}{
+		{shapes.New(3), "", "d.Shapes[0].Area()", "shapes.square in interfaces"},
+		{shapes.New(3), keepSquare, "d.Shapes[0].Area()", "method Area of shapes.square"},
+		{shapes.NewNote(), keepNote, "d.Note", "method String of shapes.color"},
+		{shapes.NewLabel(), keepNote, "d.Note.(interface{ Shout() string }).Shout()", "method Shout of shapes.label"},
+		{shapes.NewLabel(), keepNote, `reflect.ValueOf(d.Note).MethodByName("Shout").Call(nil)`, "method Shout of shapes.label"},
+		{shapes.NewLabel(), keepNote, "reflect.ValueOf(d.Note).Method(0).Call(nil)", "method Shout of shapes.label"},
+		{shapes.NewLabel(), keepNote, "d.Note", "got {hi}"},
+		{shapes.New(3), "kept = shapes.New", "d.Shapes[0].Area(), d.Shapes[0].Corners()", "got 9 4"},
+		{shapes.New(3), "typenames.RegisterBuilder(reflect.TypeFor[shapes.Drawing](), shapes.New)", "d.Shapes[0].Area()", "got 9"},
+	} {
+		m := open[shapes.Drawing](t, "map", nil)
+		check(m.Set(1, c.saved))
+		overlay := overlayWith(t, "testdata/loader/use.go", fmt.Sprintf(loaderSource, c.init, c.use))
+		if out := goTool(t, "run", "-overlay", overlay, "./testdata/loader", frozenFile(t, c.saved), saved(t, m)); strings.Count(out, c.want) != 2 {
+			t.Errorf("the program with %q and %q gave:\n%s", c.init, c.use, out)
 		}
 	}
 }
 
 // Only the file can tell this program that the methods which it lacks are never called.
-func TestALaterBuildLoadsATypeWhoseMethodsNobodyCalls(t *testing.T) {
+func TestOnlyTheSameExecutableLoadsATypeWhoseMethodsNobodyCalls(t *testing.T) {
 	needGo(t)
-	path := filepath.Join(t.TempDir(), "file")
-	for _, flags := range []string{"", "-N"} {
-		goTool(t, "run", "-gcflags="+flags, "./testdata/counter", path)
+	path, counter := filepath.Join(t.TempDir(), "file"), filepath.Join(t.TempDir(), "counter.exe")
+	run := func() string {
+		out, _ := exec.CommandContext(t.Context(), counter, path).CombinedOutput()
+		return string(out)
+	}
+	goTool(t, "build", "-o", counter, "./testdata/counter")
+	if out := run() + run(); out != "" {
+		t.Errorf("the same executable gave: %s", out)
+	}
+	goTool(t, "build", "-gcflags=-N", "-o", counter, "./testdata/counter")
+	if out := run(); !strings.Contains(out, "frozen.RegisterBuilder[shapes.Drawing](f)") {
+		t.Errorf("another build gave: %s", out)
 	}
 }
 

@@ -40,15 +40,21 @@ func TestTheCachesSampleStartsColdAfterAFieldIsAdded(t *testing.T) {
 	needGo(t)
 	sample := regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindSubmatch(must(os.ReadFile("../../docs/offcache.md")))[1]
 	dir := t.TempDir()
-	source, overlay := filepath.Join(dir, "main.go"), filepath.Join(dir, "overlay.json")
-	check(os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": map[string]string{"testdata/service/main.go": source}})), 0o600))
 	for coldStarts, fields := range []string{"Visits", "Visits, Failures"} {
-		check(os.WriteFile(source, fmt.Appendf(nil, service, fields, sample), 0o600))
+		overlay := overlayWith(t, "testdata/service/main.go", fmt.Sprintf(service, fields, sample))
 		out := goTool(t, "run", "-overlay", overlay, "./testdata/service", filepath.Join(dir, "cache"))
 		if strings.Count(out, "queried") != 1 || strings.Count(out, ".Failures is new") != coldStarts {
 			t.Errorf("with the fields %s:\n%s", fields, out)
 		}
 	}
+}
+
+// overlayWith returns the argument of -overlay that gives the go command one more file.
+func overlayWith(t *testing.T, path, text string) string {
+	source, overlay := filepath.Join(t.TempDir(), "source.go"), filepath.Join(t.TempDir(), "overlay.json")
+	check(os.WriteFile(source, []byte(text), 0o600))
+	check(os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": map[string]string{path: source}})), 0o600))
+	return overlay
 }
 
 func needGo(t *testing.T) {

@@ -80,8 +80,9 @@ func newLogin() ask.Login {
 	}
 }
 
-// saves returns a test in which this program saves a value, and one that cannot build it loads it.
-func saves[T any](reader string, build func() T, question func(T) string, isStorable bool) func(*testing.T) {
+// saves returns a test in which this program saves a value, and reader loads it. plainReader has
+// registered nothing, and may instead say what to register.
+func saves[T any](plainReader, reader string, build func() T, question func(T) string, isStorable bool) func(*testing.T) {
 	return func(t *testing.T) {
 		want, dir := question(build()), t.TempDir()
 		paths := []string{filepath.Join(dir, "frozen")}
@@ -99,9 +100,12 @@ func saves[T any](reader string, build func() T, question func(T) string, isStor
 			}
 		}
 		_, name := filepath.Split(t.Name())
-		out, err := exec.CommandContext(t.Context(), reader, append([]string{name}, paths...)...).CombinedOutput()
-		if err != nil || string(out) != strings.Repeat(want+"\n", len(paths)) {
-			t.Errorf("the reader gave %v and\n%.2000s\nwant %.500s", err, out, want)
+		for _, program := range []string{plainReader, reader} {
+			out, err := exec.CommandContext(t.Context(), program, append([]string{name}, paths...)...).CombinedOutput()
+			isAdvised := program != reader && strings.Count(string(out), "frozen.RegisterBuilder") == len(paths)
+			if err != nil || !isAdvised && string(out) != strings.Repeat(want+"\n", len(paths)) {
+				t.Errorf("the reader gave %v and\n%.2000s\nwant %.500s", err, out, want)
+			}
 		}
 	}
 }
@@ -115,21 +119,13 @@ func buildReader(t *testing.T, tags string) (path string) {
 }
 
 func TestAnotherProgramLoadsWhatNobodyCanName(t *testing.T) {
-	reader := buildReader(t, "")
-	t.Run("roaring", saves(reader, newBitmap, ask.Bitmap, true))
-	t.Run("bart", saves(reader, newRoutes, ask.Routes, true))
-	t.Run("cidranger", func(t *testing.T) {
-		// All of this library is behind an interface, so a program that builds none has none of its code.
-		path := filepath.Join(t.TempDir(), "frozen")
-		measure.Must(frozen.Save(path, newRanger()))
-		if out := must(exec.CommandContext(t.Context(), reader, "cidranger", path).Output()); !strings.Contains(string(out), "in an init function") {
-			t.Errorf("the reader gave %.2000s", out)
-		}
-		saves(buildReader(t, "linked"), newRanger, ask.Ranger, true)(t)
-	})
-	t.Run("opa", saves(reader, func() *ast.Module { return ast.MustParseModule(policy) }, ask.Module, false))
-	t.Run("structpb", saves(reader, func() *structpb.Value {
+	plain, linked := buildReader(t, ""), buildReader(t, "linked")
+	t.Run("roaring", saves(plain, linked, newBitmap, ask.Bitmap, true))
+	t.Run("bart", saves(plain, linked, newRoutes, ask.Routes, true))
+	t.Run("cidranger", saves(plain, linked, newRanger, ask.Ranger, true))
+	t.Run("opa", saves(plain, linked, func() *ast.Module { return ast.MustParseModule(policy) }, ask.Module, false))
+	t.Run("structpb", saves(plain, plain, func() *structpb.Value { // protobuf's types need no line
 		return must(structpb.NewValue(map[string]any{"all": []any{nil, true, 1.5, "text", map[string]any{}}}))
 	}, ask.Struct, true))
-	t.Run("login", saves(reader, newLogin, ask.Claims, true))
+	t.Run("login", saves(plain, linked, newLogin, ask.Claims, true))
 }

@@ -26,6 +26,15 @@ func (l ListedType) Append(dst []byte) []byte {
 
 // List returns the entry for t, if this program could find t again by that.
 func List(scope *typenames.Scope, t reflect.Type) (ListedType, error) {
+	l, err := listWithoutWitness(scope, t)
+	if err == nil {
+		l.Witness = scope.Witness(t)
+	}
+	return l, err
+}
+
+// listWithoutWitness is for a container that may never be saved, since a witness can take a pass over the executable.
+func listWithoutWitness(scope *typenames.Scope, t reflect.Type) (ListedType, error) {
 	l := ListedType{Name: typenames.InFile(t), Description: Describe(t)}
 	if t == reflect.TypeFor[*byte]() && !typenames.IsRegistered(t) {
 		return l, errors.New("a *byte in an interface may be the start of a longer buffer; if it is one number, call frozen.Register[*byte]()")
@@ -41,7 +50,6 @@ func List(scope *typenames.Scope, t reflect.Type) (ListedType, error) {
 	default:
 		return l, fmt.Errorf("%v has the name of another type, since functions declare them; give it its own with frozen.RegisterName, or move it out", t)
 	}
-	l.Witness = scope.Witness(t)
 	return l, nil
 }
 
@@ -90,11 +98,11 @@ func (e unknownName) Error() string { return adviseNames([]string{string(e)}) }
 
 func adviseNames(names []string) string {
 	return fmt.Sprintf("the file holds %s in interfaces. Call frozen.Register for each, or for any exported type of its module, or "+
-		"frozen.RegisterName if it has moved. %s", strings.Join(names, ", "), linkAdvice)
+		"frozen.RegisterName if it has moved. "+linkAdvice, strings.Join(names, ", "), "T")
 }
 
-const linkAdvice = "The linker leaves out a private type, or its methods, unless the program has code that puts it in an interface: " +
-	"in an init function, assign a function that builds such a value to a package-level variable"
+const linkAdvice = "The linker leaves out a private type, or its methods, unless the program has code that builds it: " +
+	"call frozen.RegisterBuilder[%v](f), where f is the function that builds the saved values"
 
 // CheckHolder says why a variable of the interface type holder cannot take a t from a file.
 // Its error follows the name of that variable. The scope is nil for a type that no file has asked for.
@@ -105,9 +113,9 @@ func CheckHolder(scope *typenames.Scope, t reflect.Type, witness uint64, holder 
 	if scope == nil {
 		return nil
 	}
-	if pruned := scope.Pruned(t, witness, holder); pruned != nil {
-		return fmt.Errorf("holds a %v, but this program seems to lack the methods of %v, and a call of one would end it. "+
-			"If you can name it, call frozen.Register for %s. %s", t, pruned, typenames.Of(t), linkAdvice)
+	if part, method := scope.Pruned(t, witness); part != nil {
+		return fmt.Errorf("holds a %v from another executable. This one may lack the method %s of %v, and a call of that would end it. "+
+			"If you can name the type, call frozen.Register[%v](). "+linkAdvice, t, method, part, t, scope.Root())
 	}
 	return nil
 }

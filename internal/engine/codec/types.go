@@ -123,7 +123,7 @@ func (ts *Types) add(typ reflect.Type, word unsafe.Pointer) (t *dynamicType, err
 			return nil, err
 		}
 		if ts.scope != nil {
-			if t.listed, err = List(ts.scope, typ); err != nil {
+			if t.listed, err = listWithoutWitness(ts.scope, typ); err != nil {
 				return nil, fmt.Errorf("%w: %w", memyard.ErrInvalidArgument, err)
 			}
 		}
@@ -175,9 +175,10 @@ func (ts *Types) list() []byte {
 	block := binary.AppendUvarint(nil, uint64(len(listed)))
 	for _, t := range listed {
 		entry := t.listed
-		if again, err := List(ts.scope, t.typ); err == nil { // it may have been given a name since
+		if again, err := listWithoutWitness(ts.scope, t.typ); err == nil { // it may have been given a name since
 			entry = again
 		}
+		entry.Witness = ts.scope.Witness(t.typ)
 		block = entry.Append(block)
 	}
 	return block

@@ -1,119 +1,154 @@
 package typenames
 
 import (
-	"fmt"
-	"hash/fnv"
+	"bytes"
+	"hash/crc32"
 	"reflect"
-	"runtime/debug"
 	"slices"
-	"strconv"
+	"strings"
 	"sync"
+	"unicode"
 
+	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/shape"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// The linker keeps a method that is not called directly only if the program puts its type in
-// an interface, and also calls a method of that name and type through an interface. So a program
-// that only loads a type may lack methods that it calls, and such a call is fatal.
+// The linker keeps a method that is not called directly only if the program puts its type in an
+// interface, and also calls a method like it through an interface or package reflect. So a program
+// that only loads a type may lack a method that it calls, and such a call is fatal.
 //
-// The executable records neither of the two conditions, and most types lack some methods that
-// nobody calls. So this file goes by three signs that a type was never put in an interface:
+// An executable records neither condition. One that builds a type and never calls a method has
+// the same tables as one that calls the method and never builds the type. So a type from a file is
+// taken only if one of these shows it to be safe:
 //
-//   - It lacks a method that is sure to be called through an interface, because the linker kept
-//     a wrapper of it for another type, and only such calls use wrappers.
-//   - It has none of the methods of the interface that is to hold it.
-//   - It has none of the methods of any interface that it implements.
-//
-// The last two pass over markers, which are there to seal an interface and are never called. They
-// also fit a program that calls none of those methods, so two things overrule them: the type has a
-// wrapper of its own, or the file comes from the same program, perhaps from an older build.
+//   - The program is sure to put it in an interface. That keeps the methods of its parts too.
+//   - It and its parts have every method that anything in the program could call.
+//   - The file comes from this very executable, which has thus had it in an interface.
+//   - The program has promised to link the code that builds it; see [RegisterBuilder].
 
-// Witness returns what a file records of the program that has had a t in an interface: a hash of its
-// main package, and of whether t has any method in it. That is 0 if t is vouched for.
+// Witness returns what a file records with t: a hash of this program's code, or 0 if the program
+// needs no such proof.
 func (s *Scope) Witness(t reflect.Type) uint64 {
+	if typ, _ := s.lacking(t); typ == nil {
+		return 0
+	}
+	return codeHash()
+}
+
+// Pruned returns a type among t and its parts, and a method of it whose call might end the program,
+// or nil if t is safe. t comes from a file with that witness.
+func (s *Scope) Pruned(t reflect.Type, witness uint64) (_ reflect.Type, method string) {
+	if part, method := s.lacking(t); part != nil && (witness == 0 || witness != codeHash()) {
+		return part, method
+	}
+	return nil, ""
+}
+
+var codeHash = sync.OnceValue(func() uint64 { // 0 if there is no code to read
+	return uint64(crc32.ChecksumIEEE(xunsafe.Code()))<<32 | uint64(crc32.Checksum(xunsafe.Code(), crc32.MakeTable(crc32.Castagnoli)))
+})
+
+func (s *Scope) lacking(t reflect.Type) (_ reflect.Type, method string) {
 	r := registered()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if s.isVouchedFor(r, t) {
-		return 0
+	if r.builders[s.rootType] != nil {
+		return nil, ""
 	}
-	hash := fnv.New64a()
-	_, _ = fmt.Fprint(hash, programName(), slices.ContainsFunc(xunsafe.MethodsOf(receiverOf(t)), xunsafe.Method.IsLinked))
-	return hash.Sum64() | 1
-}
-
-var programName = sync.OnceValue(func() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Path != "" && info.Path != "command-line-arguments" {
-		return info.Path
-	}
-	return strconv.FormatUint(linked().code, 16)
-})
-
-// receiverOf returns the type for which [xunsafe.MethodsOf] gives the methods of t.
-func receiverOf(t reflect.Type) reflect.Type {
-	if t.Kind() == reflect.Pointer {
-		return t.Elem()
-	}
-	return t
-}
-
-// Pruned returns a type among t and its parts whose methods seem to have been left out, or nil.
-// t comes from a file with that witness, and is to be held by a variable of the interface type holder.
-func (s *Scope) Pruned(t reflect.Type, witness uint64, holder reflect.Type) reflect.Type {
-	if own := s.Witness(t); own == 0 || own == witness {
-		return nil
-	}
-	parts := newReach()
-	parts.add(t)
-	for part := range parts.types {
-		if slices.ContainsFunc(xunsafe.MethodsOf(part), func(m xunsafe.Method) bool { return !m.IsLinked() && surelyCalled()[m.Signature] }) {
-			return part
+	seen := map[reflect.Type]bool{}
+	for queue := []reflect.Type{t}; len(queue) > 0; queue = queue[1:] {
+		// The linker takes each type that package reflect is given to be put in an interface.
+		if t = queue[0]; seen[t] || s.root.types[t] || r.reach.types[t] || r.names[t] != "" || isGenerated(t) {
+			continue
 		}
-	}
-	receiver := receiverOf(t)
-	if slices.ContainsFunc(xunsafe.MethodsOf(receiver), func(m xunsafe.Method) bool { return m.IsLinked() && m.IsWrapper(receiver) }) {
-		return nil
-	}
-	var implemented []xunsafe.Signature
-	for _, other := range linked().interfaces {
-		if t.Implements(other) {
-			implemented = append(implemented, xunsafe.SignaturesOf(other)...)
-		}
-	}
-	if lacksAll(receiver, xunsafe.SignaturesOf(holder)) || lacksAll(receiver, implemented) {
-		return t
-	}
-	return nil
-}
-
-var surelyCalled = sync.OnceValue(func() map[xunsafe.Signature]bool {
-	called := map[xunsafe.Signature]bool{}
-	for _, types := range linked().byName {
-		for _, t := range types {
-			for _, m := range xunsafe.MethodsOf(t) {
-				if m.IsLinked() && !called[m.Signature] && m.IsWrapper(t) {
-					called[m.Signature] = true
+		// A pointer is judged with what it points to.
+		if seen[t] = true; t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface {
+			for _, receiver := range []reflect.Type{reflect.PointerTo(t), t} {
+				if method := missingMethod(receiver); method != "" {
+					return t, method
 				}
 			}
 		}
+		queue = append(queue, partsOf(t)...)
 	}
-	return called
-})
-
-// lacksAll reports whether *t should have some of these methods, and has none.
-func lacksAll(t reflect.Type, signatures []xunsafe.Signature) (lacksSome bool) {
-	exported := reflect.PointerTo(t).NumMethod()
-	for i, m := range xunsafe.MethodsOf(t) { // the exported ones come first
-		switch {
-		case !slices.Contains(signatures, m.Signature):
-		case m.IsLinked():
-			return false
-		case i < exported || m.Type != xunsafe.SignaturesOf(reflect.TypeFor[marked]())[0].Type:
-			lacksSome = true
-		}
-	}
-	return lacksSome
+	return nil, ""
 }
 
-// A marker is a method that is not exported, takes nothing and returns nothing.
-type marked interface{ marker() }
+// partsOf returns the types whose values package reflect can get from a t, as fmt does to print it.
+func partsOf(t reflect.Type) (parts []reflect.Type) {
+	switch t.Kind() {
+	case reflect.Map:
+		return []reflect.Type{t.Key(), t.Elem()}
+	case reflect.Pointer, reflect.Slice, reflect.Array:
+		return []reflect.Type{t.Elem()}
+	case reflect.Struct:
+		for field := range t.Fields() {
+			parts = append(parts, field.Type)
+		}
+	}
+	return parts
+}
+
+// isGenerated reports whether t is a protobuf message or the wrapper of a oneof's case. Their
+// packages hand those to the protobuf library in interfaces.
+func isGenerated(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct {
+		return false
+	}
+	// Other generators give a wrapper more methods than its marker, and need not hand it over.
+	isWrapper := t.NumField() == 1 && strings.Contains(t.Field(0).Tag.Get("protobuf"), ",oneof") && len(xunsafe.MethodsOf(reflect.PointerTo(t))) == 1
+	return isWrapper || slices.ContainsFunc(shape.Of(t), func(p shape.Part) bool { return p.Parent == t && layout.IsSizeCache(p) })
+}
+
+// missingMethod returns a method of t that has no code and that the program could call, or "".
+func missingMethod(t reflect.Type) string {
+	for _, m := range xunsafe.MethodsOf(t) {
+		if !m.IsLinked && (isInInterface(t, m.Name) || isAskedFor(m.Name)) {
+			return m.Name
+		}
+	}
+	return ""
+}
+
+// isInInterface reports whether t may implement an interface that has this method.
+func isInInterface(t reflect.Type, method string) bool {
+	byMethod := interfacesByMethod()
+	isSearchBroken := byMethod["probe"] == nil
+	return isSearchBroken || slices.ContainsFunc(byMethod[method], t.Implements)
+}
+
+var interfacesByMethod = sync.OnceValue(func() map[string][]reflect.Type {
+	byMethod := map[string][]reflect.Type{}
+	for _, t := range xunsafe.LinkedInterfaces() {
+		for _, m := range xunsafe.MethodsOf(t) {
+			byMethod[m.Name] = append(byMethod[m.Name], t)
+		}
+	}
+	return byMethod
+})
+
+// A probe shows what the linker has done: it keeps NeverCalled only in a program that may ask
+// package reflect for any exported method. The field is an interface that must be found.
+type probe struct{ _ interface{ probe() } }
+
+func (*probe) NeverCalled() {}
+
+// isAskedFor reports whether the program could get a method from package reflect. A call of
+// MethodByName with a constant needs that text, apart from the record of the method's own name.
+func isAskedFor(method string) bool {
+	if !unicode.IsUpper([]rune(method)[0]) {
+		return false
+	}
+	if answer, ok := askedFor[method]; ok {
+		return answer
+	}
+	const isExported = 1 // the flags in such a record, which the length follows
+	text, record := []byte(method), append([]byte{isExported, byte(len(method))}, method...)
+	answer := xunsafe.MethodsOf(reflect.TypeFor[*probe]())[0].IsLinked || bytes.Count(xunsafe.Constants(), text) > bytes.Count(xunsafe.Constants(), record)
+	askedFor[method] = answer
+	return answer
+}
+
+// askedFor spares isAskedFor its search. The registry's lock guards it.
+var askedFor = map[string]bool{}

@@ -19,10 +19,13 @@ type registry struct {
 	names   map[reflect.Type]string
 	aliases map[string][]reflect.Type // by their names in version 1
 	reach   reach
+
+	builders map[reflect.Type][]any // by the saved type
 }
 
 var registered = sync.OnceValue(func() *registry {
 	r := &registry{types: map[string]reflect.Type{}, names: map[reflect.Type]string{}, aliases: map[string][]reflect.Type{}, reach: newReach()}
+	r.builders = map[reflect.Type][]any{}
 	for _, basic := range []any{
 		false, "", 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0), uint64(0), uintptr(0),
 		float32(0), float64(0), complex64(0), complex128(0), time.Duration(0),
@@ -58,6 +61,20 @@ func Register(t reflect.Type, name string) error {
 	}
 	r.add(t, name)
 	r.reach.add(t)
+	return nil
+}
+
+// RegisterBuilder keeps some functions, and so makes the linker keep all that they use. The caller
+// promises that they put in an interface each type that a file of root's holds in one.
+func RegisterBuilder(root reflect.Type, builders ...any) error {
+	isNoFunction := func(f any) bool { return reflect.ValueOf(f).Kind() != reflect.Func || reflect.ValueOf(f).IsNil() }
+	if len(builders) == 0 || slices.ContainsFunc(builders, isNoFunction) {
+		return fmt.Errorf("%w: pass one or more functions that build a %v, none of them nil", memyard.ErrInvalidArgument, root)
+	}
+	r := registered()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.builders[root] = append(r.builders[root], builders...)
 	return nil
 }
 

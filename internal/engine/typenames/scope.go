@@ -7,26 +7,29 @@ import (
 	"strings"
 
 	"github.com/memyard/memyard/internal/engine/layout"
-	"github.com/memyard/memyard/internal/engine/shape"
 )
 
 // A Scope is the types that a file of one root type may ask for: those of the modules that
 // the root or a registered type reaches, and pointers, slices, arrays and maps of them. Any
 // goroutine may call it.
 type Scope struct {
+	rootType   reflect.Type
 	root       reach
 	isVersion1 bool
 }
 
 // NewScope returns the scope of a root type.
 func NewScope(root reflect.Type) *Scope {
-	s := &Scope{root: newReach()}
+	s := &Scope{rootType: root, root: newReach()}
 	s.root.add(root)
 	return s
 }
 
+// Root returns the type that is saved.
+func (s *Scope) Root() reflect.Type { return s.rootType }
+
 // InVersion1 returns the scope for the names in version 1 of frozen's files.
-func (s *Scope) InVersion1() *Scope { return &Scope{s.root, true} }
+func (s *Scope) InVersion1() *Scope { return &Scope{s.rootType, s.root, true} }
 
 // These bound the types that a file can have package reflect make, which are never freed.
 const (
@@ -52,7 +55,7 @@ func (s *Scope) find(r *registry, name string, depth int) (found []reflect.Type)
 	if t := r.types[name]; t != nil {
 		return []reflect.Type{t}
 	}
-	for _, t := range slices.Concat(s.root.byName[name], r.reach.byName[name], linked().named(name), s.compose(r, name, depth+1)) {
+	for _, t := range slices.Concat(s.root.byName[name], r.reach.byName[name], linkedTypes(name), s.compose(r, name, depth+1)) {
 		if len(found) < mostNamesakes && !slices.Contains(found, t) && len(s.missing(r, t)) == 0 {
 			found = append(found, t)
 		}
@@ -120,13 +123,4 @@ func (s *Scope) missing(r *registry, t reflect.Type) (modules []string) {
 		}
 	}
 	return modules
-}
-
-// isVouchedFor reports whether the linker is sure to have kept the methods of t, and of all that
-// it leads to. It does for each type that package reflect is given, and for that type's parts.
-func (s *Scope) isVouchedFor(r *registry, t reflect.Type) bool {
-	if s.root.types[t] || r.reach.types[t] || r.names[t] != "" {
-		return true
-	}
-	return t.Name() == "" && !slices.ContainsFunc(layout.StoredParts(t), func(part shape.Part) bool { return !s.isVouchedFor(r, part.Type) })
 }

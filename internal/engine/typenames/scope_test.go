@@ -1,6 +1,7 @@
 package typenames
 
 import (
+	"errors"
 	"image"
 	"reflect"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/memyard/memyard"
 	ourtime "github.com/memyard/memyard/internal/engine/typenames/testdata/time"
 )
 
@@ -38,6 +40,14 @@ func TestNamesThatLeadNowhere(t *testing.T) {
 	} {
 		if found := s.Find(name); len(found) > 0 {
 			t.Errorf("%q leads to %v", name, found)
+		}
+	}
+}
+
+func TestABuilderMustBeAFunction(t *testing.T) {
+	for _, builders := range [][]any{nil, {nil}, {root{}}, {NewScope, (func())(nil)}} {
+		if err := RegisterBuilder(reflect.TypeFor[root](), builders...); !errors.Is(err, memyard.ErrInvalidArgument) {
+			t.Errorf("%v gave %v", builders, err)
 		}
 	}
 }

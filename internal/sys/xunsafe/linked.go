@@ -1,15 +1,7 @@
 package xunsafe
 
-// A Signature is the name and the type of a method, as abi.Imethod has them. Both are offsets
-// into the program, where the linker stores equal names, and equal types, once.
-type Signature struct{ Name, Type int32 }
-
-// A Method is abi.Method.
+// A Method is an entry of a type's table of methods.
 type Method struct {
-	Signature
-	Code int32 // that a call through an interface runs
-	_    int32
+	Name     string
+	IsLinked bool // the program is known to have its code, without which a call is fatal
 }
-
-// IsLinked reports whether the program has the method's code. Calling it is fatal otherwise.
-func (m Method) IsLinked() bool { return m.Code != -1 }

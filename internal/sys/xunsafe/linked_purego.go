@@ -7,16 +7,10 @@ import (
 	"reflect"
 )
 
-// Only the runtime knows what the linker kept, so all of these find nothing.
+// Only the runtime knows what the linker kept, so these find nothing.
 
 // LinkedTypes yields the program's types that are known.
 func LinkedTypes() iter.Seq[reflect.Type] { return func(func(reflect.Type) bool) {} }
 
-// MethodsOf returns the methods of *t that are known.
+// MethodsOf returns the methods of t that are known.
 func MethodsOf(reflect.Type) []Method { return nil }
-
-// SignaturesOf returns the methods of an interface type that are known.
-func SignaturesOf(reflect.Type) []Signature { return nil }
-
-// IsWrapper reports whether the compiler is known to have written m.
-func (Method) IsWrapper(reflect.Type) bool { return false }

@@ -1,4 +1,5 @@
-// Command loader prints the area of a drawing, from a frozen file and from a map's.
+// Command loader uses a drawing from a frozen file and from a map's. What the linker keeps of
+// package shapes depends on the function use, which a test supplies.
 package main
 
 import (
@@ -23,6 +24,5 @@ func show(d shapes.Drawing, err error) {
 		fmt.Println(err)
 		return
 	}
-	use(d.Shapes[0])
-	fmt.Println("area", d.Shapes[0].Area())
+	fmt.Println("got", use(d))
 }
