@@ -32,7 +32,8 @@ var errNilContext = fmt.Errorf("offcache: %w: the context is nil; pass context.B
 // lifetime is negative or the value does not fit, the callers get the value and it is not stored.
 //
 // A call that the load itself waits for, as when a load asks for its own key, returns
-// [memyard.ErrInvalidArgument].
+// [memyard.ErrInvalidArgument]. If that call is on another goroutine, which the load has started
+// or given its context, it returns [context.DeadlineExceeded] once the load has hung.
 func (c *Cache) GetOrLoad(ctx context.Context, dst, key []byte,
 	load func(ctx context.Context, key []byte) (value []byte, ttl time.Duration, err error),
 ) ([]byte, error) {
@@ -92,6 +93,7 @@ type load struct {
 	// The shard's lock guards these.
 	stuckAt     time.Duration // from then on no caller joins it
 	callers     int
+	movedOn     []chan *load // of callers that have gone on to a newer load, and still take this one's error
 	starterLeft bool
 	isSettled   bool // result is set, and done is closed
 	result      loadResult
@@ -119,7 +121,7 @@ func (l *load) run(ctx context.Context, f fetch) {
 		result.panic = catch("the load", recover())
 		l.finish(result, &ev.notices)
 	}()
-	value, ttl, err := f(ctx)
+	value, ttl, err := f(m.errand.Begin(ctx))
 	if result.err = err; err != nil {
 		return
 	}
@@ -171,16 +173,22 @@ func (l *load) settle(result loadResult) {
 		l.isSettled, l.result = true, result
 		l.cancel()
 		close(l.done)
+		for _, earlier := range l.movedOn {
+			select {
+			case earlier <- l:
+			default:
+			}
+		}
 	}
 }
 
-// await returns nil once l is settled, or else why the caller stopped waiting. A caller that
-// isPatient renews its patience, for as long as it keeps no writer from a key.
-func (l *load) await(ctx context.Context, patience time.Duration, isPatient bool) error {
+// await returns l or an earlier load once that is settled, or else l and why the caller stopped
+// waiting. The starter renews its patience. See [miss.serve] for the callers that give up.
+func (l *load) await(ctx context.Context, patience time.Duration, earlier <-chan *load, isStarter, isLate bool) (*load, error) {
 	cancelled := ctx.Done()
-	wait, ok := keylock.BeginWait(&l.runner, cancelled)
+	wait, ok := keylock.BeginWait(&l.runner, cancelled, keylock.ErrandOf(ctx))
 	if !ok {
-		return errLoadCycle
+		return l, errLoadCycle
 	}
 	defer wait.End()
 	for {
@@ -190,12 +198,16 @@ func (l *load) await(ctx context.Context, patience time.Duration, isPatient bool
 		}
 		select {
 		case <-l.done:
-			return nil
+			return l, nil
+		case other := <-earlier:
+			return other, nil
 		case <-cancelled:
-			return ctx.Err()
+			return l, ctx.Err()
 		case <-timeout:
-			if !isPatient || wait.IsKeyAwaited() {
-				return errLoadsStuck
+			if (isLate || isStarter && wait.IsKeyAwaited()) && wait.MayBeInCycle() {
+				return l, errLikelyCycle
+			} else if !isStarter {
+				return l, errLoadStuck
 			}
 		}
 	}

@@ -8,14 +8,17 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/keylock"
 )
 
 // defaultRetryLoadAfter is such that two of these waits end a cycle within half a minute.
 const defaultRetryLoadAfter = 15 * time.Second
 
 var (
-	errLoadCycle  = fmt.Errorf("offcache: %w: a call asks for a key whose load waits for that call; use Get there", memyard.ErrInvalidArgument)
-	errLoadsStuck = fmt.Errorf("offcache: %w: the loads of this key hang; if they are just slow, raise Options.RetryLoadAfter", context.DeadlineExceeded)
+	errLoadCycle   = fmt.Errorf("offcache: %w: a call asks for a key whose load waits for that call; use Get there", memyard.ErrInvalidArgument)
+	errLikelyCycle = fmt.Errorf("offcache: %w: the loads of this key hang, and seem to wait for this call through another goroutine; "+
+		"if they are just slow, raise Options.RetryLoadAfter", context.DeadlineExceeded)
+	errLoadStuck = errors.New("offcache: the load is stuck") // its caller goes on to another
 )
 
 // A miss is a key that callers of GetOrLoad are waiting for. It usually has one load. If that
@@ -26,6 +29,7 @@ type miss struct {
 	shard   *shard
 	key     string
 	hash    uint64
+	errand  *keylock.Errand // apart from the miss, since goroutines that its loads start keep it
 	began   time.Duration
 	callers int
 	started int
@@ -40,7 +44,7 @@ func (s *shard) missOf(hash uint64, key []byte) *miss {
 		if s.misses == nil {
 			s.misses = map[string]*miss{}
 		}
-		m = &miss{shard: s, key: string(key), hash: hash, began: s.cache.now()}
+		m = &miss{shard: s, key: string(key), hash: hash, errand: new(keylock.Errand), began: s.cache.now()}
 		s.misses[m.key] = m
 	}
 	return m
@@ -56,16 +60,18 @@ func (s *shard) forgetMiss(key []byte) {
 // serve is one call's wait for the value. It unlocks the shard.
 //
 // A caller waits for a load of its own as if it had called that itself. One that waits for
-// another's goes on to a newer load when that is stuck, or starts one.
+// another's goes on to a newer load when that is stuck, or starts one. It still takes the error of
+// those before, or it would never hear from a source that fails slowly.
 //
 // A load may be waiting for this call through a goroutine that the graph of waits cannot see.
-// Two limits end such a cycle, for a caller with no deadline to do that. One that comes when
-// the key is stuck already waits only once, since each new load would make the same call again.
-// And one inside an Update gives up on its own stuck load if others are waiting for that Update.
+// That looks just like a slow load, so only a caller that the load may be waiting for gives up, and
+// only if it has no deadline. It does so if it came when the key was stuck already, since each new
+// load would make the same call again, or if it started the load inside an Update that others wait for.
 func (m *miss) serve(ctx context.Context, f fetch, hasDeadline bool) ([]byte, error) {
 	s, c := m.shard, m.shard.cache
 	now := c.now()
 	isLate := !hasDeadline && now-m.began >= c.retryLoadAfter
+	var earlier chan *load
 	for m.callers++; ; now = c.now() {
 		l, isStarter := m.join(ctx, f, now)
 		patience := c.retryLoadAfter
@@ -75,7 +81,7 @@ func (m *miss) serve(ctx context.Context, f fetch, hasDeadline bool) ([]byte, er
 			patience = l.stuckAt - now
 		}
 		s.mu.Unlock()
-		err := l.await(ctx, patience, isStarter && !isLate)
+		settled, err := l.await(ctx, patience, earlier, isStarter, isLate)
 		s.mu.Lock()
 		l.callers--
 		l.starterLeft = l.starterLeft || isStarter
@@ -84,17 +90,21 @@ func (m *miss) serve(ctx context.Context, f fetch, hasDeadline bool) ([]byte, er
 			// do not flood a source that is slow.
 			l.stuckAt = min(l.stuckAt, l.began+(l.began-m.began))
 		}
-		if l.isSettled {
+		if settled.isSettled {
 			m.leave()
-			return l.result.deliverTo(isStarter)
+			return settled.result.deliverTo(isStarter && settled == l)
 		}
-		if s.isClosed && errors.Is(err, errLoadsStuck) {
+		if s.isClosed && (errors.Is(err, errLoadStuck) || errors.Is(err, errLikelyCycle)) {
 			err = errClosed
 		}
-		if isLate || isStarter || !errors.Is(err, errLoadsStuck) {
+		if !errors.Is(err, errLoadStuck) {
 			m.leave()
 			return nil, err
 		}
+		if earlier == nil {
+			earlier = make(chan *load, 1)
+		}
+		l.movedOn = append(l.movedOn, earlier)
 	}
 }
 
@@ -107,6 +117,7 @@ func (m *miss) join(ctx context.Context, f fetch, now time.Duration) (l *load, i
 	}
 	stuckAt := now + min(m.shard.cache.retryLoadAfter, never-now)
 	l = &load{miss: m, number: m.started, began: now, stuckAt: stuckAt, callers: 1, done: make(chan struct{})}
+	l.runner.Errand = m.errand
 	ctx, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	m.cancelSpares()
 	m.started, m.running = m.started+1, append(m.running, l)
@@ -123,6 +134,7 @@ func (m *miss) cancelSpares() {
 	m.running = slices.DeleteFunc(m.running, func(l *load) bool {
 		isSpare := l.callers == 0 && l.number > 0 && m.started-l.number >= 2*(l.number&-l.number)
 		if isSpare {
+			l.movedOn = nil // its error will be of our making
 			l.cancel()
 		}
 		return isSpare

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
 
@@ -128,7 +129,9 @@ func TestPatientCallersGetASlowValue(t *testing.T) {
 		first, second := s.ask(0), s.ask(0)
 		time.Sleep(time.Minute)
 		late, lateWithDeadline := s.ask(0), s.ask(2*time.Hour)
-		testkit.WantError(t, <-late, context.DeadlineExceeded, "RetryLoadAfter")
+		if err := <-late; xunsafe.CanInherit {
+			must(t, err)
+		}
 		must(t, errors.Join(<-first, <-second, <-lateWithDeadline))
 	})
 	withTimedSource(t, Options{RetryLoadAfter: Forever}, slow, func(t *testing.T, s *timedSource) {
@@ -149,6 +152,30 @@ func TestARetryThatFailsLeavesTheFirstLoadAlone(t *testing.T) {
 			t.Errorf("the retry gave %v, and %d entries are left", err, s.cache.Len())
 		}
 	})
+}
+
+func TestEveryCallerHearsFromASourceThatFailsSlowly(t *testing.T) {
+	for _, takes := range []time.Duration{20 * time.Second, 50 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			c := open(t, Options{MaxBytes: 1 << 20})
+			var wg sync.WaitGroup
+			for range 100 {
+				wg.Go(func() {
+					began := time.Now()
+					_, err := c.GetOrLoad(t.Context(), nil, nil, func(context.Context, []byte) ([]byte, time.Duration, error) {
+						time.Sleep(takes)
+						return nil, 0, errTest
+					})
+					if xunsafe.CanInherit && !errors.Is(err, errTest) || time.Since(began) > takes+2*defaultRetryLoadAfter {
+						t.Errorf("with loads of %v, a call gave %v after %v", takes, err, time.Since(began))
+					}
+				})
+				time.Sleep(time.Second)
+			}
+			wg.Wait()
+			time.Sleep(takes)
+		})
+	}
 }
 
 func TestAPrefetchThatNeedsItsLoadsKeyIsNoCycle(t *testing.T) {
@@ -195,6 +222,68 @@ func TestACycleOfLoadsThroughOtherGoroutinesEnds(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The loads begin apart, hand their calls to older goroutines, and have other callers all the time.
+func TestACycleOfLoadsThroughWorkersEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), make(chan func())
+		defer close(jobs)
+		go func() {
+			for job := range jobs {
+				go job()
+			}
+		}()
+		var wg sync.WaitGroup
+		defer wg.Wait()
+		var load loader
+		load = func(ctx context.Context, key []byte) ([]byte, time.Duration, error) { //nolint:unparam // a loader has these results
+			if time.Sleep(time.Millisecond); time.Since(start) > 2*time.Minute {
+				return nil, 0, errTest
+			}
+			result := make(chan error)
+			jobs <- func() {
+				_, err := c.GetOrLoad(context.WithoutCancel(ctx), nil, []byte{1 - key[0]}, load)
+				result <- err
+			}
+			return nil, 0, <-result
+		}
+		for i := range byte(80) {
+			wg.Go(func() {
+				began := time.Now()
+				_, err := c.GetOrLoad(t.Context(), nil, []byte{i % 2}, load)
+				if !errors.Is(err, context.DeadlineExceeded) || time.Since(began) > 31*time.Second {
+					t.Errorf("call %d gave %v after %v", i, err, time.Since(began))
+				}
+			})
+			time.Sleep(time.Duration(i%2) * time.Second)
+		}
+		time.Sleep(5 * time.Minute) // so that the loads without callers end
+	})
+}
+
+// One waits for an Update, and one for a load whose helper comes late to the slow key.
+func TestCallersThatASlowLoadCannotBeWaitingForAreServed(t *testing.T) {
+	if !xunsafe.CanInherit {
+		t.Skip("any caller may be a load's helper")
+	}
+	withTimedSource(t, Options{}, func(int32) time.Duration { return time.Hour }, func(t *testing.T, s *timedSource) {
+		results := make(chan error)
+		go func() {
+			results <- s.cache.Update(keyOf(1), func([]byte, bool) ([]byte, bool) {
+				value, err := s.cache.GetOrLoad(t.Context(), nil, nil, s.load)
+				results <- err
+				return value, true
+			})
+		}()
+		time.Sleep(time.Second)
+		go func() { results <- s.cache.Set(keyOf(1), nil) }()
+		time.Sleep(time.Minute)
+		_, err := s.cache.GetOrLoad(t.Context(), nil, keyOf(2), func(context.Context, []byte) ([]byte, time.Duration, error) {
+			return nil, 0, <-s.ask(0)
+		})
+		must(t, errors.Join(err, <-results, <-results, <-results))
+	})
 }
 
 func TestACycleThroughAnUpdateALoadAndAnotherGoroutineEnds(t *testing.T) {

@@ -61,9 +61,9 @@ type Options struct {
 	OnEvict func(key, value []byte, why Reason)
 
 	// RetryLoadAfter is how long a load may run before [Cache.GetOrLoad] starts another
-	// caller's load beside it, by default 15 seconds. A call with no deadline returns
-	// [context.DeadlineExceeded] after waiting this long if it came that late, or is inside
-	// an Update that others wait for. Raise it for loads that are slower, up to [Forever].
+	// caller's load beside it, by default 15 seconds. Loads that wait for each other
+	// through other goroutines end after twice as long. Raise it for loads that are slower,
+	// up to [Forever].
 	RetryLoadAfter time.Duration
 
 	// Debug turns on checks for this cache.

@@ -149,7 +149,7 @@ func (t *Table) awaitInQueue(shard sync.Locker, key []byte, cancelled <-chan str
 		q = &queue{holder: Holder{isOfKey: true}, front: make(chan struct{}, 1), released: make(chan struct{}, 1)}
 		q.holder.Set(t.find(key).holder)
 	}
-	wait, ok := BeginWait(&q.holder, cancelled)
+	wait, ok := BeginWait(&q.holder, cancelled, nil)
 	if !ok {
 		return false
 	}

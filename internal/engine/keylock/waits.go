@@ -5,10 +5,12 @@ import (
 
 	"github.com/memyard/memyard/internal/sys/gid"
 	"github.com/memyard/memyard/internal/sys/invariant"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A Holder names the goroutine that others wait for. The zero Holder names none.
 type Holder struct {
+	Errand  *Errand // that the goroutine runs, or nil; it never changes
 	id      atomic.Uintptr
 	isOfKey bool // it is that of a queue
 }
@@ -27,15 +29,16 @@ var waits struct {
 type edge struct {
 	holder    *Holder
 	cancelled <-chan struct{}
+	helps     [2]*Errand // by the waiter's descent, and by the context of its call
 }
 
 // A Wait is the calling goroutine's edge in the graph.
 type Wait struct{ waiter gid.ID }
 
 // BeginWait records that the caller waits for holder, until End or until cancelled is closed.
-// It reports false, and records nothing, if that would close a cycle.
-func BeginWait(holder *Holder, cancelled <-chan struct{}) (_ Wait, ok bool) {
-	self, own := gid.Current(), edge{holder, cancelled}
+// It reports false, and records nothing, if that would close a cycle. inContext may be nil.
+func BeginWait(holder *Holder, cancelled <-chan struct{}, inContext *Errand) (_ Wait, ok bool) {
+	self, own := gid.Current(), edge{holder, cancelled, [2]*Errand{(*Errand)(xunsafe.Inherited()), inContext}}
 	if self == gid.Unknown {
 		return Wait{}, true
 	}
@@ -59,6 +62,10 @@ func BeginWait(holder *Holder, cancelled <-chan struct{}) (_ Wait, ok bool) {
 func (w Wait) IsKeyAwaited() bool {
 	waits.Lock()
 	defer waits.Unlock()
+	return w.isKeyAwaited()
+}
+
+func (w Wait) isKeyAwaited() bool {
 	for _, e := range waits.of {
 		if e.holder.isOfKey && gid.ID(e.holder.id.Load()) == w.waiter {
 			return true
