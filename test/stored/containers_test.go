@@ -304,3 +304,28 @@ func TestKeysThatDifferInADroppedFieldAreNotMerged(t *testing.T) {
 		refusesAndKeepsTheOld(t, map[any]int{tagged{1, 0}: 1, 2: 2}, map[any]int{tagged{1, 1}: 1, tagged{1, 2}: 2})
 	})
 }
+
+func TestKeysThatPointToValuesOfSizeZeroAreNotMerged(t *testing.T) {
+	type (
+		empty  struct{}
+		holder struct {
+			Empty empty
+			_     int
+		}
+		key struct {
+			To *empty
+			ID int
+		}
+	)
+	a, b, usual := &new(holder).Empty, &new(holder).Empty, new(empty)
+	refusesAndKeepsTheOld(t, map[*empty]int(nil), map[*empty]int{a: 1, b: 2})
+	refusesAndKeepsTheOld(t, map[key]int{{usual, 1}: 1, {usual, 2}: 2, {nil, 2}: 3}, map[key]int{{a, 1}: 1, {usual, 1}: 2})
+	testkit.Isolate(t, func() {
+		frozen.Register[empty]()
+		refusesAndKeepsTheOld(t, map[any]int{usual: 1, 2: 2}, map[any]int{a: 1, b: 2})
+	})
+	want := map[*empty]int{a: 1, b: 2}
+	if got, err := frozen.Copy(want, frozen.Options{}); err == nil && len(got) != 2 {
+		t.Errorf("a frozen copy has %d entries", len(got))
+	}
+}

@@ -54,7 +54,7 @@ func (d *decoder) boxed(at int, o *op, i *xunsafe.Interface) int {
 		return d.basic(at, number, (*any)(unsafe.Pointer(i)))
 	}
 	t := d.dynamicType(number)
-	if t == nil || t.minSize > d.unclaimed {
+	if t == nil || t.minSize > d.unmatched {
 		return failed
 	}
 	word := t.anyWord
@@ -67,7 +67,7 @@ func (d *decoder) boxed(at int, o *op, i *xunsafe.Interface) int {
 	if i.Type = word; t.isDirect {
 		at = d.run(at, t.ops, unsafe.Pointer(&i.Data))
 	} else {
-		d.unclaimed -= t.minSize
+		d.unmatched -= t.minSize
 		i.Data = d.makeTarget(t.typ)
 		at = d.run(at, t.ops, i.Data)
 	}

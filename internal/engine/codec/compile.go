@@ -155,7 +155,7 @@ func (c *compiler) addPart(p *program, part shape.Part, path string) (enter bool
 	case reflect.Slice:
 		o.kind, o.elem = opSlice, c.programOf(p, t.Elem(), path+shape.ElemStep)
 	case reflect.Map:
-		o.kind, o.scratch, o.hasZonedKeys, o.keysMayDrop = opMap, newMapScratchPool(t), hasZones(t.Key()), mayDrop(t.Key())
+		o.kind, o.scratch, o.hasZonedKeys, o.keysMayMerge = opMap, newMapScratchPool(t), hasZones(t.Key()), mayMerge(t.Key())
 		o.isAny = t.Key() == stringType && t.Elem() == reflect.TypeFor[any]()
 		o.key, o.elem = c.programOf(p, t.Key(), path+shape.KeyStep), c.programOf(p, t.Elem(), path+shape.MapStep)
 	case reflect.Complex64, reflect.Complex128:

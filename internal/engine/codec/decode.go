@@ -32,10 +32,10 @@ type decoder struct {
 
 	depth int32 // how many interfaces hold the value at hand
 
-	// unclaimed is how many bytes of src no allocated element has a claim on. Each
-	// element claims the fewest bytes that can encode it, so false lengths cannot
+	// unmatched is how many bytes of src are not yet matched with an allocated element. Each
+	// element is matched with the fewest bytes that can encode it, so false lengths cannot
 	// allocate more than a true value of this size would.
-	unclaimed int
+	unmatched int
 
 	memory Memory    // nil for the Go heap
 	root   *program  // nil unless the type may share
@@ -49,7 +49,7 @@ const failed = -1
 // decode stores at p the value that src encodes.
 func (c *compiled) decode(src []byte, memory Memory, types *Types, p unsafe.Pointer) error {
 	var d decoder // A literal would be built aside and then copied.
-	if d.src, d.unclaimed, d.memory = src, len(src), memory; c.mayShare {
+	if d.src, d.unmatched, d.memory = src, len(src), memory; c.mayShare {
 		d.root, d.types = c.program, types
 	}
 	if c.hasStrings && !d.allocateText() {
@@ -262,10 +262,10 @@ func (d *decoder) strings(at int, o *op, p *[]string) int {
 		return d.reference(at, o, unsafe.Pointer(p))
 	}
 	n := int(int8(d.src[at])) - 1
-	if n <= 0 || n > d.unclaimed {
+	if n <= 0 || n > d.unmatched {
 		return d.reference(at, o, unsafe.Pointer(p))
 	}
-	d.unclaimed -= n
+	d.unmatched -= n
 	*p = make([]string, n)
 	return d.fillStrings(at+1, *p)
 }
@@ -301,7 +301,7 @@ func (d *decoder) reference(at int, o *op, p unsafe.Pointer) int {
 	} else if n != 1 {
 		return failed
 	}
-	if !d.claim(o, n) {
+	if !d.expect(o, n) {
 		return failed
 	}
 	var target unsafe.Pointer
@@ -327,19 +327,19 @@ func (d *decoder) reference(at int, o *op, p unsafe.Pointer) int {
 	}
 }
 
-// claim reports whether n more elements of o can be in src and fit in memory.
-func (d *decoder) claim(o *op, n int) bool {
-	high, claimed := bits.Mul(uint(n), uint(o.entrySize))
+// expect counts n more elements of o against src, and reports whether they can be in it and fit in memory.
+func (d *decoder) expect(o *op, n int) bool {
+	high, encoded := bits.Mul(uint(n), uint(o.entrySize))
 	highInMemory, inMemory := bits.Mul(uint(n), uint(o.elem.size))
-	if high|highInMemory != 0 || claimed > uint(d.unclaimed) || inMemory > math.MaxInt {
+	if high|highInMemory != 0 || encoded > uint(d.unmatched) || inMemory > math.MaxInt {
 		return false
 	}
-	d.unclaimed -= int(claimed)
+	d.unmatched -= int(encoded)
 	return true
 }
 
 func (d *decoder) makeTarget(t reflect.Type) unsafe.Pointer {
-	if d.memory != nil {
+	if d.memory != nil && t.Size() > 0 { // or else it gets the address that keys may have
 		return d.memory.Values(t, 1)
 	}
 	return reflect.New(t).UnsafePointer()

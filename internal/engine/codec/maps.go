@@ -1,13 +1,10 @@
 package codec
 
 import (
-	"fmt"
 	"reflect"
 	"sync"
 	"unsafe"
 
-	"github.com/memyard/memyard"
-	"github.com/memyard/memyard/internal/engine/shape"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -94,9 +91,10 @@ func (e *encoder) entries(dst []byte, o *op, m unsafe.Pointer) []byte {
 	for s.iter.Reset(s.m); len(dst) <= e.end && s.iter.Next(); {
 		s.key.SetIterKey(&s.iter)
 		s.elem.SetIterValue(&s.iter)
-		if o.keysMayDrop && s.m.Len() > 1 && dropsSomething(s.key) {
-			e.fail(fmt.Errorf("%w: a key of %s has a field that is set and tagged %s:%q, without which different keys could be equal; remove the tag",
-				memyard.ErrInvalidArgument, o.subject(), shape.TagKey, shape.Drop))
+		if o.keysMayMerge && s.m.Len() > 1 {
+			if err := checkKey(o, s.key); err != nil {
+				e.fail(err)
+			}
 		}
 		dst = e.run(e.run(dst, o.key.ops, s.keyAt), o.elem.ops, s.elemAt)
 	}

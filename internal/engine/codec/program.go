@@ -92,7 +92,7 @@ type op struct {
 	hasFiller bool
 
 	hasZonedKeys bool // so two that differed may decode as equal
-	keysMayDrop  bool // they have dropped fields, or interfaces
+	keysMayMerge bool // they have dropped fields, pointers to values of size zero, or interfaces
 	isAny        bool // the field's type is any, or for a map, map[string]any
 	message      *layout.Message
 

@@ -91,7 +91,7 @@ func (d *decoder) define(r *fieldReader, o *op) (ok bool) {
 		}
 		h.op = &elem.asSlice
 	}
-	if r.bad || !d.claim(h.op, h.n) {
+	if r.bad || !d.expect(h.op, h.n) {
 		return false
 	}
 	if o.kind == opMap {
