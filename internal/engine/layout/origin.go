@@ -72,15 +72,14 @@ func (m modulePaths) moduleOf(path string) string {
 }
 
 // isForeign reports whether t was declared outside the program's main module. Its user
-// then cannot be expected to know what its methods write.
+// then cannot be expected to know what its methods write. It goes by the import path alone,
+// since a test binary may not know that another module lies inside the main one.
 func isForeign(t reflect.Type) bool {
 	path := cmp.Or(t.PkgPath(), fieldsPackage(t))
 	if path == "" || path == "main" || path == "command-line-arguments" {
 		return false
 	}
-	path, m := strings.TrimSuffix(path, "_test"), modules()
-	return !liesIn(path, m.main) ||
-		slices.ContainsFunc(m.all, func(module string) bool { return len(module) > len(m.main) && liesIn(path, module) })
+	return !liesIn(strings.TrimSuffix(path, "_test"), modules().main)
 }
 
 // fieldsPackage returns the package that declared the unexported fields of a struct.
@@ -102,12 +101,23 @@ type modulePaths struct {
 	all  []string
 }
 
-var modules = sync.OnceValue(func() (m modulePaths) {
+var modules = sync.OnceValue(func() modulePaths {
 	if info, ok := debug.ReadBuildInfo(); ok {
-		m.main = info.Main.Path
-		for _, module := range append(info.Deps, &info.Main) {
-			m.all = append(m.all, module.Path)
+		return modulesIn(info)
+	}
+	return modulePaths{}
+})
+
+func modulesIn(info *debug.BuildInfo) modulePaths {
+	m := modulePaths{main: info.Main.Path}
+	var unversioned []string
+	for _, module := range append(info.Deps, &info.Main) {
+		if m.all = append(m.all, module.Path); module.Version == "(devel)" {
+			unversioned = append(unversioned, module.Path)
 		}
 	}
+	if m.main == "" && len(unversioned) == 1 { // "go build main.go" lists the main module as a dependency
+		m.main = unversioned[0]
+	}
 	return m
-})
+}

@@ -2,6 +2,7 @@ package layout
 
 import (
 	"reflect"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -22,6 +23,21 @@ func TestPrivateTypesAreThoseOfTheStandardLibrary(t *testing.T) {
 func TestForeignTypes(t *testing.T) {
 	if isForeign(reflect.TypeFor[randtype.List]()) || isForeign(reflect.TypeFor[struct{ A int }]()) || !isForeign(reflect.TypeFor[time.Time]()) {
 		t.Error("a type is not placed in its module")
+	}
+}
+
+func TestATypeIsAsForeignInAProgramAsInItsTests(t *testing.T) {
+	defer func(was func() modulePaths) { modules = was }(modules)
+	own := debug.Module{Path: "github.com/memyard/memyard", Version: "(devel)"}
+	nested := &debug.Module{Path: own.Path + "/internal/testkit", Version: "v1.0.0"}
+	for name, info := range map[string]*debug.BuildInfo{
+		"a test":                     {Main: own},
+		"a program":                  {Main: own, Deps: []*debug.Module{nested}},
+		"a program built from files": {Deps: []*debug.Module{&own, nested}},
+	} {
+		if modules = func() modulePaths { return modulesIn(info) }; isForeign(reflect.TypeFor[randtype.List]()) || !isForeign(reflect.TypeFor[time.Time]()) {
+			t.Errorf("in %s, a type is not placed in its module", name)
+		}
 	}
 }
 
