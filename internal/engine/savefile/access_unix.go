@@ -12,8 +12,21 @@ import (
 
 // createPrivate creates a file that only its owner may open.
 func createPrivate(name string) (*os.File, error) {
-	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		dropInherited(name)
+	}
+	return file, err
 }
+
+// A modeRule says which mode is safe for a file once keepACL has dealt with its access control list.
+type modeRule int
+
+const (
+	setOldMode   modeRule = iota
+	setOwnerOnly          // the list is lost, and may have shut out someone whom the old mode lets in
+	leaveMode             // the list has set it, and a change of mode may rewrite the list
+)
 
 // keepAccess opens a private file to those who could use the old one at path, and to nobody
 // else. Whatever the system refuses leaves the file less open, never more.
@@ -33,10 +46,13 @@ func keepAccess(file *os.File, path string, old fs.FileInfo) {
 		both := mode >> 3 & mode & 0o7
 		mode = mode&0o700 | both<<3 | both
 	}
-	if !keepACL(file, path, isSameGroup) {
-		mode &= 0o700
+	switch keepACL(file, path, isSameGroup) {
+	case setOldMode:
+		_ = file.Chmod(mode)
+	case setOwnerOnly:
+		_ = file.Chmod(mode & 0o700)
+	case leaveMode:
 	}
-	_ = file.Chmod(mode)
 	if statOf(now).Uid != was.Uid {
 		_ = file.Chown(int(was.Uid), -1)
 	}

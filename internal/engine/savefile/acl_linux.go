@@ -9,16 +9,25 @@ import (
 
 const aclAttribute = "system.posix_acl_access"
 
-// keepACL gives file the access control list of the file at path, or none if that has none, in
-// place of any from the directory. It reports whether the old mode is then safe to set: with a
-// list, the mode's bits for the group are the most that any entry allows.
-func keepACL(file *os.File, path string, isSameGroup bool) bool {
+// nfsACLAttribute is a variable so that a test needs no server.
+var nfsACLAttribute = "system.nfs4_acl"
+
+// keepACL gives file the POSIX or NFSv4 access control list of the file at path, or none if that has
+// none, in place of any from the directory.
+func keepACL(file *os.File, path string, isSameGroup bool) modeRule {
 	const mostBytes = 64 << 10 // of any attribute
 	hasNone := func(err error) bool { return errors.Is(err, unix.ENODATA) || errors.Is(err, errors.ErrUnsupported) }
 	list, fd := make([]byte, mostBytes), int(file.Fd())
-	if size, err := unix.Lgetxattr(path, aclAttribute, list); !hasNone(err) {
-		return err == nil && isSameGroup && unix.Fsetxattr(fd, aclAttribute, list[:size], 0) == nil
+	for _, attribute := range []string{aclAttribute, nfsACLAttribute} {
+		if size, err := unix.Lgetxattr(path, attribute, list); hasNone(err) {
+			continue
+		} else if err == nil && isSameGroup && unix.Fsetxattr(fd, attribute, list[:size], 0) == nil {
+			return leaveMode
+		}
+		return setOwnerOnly
 	}
-	_, err := unix.Fgetxattr(fd, aclAttribute, list)
-	return hasNone(err) || unix.Fremovexattr(fd, aclAttribute) == nil
+	if _, err := unix.Fgetxattr(fd, aclAttribute, list); hasNone(err) || unix.Fremovexattr(fd, aclAttribute) == nil {
+		return setOldMode
+	}
+	return setOwnerOnly
 }

@@ -1,9 +1,17 @@
-//go:build unix && !linux
+//go:build unix && !linux && !darwin && !freebsd
 
 package savefile
 
-import "os"
+import (
+	"os"
+	"runtime"
+)
 
-// keepACL reports that the mode is safe to set. Only the C library reads these systems' access
-// control lists.
-func keepACL(*os.File, string, bool) bool { return true }
+// keepACL cannot read the access control lists of these systems, so it cannot tell whom the old mode
+// would let in. Two of them have no lists.
+func keepACL(*os.File, string, bool) modeRule {
+	if runtime.GOOS == "openbsd" || runtime.GOOS == "dragonfly" {
+		return setOldMode
+	}
+	return setOwnerOnly
+}

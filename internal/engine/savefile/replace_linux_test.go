@@ -100,6 +100,26 @@ func TestAccessControlListsLetNobodyNewIn(t *testing.T) {
 	})
 }
 
+func TestAnNFSListIsKeptOrElseTheFileIsClosed(t *testing.T) {
+	defer func(was string) { nfsACLAttribute = was }(nfsACLAttribute)
+	nfsACLAttribute = "user.list" // which any file system takes, but which sets no mode
+	path, list := filepath.Join(t.TempDir(), "file"), make([]byte, 100)
+	check(os.WriteFile(path, nil, 0o600))
+	check(os.Chmod(path, 0o644))
+	if err := unix.Setxattr(path, nfsACLAttribute, []byte("not someone"), 0); err != nil {
+		t.Skip("the file system has no attributes:", err)
+	}
+	other := must(createPrivate(path + "2"))
+	defer other.Close()
+	if rule := keepACL(other, path, false); rule != setOwnerOnly {
+		t.Errorf("a file of another group gets the rule %d", rule)
+	}
+	check(WriteFile(path, testHeader, blocksOf()))
+	if size, _ := unix.Getxattr(path, nfsACLAttribute, list); string(list[:max(size, 0)]) != "not someone" || modeOf(path) != 0o600 {
+		t.Errorf("the file has the list %q and the mode %v", list, modeOf(path))
+	}
+}
+
 // asUser runs f on a thread whose files belong to a user, and which has no privilege over files.
 func asUser(id int, f func()) {
 	var done sync.WaitGroup
