@@ -228,9 +228,9 @@ func TestACycleOfLoadsThroughOtherGoroutinesEnds(t *testing.T) {
 func TestACycleOfLoadsThroughWorkersEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), make(chan func())
-		defer close(jobs)
+		defer func() { jobs <- nil }()
 		go func() {
-			for job := range jobs {
+			for job := <-jobs; job != nil; job = <-jobs {
 				go job()
 			}
 		}()

@@ -19,7 +19,8 @@ var errCacheFull = errors.New("the cache is full")
 // cache already has keeps its value. Other calls may go on meanwhile.
 //
 // It checks the whole file before it adds anything. The errors are [io/fs.ErrNotExist],
-// [memyard.ErrBadFile], [memyard.ErrTypeChanged] and those of reading a file.
+// [memyard.ErrBadFile], [memyard.ErrTypeChanged] and those of reading a file. If the file
+// cannot be read a second time, it stops there, and tells the hook of [memyard.SetReportHook].
 func (c *Cache) Restore(path string) error { return c.restore(path, bytesFormat()) }
 
 func (c *Cache) restore(path string, format fileFormat) error {
@@ -32,7 +33,7 @@ func (c *Cache) restore(path string, format fileFormat) error {
 		defer file.Close()
 		err = (&restorer{cache: c, format: format, file: file}).run()
 	}
-	if err != nil && !errors.Is(err, errCacheFull) {
+	if err != nil {
 		return fmt.Errorf("offcache: cannot restore: %w", err)
 	}
 	return nil
@@ -61,6 +62,16 @@ func (r *restorer) run() (err error) {
 		}
 		byHeat[r.data[0]] = append(byHeat[r.data[0]], block)
 	}
+	// A restore that fails changes nothing, so from here on a fault only ends it early.
+	if err = r.addAll(&byHeat); errors.Is(err, memyard.ErrClosed) {
+		return err
+	} else if err != nil && !errors.Is(err, errCacheFull) {
+		r.cache.report(fmt.Errorf("offcache: restored only part of a file: %w", err))
+	}
+	return nil
+}
+
+func (r *restorer) addAll(byHeat *[heats][]savefile.Block) error {
 	for heat := heats - 1; heat >= 0; heat-- {
 		for _, block := range byHeat[heat] {
 			if err := r.read(block); err != nil {

@@ -146,6 +146,25 @@ func TestBadFileChangesNothing(t *testing.T) {
 	}
 }
 
+// A cuttingCodec shortens a file while its values are checked.
+type cuttingCodec struct {
+	jsonCodec
+	path string
+}
+
+func (c cuttingCodec) Decode([]byte) (any, error) { return nil, os.Truncate(c.path, 0) }
+
+func TestAFileThatGoesAfterItsCheckIsReported(t *testing.T) {
+	var reported error
+	path := tempPath(t)
+	c, err := NewTypedWithCodec[int, any](Options{MaxBytes: 1 << 20, Debug: memyard.Debug{Report: func(err error) { reported = err }}}, cuttingCodec{path: path})
+	must(t, err)
+	defer c.Close()
+	if must(t, errors.Join(c.Set(1, 1), c.Save(path), c.Restore(path))); !errors.Is(reported, memyard.ErrBadFile) {
+		t.Errorf("the hook got %v", reported)
+	}
+}
+
 func TestSaveBesideTrafficHasEverySteadyKey(t *testing.T) {
 	const steady = 2000
 	c, path := open(t, Options{MaxBytes: 64 << 20}), tempPath(t)
