@@ -8,7 +8,8 @@ import (
 	"unsafe"
 )
 
-// The linker defines these at the ends of the program's code, its constants and its types.
+// The linker defines these at the ends of the program's code, its constants and its types. Do not add
+// runtime.types: Go 1.27 lays the types out wrongly if a variable gives that symbol a size.
 var (
 	//go:linkname codeEnd runtime.etext
 	codeEnd byte
@@ -16,8 +17,6 @@ var (
 	constantsStart byte
 	//go:linkname constantsEnd runtime.erodata
 	constantsEnd byte
-	//go:linkname typesStart runtime.types
-	typesStart byte
 	//go:linkname typesEnd runtime.etypes
 	typesEnd byte
 )
@@ -44,8 +43,9 @@ func Constants() []byte { return section(&constantsStart, &constantsEnd) }
 //go:norace // and those are constant
 func LinkedInterfaces() (found []reflect.Type) {
 	const size, kindBits = unsafe.Sizeof(interfaceDescriptor{}), 1<<5 - 1
+	sections, _ := typeLinks()
 	end := uintptr(unsafe.Pointer(&typesEnd))
-	for at := uintptr(unsafe.Pointer(&typesStart)) &^ (WordSize - 1); at+size <= end; at += WordSize {
+	for at := uintptr(sections[0]) &^ (WordSize - 1); at+size <= end; at += WordSize {
 		d, methods := (*flagsDescriptor)(Pointer(at)), *(*uintptr)(Pointer(at + unsafe.Offsetof(interfaceDescriptor{}.methods)))
 		if (methods == at+size || methods == at+size+unsafe.Sizeof(methodsHeader{})) && d.size == 2*WordSize && reflect.Kind(d.kind&kindBits) == reflect.Interface {
 			found = append(found, typeAt(Pointer(at)))
