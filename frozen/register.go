@@ -42,6 +42,18 @@ func register(t reflect.Type, name string) {
 	}
 }
 
+// RegisterBuilder is for a program that loads a T from another program's file. It makes the linker keep
+// the functions that build a T, and so the private types that those put in interfaces, with their methods.
+// They are never called. Name all that it takes to build what the file holds: a call of a method that the
+// linker has left out ends the program.
+//
+// It panics unless builders are one or more functions.
+func RegisterBuilder[T any](builders ...any) {
+	if err := typenames.RegisterBuilder(reflect.TypeFor[T](), builders...); err != nil {
+		panic(fmt.Errorf("frozen: %w", err))
+	}
+}
+
 // RegisterSingleton gives a name to the object that pointer points to, which the program compares
 // by its address:
 //

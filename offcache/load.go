@@ -33,7 +33,9 @@ var errNilContext = fmt.Errorf("offcache: %w: the context is nil; pass context.B
 //
 // A call that the load itself waits for, as when a load asks for its own key, returns
 // [memyard.ErrInvalidArgument]. If that call is on another goroutine, which the load has started
-// or given its context, it returns [context.DeadlineExceeded] once the load has hung.
+// or given its context, it returns [context.DeadlineExceeded] once the load has hung. A cycle
+// through any other goroutine looks like a slow load. So if a key has had no value for twenty times
+// RetryLoadAfter, all its callers without a deadline get that error, except the first.
 func (c *Cache) GetOrLoad(ctx context.Context, dst, key []byte,
 	load func(ctx context.Context, key []byte) (value []byte, ttl time.Duration, err error),
 ) ([]byte, error) {
@@ -184,7 +186,7 @@ func (l *load) settle(result loadResult) {
 
 // await returns l or an earlier load once that is settled, or else l and why the caller stopped
 // waiting. The starter renews its patience. See [miss.serve] for the callers that give up.
-func (l *load) await(ctx context.Context, patience time.Duration, earlier <-chan *load, isStarter, isLate bool) (*load, error) {
+func (l *load) await(ctx context.Context, patience time.Duration, earlier <-chan *load, isStarter, isLate bool, givesUpAt time.Duration) (*load, error) {
 	cancelled := ctx.Done()
 	wait, ok := keylock.BeginWait(&l.runner, cancelled, keylock.ErrandOf(ctx))
 	if !ok {
@@ -204,7 +206,7 @@ func (l *load) await(ctx context.Context, patience time.Duration, earlier <-chan
 		case <-cancelled:
 			return l, ctx.Err()
 		case <-timeout:
-			if (isLate || isStarter && wait.IsKeyAwaited()) && wait.MayBeInCycle() {
+			if (isLate || isStarter && wait.IsKeyAwaited()) && wait.MayBeInCycle() || l.miss.shard.cache.now() >= givesUpAt {
 				return l, errLikelyCycle
 			} else if !isStarter {
 				return l, errLoadStuck

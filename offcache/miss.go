@@ -14,6 +14,9 @@ import (
 // defaultRetryLoadAfter is such that two of these waits end a cycle within half a minute.
 const defaultRetryLoadAfter = 15 * time.Second
 
+// mostStuckWaits is how many of those waits a key may take before any caller suspects a cycle.
+const mostStuckWaits = 20
+
 var (
 	errLoadCycle   = fmt.Errorf("offcache: %w: a call asks for a key whose load waits for that call; use Get there", memyard.ErrInvalidArgument)
 	errLikelyCycle = fmt.Errorf("offcache: %w: the loads of this key hang, and seem to wait for this call through another goroutine; "+
@@ -67,6 +70,7 @@ func (s *shard) forgetMiss(key []byte) {
 // That looks just like a slow load, so only a caller that the load may be waiting for gives up, and
 // only if it has no deadline. It does so if it came when the key was stuck already, since each new
 // load would make the same call again, or if it started the load inside an Update that others wait for.
+// In the end all give up but the first, since a cycle may leave no trace at all.
 func (m *miss) serve(ctx context.Context, f fetch, hasDeadline bool) ([]byte, error) {
 	s, c := m.shard, m.shard.cache
 	now := c.now()
@@ -80,8 +84,12 @@ func (m *miss) serve(ctx context.Context, f fetch, hasDeadline bool) ([]byte, er
 		} else if !isLate && l.stuckAt != never {
 			patience = l.stuckAt - now
 		}
+		givesUpAt := never
+		if isFirst := isStarter && l.number == 0; !hasDeadline && !isFirst && c.retryLoadAfter < (never-m.began)/mostStuckWaits {
+			givesUpAt = m.began + mostStuckWaits*c.retryLoadAfter
+		}
 		s.mu.Unlock()
-		settled, err := l.await(ctx, patience, earlier, isStarter, isLate)
+		settled, err := l.await(ctx, patience, earlier, isStarter, isLate, givesUpAt)
 		s.mu.Lock()
 		l.callers--
 		l.starterLeft = l.starterLeft || isStarter

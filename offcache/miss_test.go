@@ -224,6 +224,34 @@ func TestACycleOfLoadsThroughOtherGoroutinesEnds(t *testing.T) {
 	}
 }
 
+func TestACycleOfLoadsThatLeavesNoTraceEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), make(chan func())
+		defer close(jobs)
+		for range 100 {
+			go func() {
+				for job := range jobs {
+					job()
+				}
+			}()
+		}
+		var load loader
+		load = func(context.Context, []byte) ([]byte, time.Duration, error) { //nolint:unparam // a loader has these results
+			result := make(chan error)
+			jobs <- func() {
+				_, err := c.GetOrLoad(context.Background(), nil, nil, load)
+				result <- err
+			}
+			return nil, 0, <-result
+		}
+		_, err := c.GetOrLoad(t.Context(), nil, nil, load)
+		if !errors.Is(err, context.DeadlineExceeded) || time.Since(start) > 6*time.Minute {
+			t.Errorf("the call gave %v after %v", err, time.Since(start))
+		}
+		time.Sleep(time.Hour) // so that the loads without callers end
+	})
+}
+
 // The loads begin apart, hand their calls to older goroutines, and have other callers all the time.
 func TestACycleOfLoadsThroughWorkersEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

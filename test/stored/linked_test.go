@@ -22,9 +22,9 @@ import (
 
 const loaderSource = `package main
 
-import ("fmt"; "reflect"; "github.com/memyard/memyard/internal/engine/typenames"; "github.com/memyard/memyard/test/stored/testdata/shapes")
+import ("fmt"; "reflect"; "github.com/memyard/memyard/frozen"; "github.com/memyard/memyard/test/stored/testdata/shapes")
 
-var _, _, _, kept = fmt.Sprint, reflect.TypeOf, typenames.Of, any(nil)
+var _, _, _, kept = fmt.Sprint, reflect.TypeOf, frozen.TypeName[int], any(nil)
 
 func init() { %s }
 
@@ -46,7 +46,7 @@ func TestAnotherProgramLoadsOnlyWhatItCanCall(t *testing.T) {
 		{shapes.NewLabel(), keepNote, "reflect.ValueOf(d.Note).Method(0).Call(nil)", "method Shout of shapes.label"},
 		{shapes.NewLabel(), keepNote, "d.Note", "got {hi}"},
 		{shapes.New(3), "kept = shapes.New", "d.Shapes[0].Area(), d.Shapes[0].Corners()", "got 9 4"},
-		{shapes.New(3), "typenames.RegisterBuilder(reflect.TypeFor[shapes.Drawing](), shapes.New)", "d.Shapes[0].Area()", "got 9"},
+		{shapes.New(3), "frozen.RegisterBuilder[shapes.Drawing](shapes.New)", "d.Shapes[0].Area()", "got 9"},
 	} {
 		m := open[shapes.Drawing](t, "map", nil)
 		check(m.Set(1, c.saved))
@@ -72,6 +72,25 @@ func TestOnlyTheSameExecutableLoadsATypeWhoseMethodsNobodyCalls(t *testing.T) {
 	goTool(t, "build", "-gcflags=-N", "-o", counter, "./testdata/counter")
 	if out := run(); !strings.Contains(out, "frozen.RegisterBuilder[shapes.Drawing](f)") {
 		t.Errorf("another build gave: %s", out)
+	}
+}
+
+func TestANewBuildLoadsATypeOfWhichItHasTheSameMethods(t *testing.T) {
+	needGo(t)
+	path := filepath.Join(t.TempDir(), "file")
+	for _, c := range []struct{ init, want string }{
+		{"println(shapes.New(1).Shapes[0].Corners(), one.Corners())", ""},
+		{"println(shapes.New(2).Shapes[0].Corners(), one.Corners(), `a change`)", ""},
+		{"println(one.Corners(), one.Area())", ""}, // which lacks no method
+		{"println(one.Corners())", "frozen.RegisterBuilder"},
+	} {
+		source := `package main; import "github.com/memyard/memyard/test/stored/testdata/shapes"
+			var one = shapes.New(1).Shapes[0]
+			func init() { ` + c.init + ` }`
+		run := exec.CommandContext(t.Context(), "go", "run", "-overlay", overlayWith(t, "testdata/counter/more.go", source), "./testdata/counter", path)
+		if out, err := run.CombinedOutput(); (err == nil) != (c.want == "") || !strings.Contains(string(out), c.want) {
+			t.Errorf("the build with %s gave %v: %s", c.init, err, out)
+		}
 	}
 }
 

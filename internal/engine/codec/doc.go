@@ -89,9 +89,8 @@
 //   - Name: A string: the registered one, or else the type as Go spells it with whole import paths, such
 //     as map[string]*example.com/shop.Item.
 //   - Description: A string, as above.
-//   - Witness: A varint. It is 0 for a type that was registered or that the saved type reaches.
-//     Otherwise it is a hash by which a later build of the same program knows that the linker has kept
-//     the methods that it needs.
+//   - Witness: A varint. It is 0 if the saving program is sure to have the type's methods. Otherwise it
+//     is a hash by which the same program knows that the linker has kept those that it needs.
 //
 // # Shared references
 //

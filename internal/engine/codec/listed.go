@@ -114,7 +114,7 @@ func CheckHolder(scope *typenames.Scope, t reflect.Type, witness uint64, holder 
 		return nil
 	}
 	if part, method := scope.Pruned(t, witness); part != nil {
-		return fmt.Errorf("holds a %v from another executable. This one may lack the method %s of %v, and a call of that would end it. "+
+		return fmt.Errorf("holds a %v from another program or build. This one may lack the method %s of %v, and a call of that would end it. "+
 			"If you can name the type, call frozen.Register[%v](). "+linkAdvice, t, method, part, t, scope.Root())
 	}
 	return nil

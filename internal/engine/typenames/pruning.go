@@ -2,8 +2,11 @@ package typenames
 
 import (
 	"bytes"
+	"fmt"
 	"hash/crc32"
+	"hash/fnv"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -25,25 +28,53 @@ import (
 //   - The program is sure to put it in an interface. That keeps the methods of its parts too.
 //   - It and its parts have every method that anything in the program could call.
 //   - The file comes from this very executable, which has thus had it in an interface.
+//   - It comes from another build of this program, which had the same methods of the type, and some.
+//     This one is no proof, but without it every deploy would start cold. It is wrong only if the new
+//     build no longer makes the type, and yet calls each of those methods directly.
 //   - The program has promised to link the code that builds it; see [RegisterBuilder].
 
-// Witness returns what a file records with t: a hash of this program's code, or 0 if the program
+// Witness returns what a file records with t: a hash that tells this program from others, or 0 if the program
 // needs no such proof.
 func (s *Scope) Witness(t reflect.Type) uint64 {
 	if typ, _ := s.lacking(t); typ == nil {
 		return 0
 	}
-	return codeHash()
+	return witnessOf(t)
 }
 
 // Pruned returns a type among t and its parts, and a method of it whose call might end the program,
 // or nil if t is safe. t comes from a file with that witness.
 func (s *Scope) Pruned(t reflect.Type, witness uint64) (_ reflect.Type, method string) {
-	if part, method := s.lacking(t); part != nil && (witness == 0 || witness != codeHash()) {
+	if part, method := s.lacking(t); part != nil && (witness == 0 || witness != witnessOf(t)) {
 		return part, method
 	}
 	return nil, ""
 }
+
+func witnessOf(t reflect.Type) uint64 {
+	if t.Kind() != reflect.Pointer {
+		t = reflect.PointerTo(t)
+	}
+	var linked []string
+	for _, m := range slices.Concat(xunsafe.MethodsOf(t), xunsafe.MethodsOf(t.Elem())) {
+		if m.IsLinked {
+			linked = append(linked, m.Name)
+		}
+	}
+	if len(linked) == 0 || mainPackage() == "" {
+		return codeHash()
+	}
+	hash := fnv.New64a()
+	_, _ = fmt.Fprint(hash, mainPackage(), linked)
+	return hash.Sum64() | 1
+}
+
+var mainPackage = sync.OnceValue(func() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Path != "command-line-arguments" {
+		return info.Path
+	}
+	return ""
+})
 
 var codeHash = sync.OnceValue(func() uint64 { // 0 if there is no code to read
 	return uint64(crc32.ChecksumIEEE(xunsafe.Code()))<<32 | uint64(crc32.Checksum(xunsafe.Code(), crc32.MakeTable(crc32.Castagnoli)))
