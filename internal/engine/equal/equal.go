@@ -22,15 +22,18 @@ import (
 // The seeds differ in each process, so no input can be made to collide.
 var (
 	seed  = maphash.MakeSeed()
-	masks = [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64() | 1}
+	masks = [...]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64() | 1, rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()}
 )
 
 // Hash returns the hash of some bytes. Those of different lengths may collide.
 func Hash(b []byte) uint64 {
 	var low, high uint64
 	switch n := len(b); {
-	case n > 16:
+	case n > 32:
 		return maphash.Bytes(seed, b)
+	case n > 16:
+		low = fold(binary.LittleEndian.Uint64(b)^masks[3], binary.LittleEndian.Uint64(b[8:])^masks[4])
+		high = fold(binary.LittleEndian.Uint64(b[n-16:])^masks[5], binary.LittleEndian.Uint64(b[n-8:])^masks[6])
 	case n >= 8:
 		low, high = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
 	case n >= 4:
@@ -42,9 +45,10 @@ func Hash(b []byte) uint64 {
 }
 
 // Mix returns a hash of two numbers.
-func Mix(a, b uint64) uint64 {
-	high, low := bits.Mul64(a^masks[0], b^masks[1])
-	high, low = bits.Mul64(high^low, masks[2])
+func Mix(a, b uint64) uint64 { return fold(fold(a^masks[0], b^masks[1]), masks[2]) }
+
+func fold(a, b uint64) uint64 {
+	high, low := bits.Mul64(a, b)
 	return high ^ low
 }
 
@@ -62,6 +66,14 @@ func ElemOffset(l *layout.Layout) uintptr { return (l.Key.Size + 7) &^ 7 }
 // Stride returns the bytes of one entry.
 func Stride(l *layout.Layout) uintptr { return ElemOffset(l) + (l.Elem.Size+7)&^7 }
 
+// InPlace returns the bytes of a map's entries if they lie in it as [Entries] do, and else nil.
+func InPlace(l *layout.Layout, header unsafe.Pointer) []byte {
+	if l.Table == nil || l.Key.Size%8 != 0 || l.Elem.Size%8 != 0 {
+		return nil
+	}
+	return l.Table.Adjacent(header)
+}
+
 // Hash is a sum, so that the order does not matter.
 func (e Entries) Hash() (hash uint64) {
 	stride := Stride(e.Layout)
@@ -75,6 +87,9 @@ func (e Entries) Hash() (hash uint64) {
 // which several keys are NaN.
 func (e Entries) Match(header unsafe.Pointer) bool {
 	l := e.Layout
+	if rows := InPlace(l, header); rows != nil && bytes.Equal(rows, xunsafe.UncheckedBytesAt(e.Start, e.Len*int(Stride(l)))) {
+		return true
+	}
 	// Small maps that were filled alike have one order.
 	next, stride, elemOffset, isSame := e.Start, Stride(l), ElemOffset(l), true
 	end := next + uintptr(e.Len)*stride

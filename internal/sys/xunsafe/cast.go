@@ -29,6 +29,9 @@ func BytesAt(address uintptr, n int) []byte {
 	return unsafe.Slice((*byte)(Pointer(address)), n)
 }
 
+// BytesOf returns the n bytes that p points to.
+func BytesOf(p unsafe.Pointer, n uintptr) []byte { return unsafe.Slice((*byte)(p), n) }
+
 // UncheckedBytesAt is [BytesAt] for an n that is known to be positive and to fit.
 // It spares a fast path the overflow test of unsafe.Slice, by filling in the three
 // words that reflect.SliceHeader documents.

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -65,6 +66,9 @@ type MapLayout struct {
 	hash      func(key unsafe.Pointer, seed uintptr) uintptr
 	equal     func(a, b unsafe.Pointer) bool
 	canPack   bool
+
+	group      reflect.Type
+	blockTypes [blockSizes]atomic.Pointer[reflect.Type] // see BlockType
 }
 
 // A Column says where the keys, or the elements, lie in a group.
@@ -90,7 +94,7 @@ func MapLayoutOf(t reflect.Type) *MapLayout {
 	column := func(offset, stride uintptr, stored, declared reflect.Type) Column {
 		return Column{offset, stride, stored.Size() != declared.Size(), declared.Size()}
 	}
-	l := &MapLayout{groupSize: descriptor.groupBytes, hash: descriptor.hash, equal: descriptor.key.equal}
+	l := &MapLayout{group: group, groupSize: descriptor.groupBytes, hash: descriptor.hash, equal: descriptor.key.equal}
 	if first := group.Field(1); group.NumField() == 2 { // slots of a key and an element
 		slot := first.Type.Elem()
 		l.Key = column(first.Offset, slot.Size(), slot.Field(0).Type, t.Key())
@@ -148,6 +152,17 @@ func (l *MapLayout) Slots(m unsafe.Pointer, part int) iter.Seq[MapSlot] {
 func (l *MapLayout) Entry(s MapSlot) (key, elem unsafe.Pointer) {
 	group, slot := uintptr(s/GroupSlots), uintptr(s%GroupSlots)
 	return l.Key.value(group, slot), l.Elem.value(group, slot)
+}
+
+// Adjacent returns the bytes of m's entries if each key is followed by its element, and that by
+// the next key, without a gap. That holds for most small maps. For any other it returns nil.
+func (l *MapLayout) Adjacent(m unsafe.Pointer) []byte {
+	h, stride := (*mapHeader)(m), l.Key.size+l.Elem.size
+	if h.used == 0 || h.tables != 0 || l.Key.IsIndirect || l.Elem.IsIndirect || l.Key.Stride != stride || l.Elem.Offset != l.Key.Offset+l.Key.size ||
+		*control(h.directory)&unusedSlots != unusedSlots<<(8*h.used) {
+		return nil
+	}
+	return BytesAt(h.directory+l.Key.Offset, int(h.used)*int(stride))
 }
 
 func control(group uintptr) *uint64 { return (*uint64)(Pointer(group)) }

@@ -4,6 +4,7 @@ package xunsafe
 
 import (
 	"reflect"
+	"runtime"
 	"slices"
 	"sync"
 	"unsafe"
@@ -31,6 +32,21 @@ var (
 //
 //go:linkname pointerMask reflect.gcbits
 func pointerMask(pointer any) []byte
+
+// findObject returns where the heap object starts in which an address lies, or 0. The runtime
+// keeps it for packages outside the standard library.
+//
+//go:linkname findObject runtime.findObject
+func findObject(address, refBase, refOffset uintptr) (start, span, index uintptr)
+
+// BytesBefore returns how far into an object of Go's heap p points, or 0 if that is not known.
+func BytesBefore(p unsafe.Pointer) (n uintptr) {
+	if start, _, _ := findObject(uintptr(p), 0, 0); start != 0 {
+		n = uintptr(p) - start
+	}
+	runtime.KeepAlive(p)
+	return n
+}
 
 // InProgram reports whether an address points into the program's own file: at a package-level
 // variable, a constant, or a function that is no closure. None of those is ever freed.
