@@ -15,7 +15,8 @@ import (
 
 // Clone returns a deep copy of v that may be changed. Each reference in v gets a copy of its own, so
 // pointers that interning made equal differ again. v may be a result of [Value], a part of
-// one, or a slice or map of them, and it may have been frozen since.
+// one, or a slice or map of them, and it may have been frozen since. A part that a table has made
+// is copied even if a package-level variable points to it.
 //
 // What Value leaves as it is, such as a cycle, is copied as frozen.Thaw does it, with the sharing
 // that it has. So singletons, functions and owners of resources are kept, and a field tagged
@@ -84,10 +85,10 @@ func (w *walker) copyAsTree() {
 }
 
 func (w *walker) isCopied(r ref) bool {
-	return r.target != shortText && w.parts[r.target].isFree() && w.parts[r.target].canChange()
+	return w.parts[r.target].isFree() && w.parts[r.target].canChange()
 }
 
 // canChange is false for what no program can store into, and so may stay shared.
 func (p *part) canChange() bool {
-	return p.kind != textPart && (p.kind != boxPart || !isLeaf(p.layout))
+	return p.kind != boxPart || !isLeaf(p.layout)
 }

@@ -15,9 +15,10 @@
 // A call first lists the parts of its argument, and copies their bytes to scratch. It then puts the
 // parts in order, each before those that it refers to. What never gets a place in that order is left
 // as it is: a cycle, what is compared by address, and all that those lead to. The rest is handled
-// from the leaves up. A part's references are replaced in the scratch, and its bytes are looked up in
-// the table. No step recurses, and none writes to the argument.
+// from the leaves up, a level at a time. A part's references are replaced in the scratch, and its bytes
+// are looked up in the table. No step recurses, and none writes to the argument.
 //
 // The table holds only copies of its own making, so it knows how much memory each entry reaches. It
-// is a cache with a few entries for each hash, which count their uses. Readers take no lock.
+// is a cache with a few entries for each hash, which count their uses. Readers take no lock. The
+// target of a pointer gets a stamp, by which a later call knows it without the table.
 package intern

@@ -1,9 +1,12 @@
 package intern
 
 import (
+	"math/bits"
 	"runtime"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // An index is the entries of a table. It is replaced whole to change its size.
@@ -13,21 +16,20 @@ type index struct {
 	held  atomic.Int64 // the sum of what the entries reach
 }
 
-const ways = 7
+const ways = 6
 
-// A set has the entries for some hashes. A writer makes its version odd while it works. A reader
-// takes no lock, and trusts what it read only if the version was even and has not changed.
+// A set has the entries for some hashes, in two cache lines. A writer makes its version odd while it
+// works. A reader takes no lock, and trusts what it read only if the version was even and has not changed.
 type set struct {
 	version atomic.Uint32
+	missed  atomic.Uint32 // see wasMissedElsewhere
 	marks   [ways]mark
-	missed  atomic.Uint64 // see wasMissedElsewhere
 	entries [ways]entry
 }
 
 type entry struct {
-	sizes atomic.Uint64 // the count in the high half, and the reach in the low
+	sizes atomic.Uint64 // a key's shape, with the packed reach in its low bits
 	data  atomic.Pointer[byte]
-	id    atomic.Uintptr
 }
 
 // A mark is the high bits of an entry's hash above a count of its uses, or 0 if there is no entry.
@@ -40,17 +42,42 @@ const (
 
 // A key is what is known of a part without comparing its bytes.
 type key struct {
-	id    uintptr // the type and the kind
-	count uint32
+	shape uint64 // from the top: the number of the type, the kind, the count, and room for a reach
 	hash  uint32 // as in a mark
 }
 
-func newKey(id uintptr, count int, contentHash uint64) key {
-	hash := uint32((contentHash + (uint64(id)+uint64(count)<<24)*0x9e3779b97f4a7c15) >> 32)
-	return key{id, uint32(count), hash&^mostUses | (mostUses + 1)}
+const (
+	reachBits = 12
+	countBits = 28
+	kindBits  = 3
+	reachMask = 1<<reachBits - 1
+
+	// What is beyond these stays out of the table. A part reaches more bytes than its count.
+	mostReach      = 1<<countBits - 1
+	mostTypeNumber = 1<<(64-kindBits-countBits-reachBits) - 1
+)
+
+func shapeOf(typeNumber uint64, kind partKind, count int) uint64 {
+	return ((typeNumber<<kindBits|uint64(kind))<<countBits | uint64(count)) << reachBits
 }
 
-func newIndex(t *Table, sets int) *index { return &index{table: t, sets: make([]set, sets)} }
+func newKey(shape, contentHash uint64) key {
+	return key{shape, uint32((contentHash+shape>>reachBits*0x9e3779b97f4a7c15)>>32)&^mostUses | (mostUses + 1)}
+}
+
+// packReach rounds up to a floating-point number with an exponent of 5 bits and a mantissa of 7.
+func packReach(reach uint64) uint64 {
+	exponent := max(bits.Len64(reach)-6, 0)
+	return uint64(exponent)<<7 | (reach+1<<exponent-1)>>exponent
+}
+
+func reachIn(sizes uint64) int64 { return int64(sizes&127) << (sizes & reachMask >> 7) }
+
+func newIndex(t *Table, sets int) *index {
+	x := &index{table: t, sets: make([]set, sets)}
+	touch(unsafe.Pointer(&x.sets[0]), uintptr(sets)*uintptr(setBytes))
+	return x
+}
 
 const setBytes = int64(unsafe.Sizeof(set{}))
 
@@ -58,23 +85,27 @@ func (x *index) size() int64 { return int64(len(x.sets))*setBytes + x.held.Load(
 
 func (x *index) setOf(hash uint32) *set { return &x.sets[uint64(hash)*uint64(len(x.sets))>>32] }
 
-// find returns the part with that key for which isEqual holds, or nil.
-func (x *index) find(k key, isEqual func(unsafe.Pointer) bool) (unsafe.Pointer, *mark) {
+// prefetch starts to load a set. For a part that is new, waiting for that would take longer than all else.
+func (x *index) prefetch(hash uint32) { xunsafe.PrefetchPair(uintptr(unsafe.Pointer(x.setOf(hash)))) }
+
+// wayOf returns the way whose mark has a hash, or ways. It has no branch, since none could be predicted.
+func (s *set) wayOf(hash uint32) int {
+	matches := func(way int) uint64 { return (uint64(s.marks[way].Load()^hash) - (mostUses + 1)) >> 63 << way }
+	return bits.TrailingZeros64(matches(0) | matches(1) | matches(2) | matches(3) | matches(4) | matches(5) | 1<<ways)
+}
+
+// find returns the part with that key, or nil. The caller has yet to compare its bytes.
+func (x *index) find(k key) (unsafe.Pointer, *mark) {
 	s := x.setOf(k.hash)
-	for way := range s.marks {
-		if s.marks[way].Load()&^mostUses != k.hash {
-			continue
-		}
+	if way := s.wayOf(k.hash); way < ways {
 		version, e := s.version.Load(), &s.entries[way]
-		data, isAlike := unsafe.Pointer(e.data.Load()), e.id.Load() == k.id && uint32(e.sizes.Load()>>32) == k.count
-		if isAlike && data != nil && version%2 == 0 && s.version.Load() == version && isEqual(data) {
-			return data, &s.marks[way]
+		data, shape := e.data.Load(), e.sizes.Load()&^reachMask
+		if shape == k.shape && version%2 == 0 && s.version.Load() == version {
+			return unsafe.Pointer(data), &s.marks[way]
 		}
 	}
 	return nil, nil
 }
-
-func (m *mark) isFull() bool { return m.Load()&mostUses == mostUses }
 
 // countUse reports whether this was the entry's first use. A count that is lost to a race does no harm.
 func (m *mark) countUse() (isFirst bool) {
@@ -84,10 +115,11 @@ func (m *mark) countUse() (isFirst bool) {
 
 // wasMissedElsewhere reports whether the last part to miss this set had the same hash and another
 // address. It takes that part's place.
-func (x *index) wasMissedElsewhere(k key, source unsafe.Pointer) bool {
-	miss := uint64(k.hash)<<32 | uint64(uint32(uintptr(source)))
+func (x *index) wasMissedElsewhere(k key, source uintptr) bool {
+	const addressBits = 10
+	miss := k.hash/(mostUses+1)>>1<<addressBits | uint32(source)*0x9e3779b1>>(32-addressBits)
 	last := x.setOf(k.hash).missed.Swap(miss)
-	return last != miss && last>>32 == miss>>32
+	return last != miss && last>>addressBits == miss>>addressBits
 }
 
 func (s *set) lock() {
@@ -98,22 +130,25 @@ func (s *set) lock() {
 
 func (s *set) unlock() { s.version.Add(1) }
 
-// enter adds a part in place of the least used of its set, and returns the change in what is held.
-func (x *index) enter(k key, data unsafe.Pointer, reach uint32) int64 {
-	return x.put(k.hash|newUses, k.id, (*byte)(data), uint64(k.count)<<32|uint64(reach))
+// enter adds a part in place of one with its hash, or else of the least used of its set. It returns
+// the change in what is held.
+func (x *index) enter(k key, data unsafe.Pointer, reach uint64) int64 {
+	return x.put(k.hash|newUses, (*byte)(data), k.shape|packReach(reach))
 }
 
-func (x *index) put(newMark uint32, id uintptr, data *byte, sizes uint64) (change int64) {
+func (x *index) put(newMark uint32, data *byte, sizes uint64) (change int64) {
 	s := x.setOf(newMark)
 	s.lock()
-	way := s.leastUsed()
+	way := s.wayOf(newMark)
+	if way == ways {
+		way = s.leastUsed()
+	}
 	e := &s.entries[way]
 	s.marks[way].Store(newMark)
 	e.data.Store(data)
-	e.id.Store(id)
 	old := e.sizes.Swap(sizes)
 	s.unlock()
-	return int64(uint32(sizes)) - int64(uint32(old))
+	return reachIn(sizes) - reachIn(old)
 }
 
 // leastUsed returns the way to give up. If all have been used, each loses a use, so that what was
@@ -145,7 +180,7 @@ func (s *set) age() (freed int64) {
 		} else if m != 0 {
 			s.marks[way].Store(0)
 			s.entries[way].data.Store(nil)
-			freed += int64(uint32(s.entries[way].sizes.Swap(0)))
+			freed += reachIn(s.entries[way].sizes.Swap(0))
 		}
 	}
 	return freed
@@ -159,7 +194,7 @@ func (x *index) resized(sets int) *index {
 		s.lock()
 		for way := range s.marks {
 			if m, e := s.marks[way].Load(), &s.entries[way]; m != 0 {
-				held += next.put(m, e.id.Load(), e.data.Load(), e.sizes.Load())
+				held += next.put(m, e.data.Load(), e.sizes.Load())
 			}
 		}
 		s.unlock()

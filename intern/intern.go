@@ -39,6 +39,7 @@ const (
 // [NewTable].
 type Table struct {
 	index    atomic.Pointer[index]
+	number   uint32 // for its stamps
 	maxBytes int64
 	rules    []layout.Rule
 	schemas  sync.Map // reflect.Type to *layout.Schema
@@ -48,6 +49,8 @@ type Table struct {
 	upkeep
 }
 
+var tablesMade atomic.Uint32
+
 // NewTable returns an empty table. It panics with [memyard.ErrInvalidArgument] if MaxBytes is
 // set and is below 16 KiB.
 func NewTable(o Options) *Table {
@@ -55,6 +58,7 @@ func NewTable(o Options) *Table {
 	if t.maxBytes < leastMaxBytes {
 		panic(fmt.Errorf("intern: %w: MaxBytes is %d, and must be at least %d", memyard.ErrInvalidArgument, o.MaxBytes, leastMaxBytes))
 	}
+	t.number = tablesMade.Add(1) & stampTableMask
 	t.index.Store(newIndex(t, leastSets))
 	return t
 }
@@ -87,8 +91,9 @@ func (t *Table) schemaOf(root reflect.Type) *layout.Schema {
 //
 // Value never writes to v, so others may be reading it. It takes any type. What is compared by
 // address, holds a lock, lies on a cycle or writes to itself when it is read is left as it is,
-// with all that it leads to. A call on an earlier result returns it without allocating, as long as
-// the table still holds the parts that it shares. Only a value of many thousand parts needs new scratch.
+// with all that it leads to. A call on an earlier result returns it without allocating: at once if
+// it is a pointer, and otherwise as long as the table still holds the parts that it shares. Only a
+// value of many thousand parts needs new scratch.
 func Value[T any](t *Table, v T) T {
 	defer explain()
 	t.check()
@@ -96,7 +101,8 @@ func Value[T any](t *Table, v T) T {
 	defer w.release()
 	xunsafe.EscapeTargets(v)
 	t.values.Add(1)
-	if w.schema.IsRootOwner || !w.survey(unsafe.Pointer(&v)) || !w.share(t) {
+	w.table, w.index = t, t.index.Load()
+	if w.schema.IsRootOwner || !w.survey(unsafe.Pointer(&v)) || !w.share() {
 		return v
 	}
 	shared := *(*T)(w.rootContent())

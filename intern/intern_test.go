@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"net/netip"
@@ -143,9 +144,10 @@ func TestTheArgumentIsNotWrittenTo(t *testing.T) {
 func TestASecondCallAllocatesNothing(t *testing.T) {
 	table := NewTable(Options{})
 	var jobs []any
-	for i := range 3000 { // so many that the table forgets their names
-		j, _ := table.Transform(newJob(i))
-		jobs = append(jobs, j)
+	for i := range 1500 { // so many that the table forgets their names
+		pointer, _ := table.Transform(newJob(i))
+		boxed, _ := table.Transform([2]*job{newJob(-i)})
+		jobs = append(jobs, pointer, boxed)
 	}
 	allocations := testing.AllocsPerRun(1, func() {
 		for _, j := range jobs {
@@ -157,6 +159,67 @@ func TestASecondCallAllocatesNothing(t *testing.T) {
 	// The detector empties pools at random, and reflection allocates to read a map.
 	if allocations > 20 && !xunsafe.RaceEnabled && layout.KnowsMaps() {
 		t.Errorf("%d calls allocated %v times", len(jobs), allocations)
+	}
+}
+
+func TestAPointerIsKnownAsAResultByItsOwnTableOnly(t *testing.T) {
+	if xunsafe.BytesBefore(unsafe.Pointer(&xunsafe.Escaped([4]int{})[1])) == 0 {
+		t.Skip("this build cannot read stamps")
+	}
+	table, other := NewTable(Options{}), NewTable(Options{})
+	j, large := Value(table, newJob(0)), Value(table, &[100]string{"after the runtime's header"})
+	for range 4 { // which empties it
+		table.age()
+	}
+	later, theirs, copied := Value(table, newJob(1)), Value(other, newJob(1)), *j
+	checkAll(t, map[string]bool{
+		"its own table": Value(table, j) == j && Value(table, large) == large,
+		"another table": &Value(other, j).Tasks[0] == &theirs.Tasks[0],
+		"a copy":        &Value(table, &copied).Tasks[0] == &later.Tasks[0],
+	})
+}
+
+func TestMapsOfEverySize(t *testing.T) {
+	withEitherKindOfMap(t, func(t *testing.T) {
+		table := NewTable(Options{})
+		for size := range 70 {
+			build := func() map[string]any {
+				m := map[string]any{"gap": nil}
+				for i := range size {
+					m[fmt.Sprint(i)] = []any{fmt.Sprint("text ", i), "", map[string]any{}, map[int]bool{}}[i%4]
+				}
+				delete(m, "gap")
+				return m
+			}
+			got := Value(table, build())
+			if runtime.GC(); !reflect.DeepEqual(build(), got) || !reflect.DeepEqual(maps.Clone(got), build()) || address(Value(table, build())) != address(got) {
+				t.Fatalf("with %d entries, got %v", size, got)
+			}
+		}
+	})
+}
+
+// It is a mistake to store into a result, but not one that may cost memory safety.
+func TestTheCollectorSeesAllOfAMapThatGrows(t *testing.T) {
+	for _, size := range []int{1, 8, 9, 14, 28, 56, 57} {
+		for _, added := range []int{1, 20, 2000} {
+			m := map[int]*limits{}
+			for i := range size {
+				m[i] = &limits{CPU: i}
+			}
+			m = Value(NewTable(Options{Debug: memyard.Debug{GuardEvery: -1}}), m)
+			var all []weak.Pointer[limits]
+			for i := range size + added {
+				m[i] = &limits{CPU: i}
+				all = append(all, weak.Make(m[i]))
+			}
+			runtime.GC()
+			for i, target := range all {
+				if target.Value() == nil || target.Value() != m[i] {
+					t.Fatalf("a map that grew from %d by %d has lost entry %d", size, added, i)
+				}
+			}
+		}
 	}
 }
 
@@ -298,23 +361,6 @@ func TestWhatAWeakPointerMayLeadToIsLeftAsItIs(t *testing.T) {
 	checkWeakTarget[[]int](t)
 }
 
-type tier struct{ Name string }
-
-var lateTier *tier
-
-func TestASingletonThatIsSetLateIsFound(t *testing.T) {
-	if len(xunsafe.VariableSlots()) == 0 {
-		t.Skip("this build cannot read package-level variables")
-	}
-	table := NewTable(Options{})
-	for range 3 * wellKnownAfter { // singletons do not make their type well known
-		lateTier = &tier{"gold"}
-		if Value(table, []*tier{lateTier})[0] != lateTier {
-			t.Fatal("it was copied")
-		}
-	}
-}
-
 func TestDeepAndTangledValues(t *testing.T) {
 	type link struct{ Next, Other *link }
 	length := 1_000_000
@@ -355,6 +401,29 @@ func TestDeepAndTangledValues(t *testing.T) {
 	}
 	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 200<<20 {
 		t.Errorf("overlapping parts took %d MiB", (after.TotalAlloc-before.TotalAlloc)>>20)
+	}
+}
+
+func TestOverlapIsFoundAtAnyOffsetAmongAnyNumberOfParts(t *testing.T) {
+	type value struct {
+		Others  []*int
+		Items   []int8
+		Current *int8
+	}
+	table := NewTable(Options{})
+	for _, others := range []int{0, 100, 300} {
+		for _, length := range []int{1, 7, 3000, 400_000} {
+			for _, at := range []int{0, length / 2, length - 1} {
+				v := value{Items: make([]int8, length)}
+				for i := range others {
+					v.Others = append(v.Others, new(i))
+				}
+				v.Current = &v.Items[at]
+				if got := Value(table, v); got.Current != &got.Items[at] {
+					t.Errorf("element %d of %d came apart among %d others", at, length, others)
+				}
+			}
+		}
 	}
 }
 

@@ -8,16 +8,22 @@ import (
 	"github.com/memyard/memyard/internal/engine/layout"
 )
 
+// mostInLevel is few enough for the sets of a level to stay in the cache.
+const mostInLevel = 128
+
 // putInOrder is Kahn's algorithm: a part gets its place once all that refer to it have theirs. So a
 // cycle never does, nor does a pinned part, nor anything that those lead to.
 func (w *walker) putInOrder() {
 	w.pinOverlapping()
 	w.pinReachableFromUnread()
 	w.order = append(w.order, 0)
-	for i := 0; i < len(w.order); i++ { // the order grows as it is read
+	for i, levelEnd := 0, 0; i < len(w.order); i++ { // the order grows as it is read
+		if i == levelEnd {
+			w.levels, levelEnd = append(w.levels, i), min(len(w.order), i+mostInLevel)
+		}
 		p := &w.parts[w.order[i]]
 		for _, r := range w.refs[p.firstRef:p.endRef] {
-			if r.target == shortText {
+			if r.target < 0 {
 				continue
 			}
 			if w.parts[r.target].waiting--; w.parts[r.target].isFree() {
@@ -27,46 +33,58 @@ func (w *walker) putInOrder() {
 	}
 }
 
-// A span is where a part starts. One of the root stands for a byte that a kept pointer leads to.
+// A span is where a part lies. One of the root stands for a byte that a kept pointer leads to.
 type span struct {
-	start uintptr
-	part  int
+	start, end uintptr
+	part       int
 }
 
-func (w *walker) sizeOf(s span) uintptr {
-	if s.part == 0 {
-		return 1
-	}
-	return w.parts[s.part].size()
-}
-
-// sortSpans lists the parts that a reference may lead into, by their address.
-func (w *walker) sortSpans() {
+// listSpans lists the parts that a reference may lead into.
+func (w *walker) listSpans() {
 	w.spans = w.spans[:0]
 	for _, target := range w.kept {
-		w.spans = append(w.spans, span{target, 0})
+		w.spans = append(w.spans, span{target, target + 1, 0})
 	}
 	for i := 1; i < len(w.parts); i++ {
 		if p := &w.parts[i]; p.kind == valuesPart || p.kind == textPart {
-			w.spans = append(w.spans, span{uintptr(p.source), i})
+			w.spans = append(w.spans, span{p.source, p.source + p.size(), i})
 		}
 	}
-	// Most values have a few dozen, for which calling a comparison costs more than moving them.
-	const mostInserted = 128
-	if len(w.spans) > mostInserted {
-		slices.SortFunc(w.spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
-		return
-	}
+}
+
+func (w *walker) sortSpans() {
+	slices.SortFunc(w.spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+}
+
+// mayOverlap spares most values the sort. It compares only the spans that touch the same block of
+// memory, and gives up if there are many.
+func (w *walker) mayOverlap() bool {
+	const blockBits = 10
+	var heads [256]uint8 // of a chain of links for each hash of a block; link 0 ends it
+	var links [256]struct{ span, next uint8 }
+	last := uint8(0)
 	for i, s := range w.spans {
-		for ; i > 0 && w.spans[i-1].start > s.start; i-- {
-			w.spans[i] = w.spans[i-1]
+		for block := s.start >> blockBits; block <= (s.end-1)>>blockBits; block++ {
+			head := &heads[uint32(block)*0x9e3779b1>>24]
+			for link := *head; link != 0; link = links[link].next {
+				if other := &w.spans[links[link].span]; max(s.start, other.start) < min(s.end, other.end) && s.part+other.part != 0 {
+					return true
+				}
+			}
+			if last++; last == 0 {
+				return true
+			}
+			links[last].span, links[last].next, *head = uint8(i), *head, last
 		}
-		w.spans[i] = s
 	}
+	return false
 }
 
 // pinOverlapping pins such parts as a slice and a pointer to one of its elements. Their copies would lie apart.
 func (w *walker) pinOverlapping() {
+	if w.listSpans(); !w.mayOverlap() {
+		return
+	}
 	w.sortSpans()
 	end, reachesEnd := uintptr(0), 0
 	for _, s := range w.spans {
@@ -74,20 +92,21 @@ func (w *walker) pinOverlapping() {
 			w.parts[s.part].waiting++
 			w.parts[reachesEnd].waiting++
 		}
-		if own := s.start + w.sizeOf(s); own > end {
-			end, reachesEnd = own, s.part
+		if s.end > end {
+			end, reachesEnd = s.end, s.part
 		}
 	}
 }
 
 // overlappingBytes returns how many bytes with pointers the parts so far have more than once.
 func (w *walker) overlappingBytes() (repeated uint64) {
+	w.listSpans()
 	w.sortSpans()
 	end := uintptr(0)
 	for _, s := range w.spans {
 		if p := &w.parts[s.part]; s.part != 0 && p.layout.HasPointers {
 			repeated += uint64(min(max(end, s.start)-s.start, p.size()))
-			end = max(end, s.start+p.size())
+			end = max(end, s.end)
 		}
 	}
 	return repeated

@@ -8,7 +8,6 @@ import (
 
 	"github.com/memyard/memyard/internal/engine/equal"
 	"github.com/memyard/memyard/internal/engine/layout"
-	"github.com/memyard/memyard/internal/engine/singleton"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -17,22 +16,25 @@ type surveying struct {
 	current    int // the part whose references are being listed
 	inKey      bool
 	knownCount int
+	emptyMap   int // the part that stands for the last one
 
-	targets    *singleton.Targets // nil until they are needed
-	areCurrent bool               // they were read during this call
+	singletons
 
+	isResult  bool // the argument has this table's stamp
 	isCloning bool
 	needsThaw bool // a clone has something that only frozen can copy
 }
 
 // survey lists the parts of the value at root, breadth first, and puts them in order. It reports
-// false if they overlap so much that reading each would take quadratic time.
+// false for an earlier result, and for parts that overlap so much that reading each would take quadratic time.
 func (w *walker) survey(root unsafe.Pointer) bool {
 	w.resizeKnown(256)
-	w.parts = append(w.parts, part{layout: w.schema.Root, count: 1})
+	w.parts = append(w.parts, part{layout: w.schema.Root, partState: partState{count: 1}})
 	w.reserve(&w.parts[0])
-	copy(bytesAt(w.at(0), w.schema.Root.Size), bytesAt(root, w.schema.Root.Size))
-	w.listRefs()
+	copy(xunsafe.BytesOf(w.at(0), w.schema.Root.Size), xunsafe.BytesOf(root, w.schema.Root.Size))
+	if w.listRefs(); w.isResult {
+		return false
+	}
 	read, nextCheck := uintptr(0), uintptr(1<<20)
 	for w.current = 1; w.current < len(w.parts); w.current++ {
 		p := &w.parts[w.current]
@@ -51,11 +53,10 @@ func (w *walker) survey(root unsafe.Pointer) bool {
 	return true
 }
 
-// reserve gives a part zeroed scratch. A word more follows, so that no address lies past the end.
+// reserve gives a part scratch. A word more follows, so that no address lies past the end.
 func (w *walker) reserve(p *part) {
 	start, words := len(w.scratch), int(p.size()+7)/8
 	w.scratch = slices.Grow(w.scratch, words+1)[:start+words]
-	clear(w.scratch[start:])
 	p.content = uintptr(start) * 8
 }
 
@@ -63,13 +64,18 @@ func (w *walker) read(p *part) {
 	w.reserve(p)
 	l, next, size := p.layout, p.content, p.size()
 	if p.kind != mapPart {
-		copy(bytesAt(w.at(next), size), bytesAt(p.source, size))
+		copy(xunsafe.BytesOf(w.at(next), size), xunsafe.BytesOf(xunsafe.Pointer(p.source), size))
 		return
 	}
-	l.EachEntry(p.source, func(key, elem unsafe.Pointer) {
-		entry := bytesAt(w.at(p.content), size)[next-p.content:][:equal.Stride(l)]
-		copy(entry, bytesAt(key, l.Key.Size))
-		copy(entry[equal.ElemOffset(l):], bytesAt(elem, l.Elem.Size))
+	if rows := equal.InPlace(l, xunsafe.Pointer(p.source)); rows != nil {
+		copy(xunsafe.BytesOf(w.at(next), size), rows)
+		return
+	}
+	clear(xunsafe.BytesOf(w.at(next), size))
+	l.EachEntry(xunsafe.Pointer(p.source), func(key, elem unsafe.Pointer) {
+		entry := xunsafe.BytesOf(w.at(p.content), size)[next-p.content:][:equal.Stride(l)]
+		copy(entry, xunsafe.BytesOf(key, l.Key.Size))
+		copy(entry[equal.ElemOffset(l):], xunsafe.BytesOf(elem, l.Elem.Size))
 		next += uintptr(len(entry))
 	})
 }
@@ -98,28 +104,45 @@ func (w *walker) listInValues(l *layout.Layout, at uintptr, count int) {
 
 func (w *walker) listInValue(l *layout.Layout, at uintptr) {
 	w.needsThaw = w.needsThaw || l.HasDropped
-	for i, value := 0, w.at(at); i < len(l.Ops); i++ {
-		switch o := &l.Ops[i]; {
-		case o.Kind <= layout.Interface && *(*uintptr)(o.At(value)) == 0 && o.Guard == "": // most fields of an API's objects
-		case o.Kind == layout.String && o.Guard == "":
-			w.listText(o, at+o.Offset)
-		case o.Kind >= layout.SyncMap || o.Guard != "":
-			w.listUnusual(o, at+o.Offset)
-		default:
-			w.listReference(o, at+o.Offset)
+	if l.NilOffsets == nil {
+		for i := range l.Ops {
+			w.listOp(&l.Ops[i], at+l.Ops[i].Offset)
+		}
+		return
+	}
+	value := w.at(at)
+	for i, offset := range l.NilOffsets {
+		if *(*uintptr)(unsafe.Add(value, offset)) != 0 { // most fields of an API's objects are nil
+			w.listOp(&l.Ops[i], at+uintptr(offset))
 		}
 	}
 }
 
-func (w *walker) listText(o *layout.Op, slot uintptr) {
-	switch s := *(*string)(w.at(slot)); {
-	case s == "":
-		*(*uintptr)(w.at(slot)) = 0 // it may have pointed into a longer one
-	case len(s) <= longestShort:
-		w.refs = append(w.refs, ref{slot: slot, target: shortText})
+func (w *walker) listOp(o *layout.Op, slot uintptr) {
+	switch {
+	case o.Kind >= layout.SyncMap || o.Guard != "":
+		w.listUnusual(o, slot)
+	case *(*uintptr)(w.at(slot)) == 0:
+	case o.Kind != layout.String:
+		w.listReference(o, slot)
 	default:
-		w.refer(o, slot, textPart, o.Elem, len(s))
+		switch s := *(*string)(w.at(slot)); {
+		case s == "":
+			*(*uintptr)(w.at(slot)) = 0 // it may have pointed into a longer one
+		case w.isCloning: // no program can change it
+		case isShort(s):
+			w.referToText(slot, shortText, textKey(textPart, s))
+		default:
+			w.refer(o, slot, textPart, o.Elem, len(s))
+		}
 	}
+}
+
+func isShort(s string) bool { return s != "" && len(s) <= longestShort }
+
+func (w *walker) referToText(slot uintptr, target int, k key) {
+	w.index.prefetch(k.hash)
+	w.refs = append(w.refs, ref{slot: slot, target: target, hash: k.hash})
 }
 
 // nothing is where all empty slices point.
@@ -131,14 +154,17 @@ func (w *walker) listReference(o *layout.Op, slot uintptr) {
 		if s := (*xunsafe.Slice)(at); s.Len > 0 && o.Count > 0 && o.Elem.Size > 0 {
 			w.refer(o, slot, valuesPart, o.Elem, s.Len*o.Count)
 		} else {
-			w.redirect(ref{slot: slot, isSlice: true}, unsafe.Pointer(&nothing))
+			w.redirect(ref{slot: slot, isSlice: true}, uintptr(unsafe.Pointer(&nothing)))
 		}
 	case layout.Pointer:
-		if target := *(*unsafe.Pointer)(at); w.isSingleton(o, target) {
+		if target := *(*unsafe.Pointer)(at); w.current == 0 && w.isRootPointer() { // which is never taken for a singleton
+			tableNumber, isStamped := stampOf(target)
+			w.isResult = isStamped && !w.isCloning && tableNumber == w.table.number
+		} else if w.isSingleton(o, target) {
 			w.noteKept(target)
-		} else {
-			w.refer(o, slot, valuesPart, o.Elem, o.Count)
+			return
 		}
+		w.refer(o, slot, valuesPart, o.Elem, o.Count)
 	case layout.Map:
 		w.refer(o, slot, mapPart, o.Elem, o.Elem.MapLen(*(*unsafe.Pointer)(at)))
 	case layout.Interface:
@@ -148,10 +174,17 @@ func (w *walker) listReference(o *layout.Op, slot uintptr) {
 			w.noteKept(data)
 		case d.IsDirect:
 			w.listInValue(d.Layout, slot)
+		case !w.isCloning && d.IsScalar && d.HasPointers && isShort(*(*string)(data)):
+			w.referToText(slot, boxedText, textKey(boxPart, *(*string)(data)))
 		case d.Size > 0 && (d.HasPointers || !xunsafe.InProgram(uintptr(data))): // a constant is stored once already
 			w.refer(o, slot, boxPart, d.Layout, 1)
 		}
 	}
+}
+
+func (w *walker) isRootPointer() bool {
+	kind := w.schema.Root.Type.Kind()
+	return kind == reflect.Pointer || kind == reflect.Interface
 }
 
 // listUnusual deals with arrays, and with all that is not followed.
@@ -202,35 +235,6 @@ func (w *walker) pinHolder() {
 	}
 }
 
-// wellKnownAfter is how many ordinary values of a type make it unlikely to be that of a new singleton.
-const wellKnownAfter = 32
-
-// isSingleton reports whether a pointer's target is in a package-level variable, or one points to
-// it. Reading the variables takes longer than all else in a call, so that is done only for a type
-// that is not well known yet, or if nobody has done it lately.
-func (w *walker) isSingleton(o *layout.Op, target unsafe.Pointer) bool {
-	if kind := w.schema.Root.Type.Kind(); o.IsPlain || w.current == 0 && (kind == reflect.Pointer || kind == reflect.Interface) {
-		return false
-	}
-	if xunsafe.IsPackageVariable(target) {
-		return true
-	}
-	isNew := o.Elem.OrdinaryTargets.Load() < wellKnownAfter
-	if isNew && !w.areCurrent {
-		w.targets, w.areCurrent = singleton.Refresh(), true
-	} else if w.targets == nil {
-		w.targets = singleton.Recent()
-	}
-	// The set may have an address from the past. That costs Value only some sharing.
-	if w.targets.Has(uintptr(target)) && (!w.isCloning || singleton.Is(uintptr(target))) {
-		return true
-	}
-	if isNew {
-		o.Elem.OrdinaryTargets.Add(1)
-	}
-	return false
-}
-
 // isLeaf reports whether a value refers to nothing but perhaps a string.
 func isLeaf(l *layout.Layout) bool {
 	return len(l.Ops) == 0 || len(l.Ops) == 1 && l.Ops[0].Kind == layout.String
@@ -238,15 +242,21 @@ func isLeaf(l *layout.Layout) bool {
 
 // refer lists the reference in a slot, and its target if that is new.
 func (w *walker) refer(o *layout.Op, slot uintptr, kind partKind, l *layout.Layout, count int) {
-	source, target := *(*unsafe.Pointer)(w.at(slot)), len(w.parts)
+	source, target := *(*uintptr)(w.at(slot)), len(w.parts)
 	isPlainBox := kind == boxPart && isLeaf(l)
-	if !isPlainBox || l.Size > longestShort {
+	if w.needsNoting(kind, l, count) {
 		target = w.findOrNote(source, kind, l, count)
+	} else if kind == mapPart { // empty ones are common, and one part serves a run of them
+		if w.emptyMap == 0 || w.parts[w.emptyMap].layout != l {
+			w.emptyMap = target
+		}
+		target = w.emptyMap
 	}
 	if target == len(w.parts) {
-		w.parts = slices.Grow(w.parts, 1)[:target+1] // which is zero
+		w.parts = slices.Grow(w.parts, 1)[:target+1]
 		p := &w.parts[target]
-		p.source, p.result, p.via, p.layout, p.count, p.kind, p.holder = source, source, o, l, count, kind, target
+		p.via, p.layout, p.partState = o, l, partState{}
+		p.source, p.result, p.count, p.kind, p.holder = source, source, count, kind, target
 		if kind == boxPart {
 			p.holder = w.parts[w.current].holder
 		} else if kind == valuesPart && l.Writes != layout.WritesNothing { // even reading it would be a race
@@ -255,14 +265,22 @@ func (w *walker) refer(o *layout.Op, slot uintptr, kind partKind, l *layout.Layo
 			w.noteUnread(l)
 		}
 	}
-	w.refs = append(w.refs, ref{slot, target, o.Kind == layout.Slice})
+	if o.Kind == layout.Pointer && !o.IsDeepCopied && !w.isCloning {
+		w.parts[target].via, w.parts[target].isStamped = o, true
+	}
+	w.refs = append(w.refs, ref{slot: slot, target: target, isSlice: o.Kind == layout.Slice})
 	if w.parts[target].waiting++; w.inKey && kind != textPart && !isPlainBox { // the map hashes its address
 		w.parts[target].waiting++
 	}
 }
 
+// needsNoting is false for what leads to no other part, and costs little each time that it is met.
+func (w *walker) needsNoting(kind partKind, l *layout.Layout, count int) bool {
+	return (count > 0 || w.isCloning) && (kind != boxPart || !isLeaf(l) || l.Size > longestShort)
+}
+
 // findOrNote returns the number of a part, which is that of the next if it is new.
-func (w *walker) findOrNote(source unsafe.Pointer, kind partKind, l *layout.Layout, count int) int {
+func (w *walker) findOrNote(source uintptr, kind partKind, l *layout.Layout, count int) int {
 	if w.knownCount++; 2*w.knownCount > len(w.known) {
 		w.resizeKnown(4 * len(w.known))
 	}
@@ -275,8 +293,8 @@ func (w *walker) findOrNote(source unsafe.Pointer, kind partKind, l *layout.Layo
 	return *slot
 }
 
-func (w *walker) knownSlot(source unsafe.Pointer, kind partKind, l *layout.Layout, count int) *int {
-	for i := int((uint64(uintptr(source)) + uint64(count)<<24) * 0x9e3779b97f4a7c15 >> 33); ; i++ {
+func (w *walker) knownSlot(source uintptr, kind partKind, l *layout.Layout, count int) *int {
+	for i := int((uint64(source) + uint64(count)<<24) * 0x9e3779b97f4a7c15 >> 33); ; i++ {
 		slot := &w.known[i&(len(w.known)-1)]
 		if p := &w.parts[*slot]; *slot == 0 || p.source == source && p.layout == l && p.count == count && p.kind == kind {
 			return slot
@@ -288,7 +306,7 @@ func (w *walker) resizeKnown(size int) {
 	w.known = slices.Grow(w.known[:0], size)[:size]
 	clear(w.known)
 	for i := 1; i < len(w.parts); i++ {
-		if p := &w.parts[i]; p.kind != boxPart || !isLeaf(p.layout) || p.layout.Size > longestShort {
+		if p := &w.parts[i]; w.needsNoting(p.kind, p.layout, p.count) {
 			*w.knownSlot(p.source, p.kind, p.layout, p.count) = i
 		}
 	}

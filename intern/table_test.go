@@ -58,6 +58,14 @@ func TestTheBoundCoversAllThatEntriesReach(t *testing.T) {
 	})
 }
 
+func TestAReachIsRoundedUpALittle(t *testing.T) {
+	for reach := uint64(0); reach <= mostReach; reach += 1 + reach/1000 {
+		if packed := packReach(reach); packed > reachMask || uint64(reachIn(packed))-reach > reach/32 {
+			t.Fatalf("%d became %d", reach, reachIn(packed))
+		}
+	}
+}
+
 func TestAnIdleTableLetsGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		table := NewTable(Options{})

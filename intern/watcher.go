@@ -12,6 +12,7 @@ import (
 	"github.com/memyard/memyard/internal/engine/equal"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/owner/registry"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // A watcher finds the parts that a program has changed, in a checking mode. It hashes each again
@@ -44,8 +45,9 @@ func (w *watcher) isOn() bool {
 }
 
 func (w *watcher) watch(p *part) {
-	watched := watchedPart{data: weak.Make((*byte)(p.result)), layout: p.layout, size: p.size(), path: p.via.Path}
-	watched.hash = watched.hashOf(p.result)
+	data := xunsafe.Pointer(p.result)
+	watched := watchedPart{data: weak.Make((*byte)(data)), layout: p.layout, size: p.size(), path: p.via.Path}
+	watched.hash = watched.hashOf(data)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.parts = append(w.parts, watched); w.owner == nil {
@@ -61,10 +63,10 @@ func (w *watcher) watch(p *part) {
 func (p *watchedPart) hashOf(data unsafe.Pointer) (hash uint64) {
 	l := p.layout
 	if l.Role != layout.OfMap {
-		return equal.Hash(bytesAt(data, p.size))
+		return equal.Hash(xunsafe.BytesOf(data, p.size))
 	}
 	l.EachEntry(data, func(key, elem unsafe.Pointer) {
-		hash += equal.Mix(equal.Hash(bytesAt(key, l.Key.Size)), equal.Hash(bytesAt(elem, l.Elem.Size)))
+		hash += equal.Mix(equal.Hash(xunsafe.BytesOf(key, l.Key.Size)), equal.Hash(xunsafe.BytesOf(elem, l.Elem.Size)))
 	})
 	return hash
 }

@@ -2,6 +2,7 @@ package layout
 
 import (
 	"cmp"
+	"math"
 	"reflect"
 
 	"github.com/memyard/memyard/internal/engine/shape"
@@ -22,8 +23,22 @@ func (s *Schema) compile(l *Layout) {
 	c := &compiler{Schema: s, l: l}
 	c.findWrites()
 	shape.Of(l.Type).Walk(c.addPart)
+	if s.Job == Interning {
+		l.NilOffsets = nilOffsets(l.Ops)
+	}
 	l.IsScalar = l.Type.Kind() == reflect.String && len(l.Ops) == 1 && l.Ops[0].Kind == String && l.Writes == WritesNothing ||
 		!l.HasPointers && l.Size > 0 && l.Size <= MostScalarBytes && !l.HasDropped && l.Writes == WritesNothing
+}
+
+func nilOffsets(ops []Op) (offsets []uint32) {
+	for i := range ops {
+		o := &ops[i]
+		if o.Kind > Interface && o.Kind != Kept || o.Guard != "" || uint64(o.Offset) > math.MaxUint32 {
+			return nil
+		}
+		offsets = append(offsets, uint32(o.Offset))
+	}
+	return offsets
 }
 
 func (s *Schema) compileMap(l *Layout) {
@@ -213,7 +228,9 @@ func (c *compiler) addReference(part shape.Part) *Op {
 	case reflect.Slice:
 		return c.addTo(Slice, part, t.Elem(), OfValue, shape.ElemStep)
 	case reflect.Pointer:
-		return c.addTo(Pointer, part, t.Elem(), OfValue, "")
+		o := c.addTo(Pointer, part, t.Elem(), OfValue, "")
+		o.IsDeepCopied = c.Job == Interning && part.Parent != nil && hasDeepCopy(part.Parent)
+		return o
 	case reflect.Map:
 		return c.addTo(Map, part, t, OfMap, "")
 	}

@@ -117,6 +117,14 @@ func ownsResource(t reflect.Type) bool {
 		frees(t.MethodByName("Release")) || frees(t.MethodByName("Destroy"))
 }
 
+// hasDeepCopy reports whether a struct has the method that Kubernetes generates for its API types.
+// One that is promoted from an embedded field does not count.
+func hasDeepCopy(t reflect.Type) bool {
+	pointer := reflect.PointerTo(t)
+	m, exists := pointer.MethodByName("DeepCopyInto")
+	return exists && m.Type.NumIn() == 2 && m.Type.In(1) == pointer
+}
+
 // leadsToData tells a value that the user asks to have copied from a mere wrapper of a resource.
 func leadsToData(t reflect.Type) bool {
 	return slices.ContainsFunc(shape.Of(t), func(part shape.Part) bool {

@@ -41,8 +41,11 @@ type Layout struct {
 
 	Stored
 
-	// OrdinaryTargets counts, for package intern, the pointers to this type that led to no singleton.
-	OrdinaryTargets atomic.Int32
+	// TypeNumber counts from 1, and is the same for a type in all schemas. Only the job Interning sets it.
+	TypeNumber uint64
+
+	// For Interning: the offset of each op, which is quicker to read here, if every op does nothing where a nil lies.
+	NilOffsets []uint32
 
 	reachable  atomic.Pointer[map[*Layout]bool]
 	isCompiled bool
@@ -87,6 +90,7 @@ type Op struct {
 	IsGuess      bool // it is kept only because of its type's methods
 	IsSealed     bool // what is kept is a time zone, a handle or the like, which holds none of the user's memory
 	IsPlain      bool // a rule says that the target is no singleton
+	IsDeepCopied bool // for Interning: the struct that declares this pointer has a method that copies its target
 	IsMutable    bool // a rule says that readers write to it
 	IsDropped    bool // a file holds zero in its place
 

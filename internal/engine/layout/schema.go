@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/shape"
@@ -130,12 +131,28 @@ func (s *Schema) declare(t reflect.Type, r Role, path string, from Route) *Layou
 			Type: t, Role: r, ID: uint32(len(s.layouts)), Size: t.Size(), Path: path,
 			HasPointers: shape.Of(t).HasPointers(), Nesting: nestingOf(t), Stored: Stored{From: from},
 		}
+		if s.Job == Interning {
+			l.TypeNumber = numberOf(t)
+		}
 		if l.ID >= 1<<IDBits {
 			Refuse(path, "is one type too many")
 		}
 		s.layouts, s.byType[layoutKey{t, r}] = append(s.layouts, l), l
 	}
 	return l
+}
+
+var (
+	typeNumbers    sync.Map // reflect.Type to uint64
+	lastTypeNumber atomic.Uint64
+)
+
+func numberOf(t reflect.Type) uint64 {
+	number, ok := typeNumbers.Load(t)
+	if !ok {
+		number, _ = typeNumbers.LoadOrStore(t, lastTypeNumber.Add(1))
+	}
+	return number.(uint64)
 }
 
 // Followed returns an op that copies the target of a pointer which o keeps.

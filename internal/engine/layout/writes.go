@@ -86,7 +86,7 @@ func (s *survey) add(t reflect.Type, path string, isWhole bool) {
 		case t.Size() == 0:
 		case isMessageState(t), IsSizeCache(part):
 			s.message = what()
-		case slices.Contains(selfWriters, TypeName(t)) && t.Kind() == reflect.Struct:
+		case slices.Contains(selfWriters, TypeName(t)) && t.Kind() == reflect.Struct && (s.Job != Interning || !actions.has(Plain)):
 			s.storesPointers = what() + ", which writes to itself when it is read"
 		case isSync(t) && part.HasPointers:
 			s.storesPointers = what() + ", which stores pointers in itself"

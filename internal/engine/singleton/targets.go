@@ -6,11 +6,9 @@
 package singleton
 
 import (
-	"iter"
 	"math/bits"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -21,12 +19,16 @@ type Targets struct {
 	slots []atomic.Uintptr // with linear probing; 0 is unused
 	shift uint8
 	room  int
+
+	variables
+	holders [1 << holderBits]atomic.Uintptr // for each hash, the variable that IsHeld found last
 }
 
+const holderBits = 10
+
 var (
-	current     atomic.Pointer[Targets]
-	adding      sync.Mutex
-	refreshedAt atomic.Int64 // by Recent; a clock that goes back only causes one more
+	current atomic.Pointer[Targets]
+	adding  sync.Mutex
 )
 
 func (t *Targets) slotOf(address uintptr) (slot *atomic.Uintptr, found bool) {
@@ -43,49 +45,42 @@ func (t *Targets) Has(address uintptr) bool {
 	return found
 }
 
-// Recent is Refresh if it has not done that in the last tenth of a second.
-func Recent() *Targets {
-	const mostAge = 100 * time.Millisecond
-	now, last := time.Now().UnixNano(), refreshedAt.Load()
-	if t := current.Load(); t != nil && (uint64(now-last) < uint64(mostAge) || !refreshedAt.CompareAndSwap(last, now)) {
-		return t
+// IsHeld reports whether the set has an address, and a variable points to it now.
+func (t *Targets) IsHeld(address uintptr) bool {
+	if !t.Has(address) {
+		return false
 	}
-	return Refresh()
-}
-
-// Refresh reads the variables, which takes some nanoseconds for each of their pointers.
-func Refresh() *Targets {
-	t := current.Load()
-	if t == nil {
-		return add(0)
+	holder := &t.holders[uint64(address)*0x9e3779b97f4a7c15>>(64-holderBits)]
+	if slot := holder.Load(); slot != 0 && xunsafe.Peek(slot) == address {
+		return true
 	}
-	for target := range variableTargets() {
-		if !t.Has(target) {
-			t = add(target)
-		}
-	}
-	return t
-}
-
-// Is reports whether an object has a name, or a variable points to it now. It is as slow as Refresh.
-func Is(address uintptr) bool {
-	for target := range variableTargets() {
-		if target == address {
+	for _, slot := range xunsafe.VariableSlots() {
+		if xunsafe.Peek(slot) == address {
+			holder.Store(slot)
 			return true
 		}
 	}
-	return ByAddress()[address] != nil
+	return false
 }
 
-func variableTargets() iter.Seq[uintptr] {
-	return func(yield func(uintptr) bool) {
-		for _, slot := range xunsafe.VariableSlots() {
-			if target := xunsafe.Peek(slot); target != 0 && !xunsafe.InProgram(target) && !yield(target) {
-				return
-			}
+// Refresh reads the variables, which takes about a nanosecond for each of their pointers.
+func Refresh() *Targets {
+	for {
+		t := current.Load()
+		if t == nil {
+			add(0)
+		} else if t.eachChanged(t.admit) {
+			return t
 		}
 	}
 }
+
+// admit adds a target. It reports false if another set has replaced t.
+func (t *Targets) admit(target uintptr) bool {
+	return !isOutside(target) || t.Has(target) || add(target) == t
+}
+
+func isOutside(target uintptr) bool { return target != 0 && !xunsafe.InProgram(target) }
 
 func add(address uintptr) *Targets {
 	adding.Lock()
@@ -111,11 +106,15 @@ func readAll() *Targets {
 	for address := range ByAddress() {
 		all = append(all, address)
 	}
-	for target := range variableTargets() {
-		all = append(all, target)
-	}
+	variables := listVariables()
+	variables.eachChanged(func(target uintptr) bool {
+		if isOutside(target) {
+			all = append(all, target)
+		}
+		return true
+	})
 	sizeBits := bits.Len(uint(5*len(all)/2 + 256))
-	t := &Targets{slots: make([]atomic.Uintptr, 1<<sizeBits), shift: uint8(64 - sizeBits), room: 1 << sizeBits / 2}
+	t := &Targets{slots: make([]atomic.Uintptr, 1<<sizeBits), shift: uint8(64 - sizeBits), room: 1 << sizeBits / 2, variables: variables}
 	for _, address := range all {
 		t.put(address)
 	}
