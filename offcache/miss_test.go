@@ -124,7 +124,7 @@ func TestALoadThatIsSlowerThanEveryDeadlineStillFinishes(t *testing.T) {
 }
 
 func TestPatientCallersGetASlowValue(t *testing.T) {
-	slow := func(int32) time.Duration { return time.Hour }
+	slow := func(int32) time.Duration { return 4 * time.Minute }
 	withTimedSource(t, Options{}, slow, func(t *testing.T, s *timedSource) {
 		first, second := s.ask(0), s.ask(0)
 		time.Sleep(time.Minute)
@@ -133,6 +133,12 @@ func TestPatientCallersGetASlowValue(t *testing.T) {
 			must(t, err)
 		}
 		must(t, errors.Join(<-first, <-second, <-lateWithDeadline))
+	})
+	slow = func(int32) time.Duration { return time.Hour }
+	withTimedSource(t, Options{}, slow, func(t *testing.T, s *timedSource) {
+		first := s.ask(0)
+		time.Sleep(time.Minute)
+		must(t, errors.Join(<-s.ask(2*time.Hour), <-first))
 	})
 	withTimedSource(t, Options{RetryLoadAfter: Forever}, slow, func(t *testing.T, s *timedSource) {
 		first := s.ask(0)
@@ -295,7 +301,7 @@ func TestCallersThatASlowLoadCannotBeWaitingForAreServed(t *testing.T) {
 	if !xunsafe.CanInherit {
 		t.Skip("any caller may be a load's helper")
 	}
-	withTimedSource(t, Options{}, func(int32) time.Duration { return time.Hour }, func(t *testing.T, s *timedSource) {
+	withTimedSource(t, Options{}, func(int32) time.Duration { return 4 * time.Minute }, func(t *testing.T, s *timedSource) {
 		results := make(chan error)
 		go func() {
 			results <- s.cache.Update(keyOf(1), func([]byte, bool) ([]byte, bool) {
