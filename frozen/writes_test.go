@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -134,6 +135,51 @@ func TestSyncTypesKeepTheirContents(t *testing.T) {
 		numbers, _ := v.Nested[1][0].Load("k")
 		if v.Changed.Broadcast(); second != v.Brands[1] || !equal(numbers, []int{7}) || v.Changed.L != &v.Mutex {
 			t.Errorf("got %v and %v", second, numbers)
+		}
+	})
+}
+
+type memo struct {
+	ID    int
+	Cache sync.Map
+}
+
+// The compiler puts the box of a constant in read-only memory, and that of a zero value in the
+// runtime's own zeros, from which a map also reads the element that it lacks.
+func TestReadingAnUnusedSyncMapStoresNothing(t *testing.T) {
+	testkit.Isolate(t, func() {
+		for i, build := range []func() any{
+			func() any { return new(memo) }, func() any { return memo{ID: 1} }, func() any { return memo{} },
+			func() any { return [2]memo{} }, func() any { return map[int]memo{1: {}} },
+		} {
+			original := build()
+			before := fmt.Sprintf("%#v", original)
+			for _, v := range []any{mustCopy(t, original, Options{}), Thaw(original), original} {
+				if after := fmt.Sprintf("%#v", v); after != before {
+					t.Fatalf("value %d has become %s", i, after)
+				}
+			}
+		}
+	})
+}
+
+func TestSyncMapsInTheElementsOfAMapKeepTheirContents(t *testing.T) {
+	prepare := Prepare(func(b *brand) { b.Name = strings.ToUpper(b.Name) })
+	inMemory(t, Options{Rules: []Rule{prepare}}, func() map[int]memo {
+		memos := map[int]memo{}
+		for i := range 3 {
+			m := new(memo)
+			m.Cache.Store(i, &brand{"b"})
+			reflect.ValueOf(memos).SetMapIndex(reflect.ValueOf(i), reflect.ValueOf(m).Elem())
+		}
+		return memos
+	}, func(t *testing.T, memos map[int]memo) {
+		for i := range 3 {
+			m := new(memo)
+			reflect.ValueOf(m).Elem().Set(reflect.ValueOf(memos).MapIndex(reflect.ValueOf(i)))
+			if got, _ := m.Cache.Load(i); !equal(got, &brand{"B"}) {
+				t.Errorf("element %d has %v", i, got)
+			}
 		}
 	})
 }

@@ -31,8 +31,9 @@ type Graph struct {
 	mergedKeys map[key]bool // the merged nodes that are keys of maps
 	newKeys    []key        // of those, the ones that the scan has only now met
 	boxes      map[boxKey]*Region
-	orders     map[unsafe.Pointer]*order // of large maps
-	syncMaps   map[unsafe.Pointer][]any  // their keys and values in turn, as the scan saw them
+	orders     map[unsafe.Pointer]*order  // of large maps
+	entries    map[unsafe.Pointer][]entry // see eachByReflection
+	syncMaps   map[unsafe.Pointer][]any   // their keys and values in turn, as the scan saw them
 
 	copier copier
 }

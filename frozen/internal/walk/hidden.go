@@ -8,6 +8,7 @@ import (
 
 	"github.com/memyard/memyard/frozen/internal/image"
 	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
 // This file is for the types that hide their references: weak pointers, sync.Maps and containers
@@ -77,6 +78,9 @@ func (c *copier) redirectSyncMap(o *layout.Op, p unsafe.Pointer) {
 func (g *Graph) scanSyncMap(o *layout.Op, p unsafe.Pointer) {
 	entries, ok := g.syncMaps[p]
 	if !ok {
+		if isUnused(p) {
+			return
+		}
 		for key, value := range (*sync.Map)(p).Range {
 			entries = append(entries, key, value)
 		}
@@ -89,6 +93,17 @@ func (g *Graph) scanSyncMap(o *layout.Op, p unsafe.Pointer) {
 		g.syncMaps[p] = entries
 	}
 	g.scanValues(o.Elem, unsafe.Pointer(&entries[0]), len(entries))
+}
+
+// isUnused reports whether a sync.Map is still zero. Range would store into it, and it may lie in an
+// interface's box: in read-only memory, or in the zeros that the runtime shares among all such boxes.
+func isUnused(syncMap unsafe.Pointer) bool {
+	for at := uintptr(0); at < unsafe.Sizeof(sync.Map{}); at += xunsafe.WordSize {
+		if xunsafe.Peek(uintptr(syncMap)+at) != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // A weakTarget is what a weak pointer led to during the scan.

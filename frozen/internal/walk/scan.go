@@ -1,7 +1,6 @@
 package walk
 
 import (
-	"reflect"
 	"slices"
 	"unsafe"
 
@@ -322,9 +321,7 @@ func (g *Graph) canPrepare(d *layout.Dynamic, i *xunsafe.Interface) bool {
 	if slot := unsafe.Pointer(i); !xunsafe.IsGoHeap(slot) && !xunsafe.IsPackageVariable(slot) {
 		return false
 	}
-	moved := reflect.New(d.Type)
-	moved.Elem().Set(reflect.NewAt(d.Type, i.Data).Elem())
-	i.Data = moved.UnsafePointer()
+	i.Data = cloneAt(d.Type, i.Data)
 	return true
 }
 
