@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/frozen/internal/walk"
 	"github.com/memyard/memyard/internal/testkit"
 )
 
@@ -184,6 +185,51 @@ func TestAMergedTargetMayBecomeAKey(t *testing.T) {
 			t.Error("the lookup finds nothing")
 		}
 	})
+}
+
+// A boxedKey is too large to be an interface's data word.
+type boxedKey struct {
+	Brand *brand
+	Rank  int
+}
+
+type rankings struct {
+	Next *rankings
+	Top  *brand
+	Rank map[any]int
+}
+
+func init() { Register[boxedKey]() }
+
+func TestAPointerInsideABoxedKeyIsAKeyAtAnyDepth(t *testing.T) {
+	o := Options{MergePointers: true}
+	merged := mustCopy(t, []*brand{{"a"}, {"a"}}, o)[0]
+	everyWay(t, o, func() (r *rankings) {
+		for range walk.MostDepth + 5 {
+			r = &rankings{Next: r, Rank: map[any]int{boxedKey{&brand{"a"}, 1}: 1, boxedKey{&brand{"a"}, 1}: 2}}
+		}
+		return r
+	}, func(t *testing.T, r *rankings) {
+		for ; r != nil; r = r.Next {
+			if len(r.Rank) != 2 {
+				t.Fatal("two keys have become one")
+			}
+		}
+	})
+	for _, depth := range []int{0, walk.MostDepth - 3, walk.MostDepth - 2, walk.MostDepth - 1} {
+		r := &rankings{Top: merged, Rank: map[any]int{boxedKey{merged, 1}: 1}}
+		for range depth {
+			r = &rankings{Next: r}
+		}
+		for _, r := range []*rankings{Thaw(r), mustCopy(t, r, Options{}), reloaded(t, r, Options{})} {
+			for r.Next != nil {
+				r = r.Next
+			}
+			if r.Rank[boxedKey{r.Top, 1}] != 1 {
+				t.Errorf("at depth %d, the lookup finds nothing", depth)
+			}
+		}
+	}
 }
 
 // An opaqueMap is like the hash maps that lay out their own slots.

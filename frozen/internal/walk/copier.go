@@ -30,6 +30,7 @@ type copyTask struct {
 	count  int
 	source unsafe.Pointer // of a map
 	guard  string
+	inKey  bool
 }
 
 // Copy makes a deep copy of the graph's root in the zero variable at to, and uses the graph
@@ -42,7 +43,7 @@ func (g *Graph) Copy(to unsafe.Pointer, o image.Options, mergesPointers bool) (w
 	c.fill(g.Schema.Root, image.Ref{At: to, In: image.Ordinary}, g.Root, 1)
 	for last := len(c.tasks) - 1; last >= 0; last = len(c.tasks) - 1 {
 		t := c.tasks[last]
-		c.tasks, c.Guard = c.tasks[:last], t.guard
+		c.tasks, c.Guard, c.inKey = c.tasks[:last], t.guard, t.inKey
 		if node := (image.Ref{At: xunsafe.Pointer(t.at), In: t.in}); t.source != nil {
 			c.fillMap(t.layout, node, t.source)
 		} else {
@@ -73,7 +74,8 @@ func (c *copier) fill(l *layout.Layout, node image.Ref, src unsafe.Pointer, coun
 // putOff keeps the task's address as a number, which is safe because the node is linked to
 // its parent before any task is taken up.
 func (c *copier) putOff(t copyTask) {
-	t.guard, c.lowest = c.Guard, 0 // for all that is known yet, it closes a cycle
+	t.guard, t.inKey = c.Guard, c.inKey
+	c.lowest = 0 // for all that is known yet, it closes a cycle
 	c.tasks = append(c.tasks, t)
 }
 

@@ -31,6 +31,7 @@ type scanTask struct {
 	site
 	values unsafe.Pointer
 	count  int
+	inKey  bool
 }
 
 // MostDepth is how many references deep a walk recurses.
@@ -38,12 +39,17 @@ const MostDepth = 64
 
 // visit scans one allocation, or a part of one.
 func (g *Graph) visit(l *layout.Layout, values unsafe.Pointer, count int) {
+	g.visitAs(l, values, count, false)
+}
+
+// visitAs is visit for what may be a box in a map's key, whose contents are hashed too.
+func (g *Graph) visitAs(l *layout.Layout, values unsafe.Pointer, count int, inKey bool) {
 	if g.depth >= MostDepth {
-		g.tasks = append(g.tasks, scanTask{site{l, g.isGuarded}, values, count})
+		g.tasks = append(g.tasks, scanTask{site{l, g.isGuarded}, values, count, inKey})
 		return
 	}
-	holder, inKey := g.holder, g.inKey
-	g.holder, g.inKey = l, false
+	holder, wasInKey := g.holder, g.inKey
+	g.holder, g.inKey = l, inKey
 	g.depth++
 	if l.Role == layout.OfMap {
 		g.scanEntries(l, values)
@@ -51,14 +57,14 @@ func (g *Graph) visit(l *layout.Layout, values unsafe.Pointer, count int) {
 		g.scanValues(l, values, count)
 	}
 	g.depth--
-	g.holder, g.inKey = holder, inKey
+	g.holder, g.inKey = holder, wasInKey
 }
 
 func (g *Graph) finishTasks() {
 	for last := len(g.tasks) - 1; last >= 0; last = len(g.tasks) - 1 {
 		t := g.tasks[last]
 		g.tasks, g.site = g.tasks[:last], t.site
-		g.visit(t.holder, t.values, t.count)
+		g.visitAs(t.holder, t.values, t.count, t.inKey)
 	}
 }
 
@@ -304,7 +310,7 @@ func (g *Graph) scanInterface(o *layout.Op, i *xunsafe.Interface) {
 			return
 		}
 		if (d.IsCopiedEachTime() || g.isNewBox(d, i.Data)) && d.IsFollowed {
-			g.visit(d.Layout, i.Data, 1)
+			g.visitAs(d.Layout, i.Data, 1, g.inKey)
 		}
 	}
 }
