@@ -40,6 +40,7 @@ func TestADroppedVersionIsFreedWhateverPointsBackAtIt(t *testing.T) {
 		Any     any
 		Err     error
 		Hits    *int64 `memyard:"keep"`
+		Count   *[]*int64
 	}
 	type version struct {
 		Catalogue *catalogue
@@ -76,6 +77,18 @@ func TestADroppedVersionIsFreedWhateverPointsBackAtIt(t *testing.T) {
 			h.Err = err
 			return func(v *version) { err.product = &v.Catalogue.Products[7] }
 		},
+		"a field of a singleton that is replaced": func(h *hooks) func(*version) {
+			p := new(struct {
+				current *version
+				hits    int64
+			})
+			lastTenant, h.Any, h.Count = p, p, &[]*int64{&p.hits}
+			return func(v *version) {
+				if lastTenant = nil; v.Hooks["a"][0].Any == any(p) {
+					p.current = v
+				}
+			}
+		},
 		"a singleton that is replaced": func(h *hooks) func(*version) {
 			lastTier = &tier{}
 			h.Any = lastTier
@@ -99,7 +112,10 @@ func TestADroppedVersionIsFreedWhateverPointsBackAtIt(t *testing.T) {
 	}
 }
 
-var lastTier *tier
+var (
+	lastTier   *tier
+	lastTenant any
+)
 
 func TestAScalarThatIsKeptInItsInterfaceDoesNotKeepTheImage(t *testing.T) {
 	needImages(t)

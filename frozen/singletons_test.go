@@ -108,6 +108,53 @@ func TestAVariableMayPointAtAPart(t *testing.T) {
 	}
 }
 
+type plan struct {
+	Name   string
+	Limits [4]int32
+	Owner  brand
+}
+
+type connection struct{ FD, Errors int }
+
+func (*connection) Close() {}
+
+var basic *plan
+
+func TestAPointerIntoWhatIsKeptIsKeptToo(t *testing.T) {
+	needVariables(t)
+	type account struct {
+		Limit, Other, Windowed *int32
+		Window                 []int32
+		Owner                  any
+		Errors                 *int
+		Plans                  []*plan
+		Connection             *connection
+	}
+	basic = new(plan)
+	named, c := new(plan), new(connection)
+	RegisterSingleton(fmt.Sprintf("plan %p", named), named)
+	for _, p := range []*plan{basic, named} {
+		build := func() *account {
+			return &account{&p.Limits[1], new(int32), &p.Limits[3], p.Limits[2:], &p.Owner, &c.Errors, []*plan{basic, named}, c}
+		}
+		inMemory(t, Options{}, build, func(t *testing.T, a *account) {
+			checkAll(t, map[string]bool{
+				"the singletons":        a.Plans[0] == basic && a.Plans[1] == named && a.Connection == c,
+				"an element":            a.Limit == &p.Limits[1],
+				"one in an interface":   a.Owner == &p.Owner,
+				"a field of an owner":   a.Errors == &c.Errors,
+				"one in a copied slice": a.Windowed == &a.Window[1],
+				"an ordinary number":    Thaw(a).Other != a.Other,
+			})
+		})
+	}
+	path, v := filepath.Join(t.TempDir(), "file"), &account{Limit: &named.Limits[1], Plans: []*plan{named}}
+	testkit.WantError(t, Save(path, v), memyard.ErrInvalidArgument, ".Limit")
+	if got := reloaded(t, v, Options{Rules: []Rule{Plain(TypeName[account]() + ".Limit")}}); got.Plans[0] != named || got.Limit == v.Limit {
+		t.Error("the rule did not copy the field")
+	}
+}
+
 var entangled *tier
 
 func TestASingletonThatSharesIsRefusedWithBothWaysOn(t *testing.T) {

@@ -78,13 +78,13 @@ func Scan(s *layout.Schema, root unsafe.Pointer, rules []layout.Rule) *Graph {
 		scanWith(s, root, func(g *Graph) { g.rules = rules }).Release()
 	}
 	g := scanWith(s, root, func(*Graph) {})
-	if len(g.dropped)+len(g.newKeys) > 0 { // references to those must be marked differently from the start
-		dropped, keys := g.dropped, map[key]bool{}
+	if len(g.dropped)+len(g.newKeys)+len(g.newFields) > 0 { // references to those must be marked differently from the start
+		dropped, fields, keys := g.dropped, g.newFields, map[key]bool{}
 		for _, k := range g.newKeys {
 			keys[k] = true
 		}
 		g.Release()
-		g = scanWith(s, root, func(g *Graph) { g.dropped, g.mergedKeys = dropped, keys })
+		g = scanWith(s, root, func(g *Graph) { g.dropped, g.fields, g.mergedKeys = dropped, fields, keys })
 	}
 	return g
 }
@@ -101,6 +101,7 @@ func scanWith(s *layout.Schema, root unsafe.Pointer, setUp func(*Graph)) (scanne
 	g.scanValue(s.Root, root)
 	g.finishTasks()
 	g.settleSingletons()
+	g.findFields()
 	g.refuseHiddenKeys()
 	g.followWeakPointers()
 	g.findRegions()

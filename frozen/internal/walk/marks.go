@@ -203,6 +203,18 @@ func (m *marks) isShared(s *sheet, k key, size uintptr) bool {
 	}
 }
 
+// isAnyCovered reports whether a reference has reached any word of a range.
+func (m *marks) isAnyCovered(k key, size uintptr) bool {
+	for size > 0 {
+		mask, n := stripMask(k, size)
+		if m.sheetAt(k).strips[stripOf(k)].covered&mask != 0 {
+			return true
+		}
+		k, size = k+key(n), size-n
+	}
+	return false
+}
+
 // isCovered reports whether a reference has reached the word at k.
 func (m *marks) isCovered(k key) bool {
 	return m.sheetAt(k).strips[stripOf(k)].covered>>(k%stripSize/wordSize)&1 != 0

@@ -23,6 +23,10 @@ type singletons struct {
 	candidates map[uintptr]*candidate
 	guessed    map[uintptr]*candidate // see mayBePart
 	undecided  []*candidate
+
+	// The targets that lie inside something kept, each with whether that might point back. Only the end
+	// of a scan can tell, so it leaves them in newFields for another.
+	fields, newFields map[uintptr]bool
 }
 
 type candidate struct {
@@ -32,6 +36,7 @@ type candidate struct {
 	pointers  int
 
 	isStatic bool // it lies in a variable, or in a composite literal beside those
+	isField  bool // it lies inside another that is kept
 	isPart   bool // of the value, and so it is copied
 
 	// Whether a variable that points to it belongs to the value itself, and whether another does not.
@@ -39,6 +44,8 @@ type candidate struct {
 }
 
 func (c *candidate) size() uintptr { return c.op.Type.Elem().Size() }
+func (c *candidate) start() key    { return key(uintptr(c.target)) }
+func (c *candidate) end() key      { return c.start() + key(c.size()) }
 
 // A referrer is a place that points to a candidate. They may see it as different types.
 type referrer struct {
@@ -122,7 +129,12 @@ func (g *Graph) isKnownToProgram(target unsafe.Pointer) bool {
 		}
 		g.targets = singleton.Refresh() // variables may be set at any time
 	}
-	return g.targets != nil && g.targets.Has(uintptr(target)) || xunsafe.IsPackageVariable(target)
+	return g.targets != nil && g.targets.Has(uintptr(target)) || xunsafe.IsPackageVariable(target) || g.fields != nil && g.isField(target)
+}
+
+func (g *Graph) isField(target unsafe.Pointer) bool {
+	_, ok := g.fields[uintptr(target)]
+	return ok
 }
 
 func (g *Graph) candidateAt(o *layout.Op, target unsafe.Pointer) *candidate {
@@ -133,7 +145,7 @@ func (g *Graph) candidateAt(o *layout.Op, target unsafe.Pointer) *candidate {
 		}
 		return c
 	}
-	if c = (&candidate{target: target, op: o, isStatic: xunsafe.IsPackageVariable(target)}); g.candidates == nil {
+	if c = (&candidate{target: target, op: o, isStatic: xunsafe.IsPackageVariable(target), isField: g.isField(target)}); g.candidates == nil {
 		g.candidates = map[uintptr]*candidate{}
 	}
 	g.candidates[uintptr(target)] = c
@@ -181,7 +193,7 @@ func (g *Graph) settleSingletons() {
 			if g.site = r.site; r.op.IsGuess {
 				g.noteKept(g.canPointBack(r.op, c.target), c.target, r.op.Path)
 			} else {
-				g.noteKept(!c.isStatic && c.op.TargetCanPointBack(), c.target, c.op.Path)
+				g.noteKept(!c.isStatic && c.op.TargetCanPointBack() || g.fields[uintptr(c.target)], c.target, c.op.Path)
 			}
 		}
 	}
@@ -191,17 +203,17 @@ func (g *Graph) settleSingletons() {
 func (g *Graph) findCovered() (found bool) {
 	var covered []*candidate
 	for _, c := range g.undecided {
-		if g.isCovered(key(uintptr(c.target))) {
+		if g.isCovered(c.start()) {
 			covered = append(covered, c)
 		}
 	}
-	slices.SortFunc(covered, func(a, b *candidate) int { return cmp.Compare(uintptr(a.target), uintptr(b.target)) })
+	slices.SortFunc(covered, func(a, b *candidate) int { return cmp.Compare(a.start(), b.start()) })
 	// The marks stand for whole words, so only the log can tell.
 	for refs := range g.log.all() {
 		for i := 0; i < len(refs) && len(covered) > 0; i++ {
 			r := refs[i]
-			at, _ := slices.BinarySearchFunc(covered, r.key, func(c *candidate, k key) int { return cmp.Compare(key(uintptr(c.target)), k) })
-			for ; at < len(covered) && key(uintptr(covered[at].target)+covered[at].size()) <= r.end(); at++ {
+			at, _ := slices.BinarySearchFunc(covered, r.key, func(c *candidate, k key) int { return cmp.Compare(c.start(), k) })
+			for ; at < len(covered) && covered[at].end() <= r.end(); at++ {
 				covered[at].isPart, found = true, true
 			}
 		}
@@ -215,7 +227,7 @@ func (g *Graph) findCovered() (found bool) {
 // into a test's fixture, so those copy both.
 func (g *Graph) findPrivate() (found bool) {
 	open := slices.DeleteFunc(slices.Clone(g.undecided), func(c *candidate) bool {
-		return c.op.IsGuess || c.isStatic && g.Schema.Job == layout.Freezing && !g.Schema.IsRehearsal
+		return c.op.IsGuess || c.isField || c.isStatic && g.Schema.Job == layout.Freezing && !g.Schema.IsRehearsal
 	})
 	if len(open) == 0 {
 		return false
@@ -248,6 +260,42 @@ func (g *Graph) findPrivate() (found bool) {
 	return found
 }
 
+// findFields finds the references into what is kept on the heap, such as &Gold.Limit beside Gold. A
+// copy of the field would come apart from it. In static memory, each is a candidate anyway.
+func (g *Graph) findFields() {
+	var entered []*candidate
+	for _, all := range []map[uintptr]*candidate{g.candidates, g.guessed} {
+		for _, c := range all {
+			if !c.isPart && !c.isStatic && !c.isField && g.isAnyCovered(key(uintptr(c.target)), c.size()) {
+				entered = append(entered, c)
+			}
+		}
+	}
+	if len(entered) == 0 {
+		return
+	}
+	// Those that lie inside another go, so that only the last before a reference can hold it.
+	slices.SortFunc(entered, func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(a.start(), b.start()), cmp.Compare(b.end(), a.end()))
+	})
+	end := key(0)
+	entered = slices.DeleteFunc(entered, func(c *candidate) bool {
+		isInside := c.end() <= end
+		end = max(end, c.end())
+		return isInside
+	})
+	g.newFields = map[uintptr]bool{}
+	for refs := range g.log.all() {
+		for _, r := range refs {
+			after, _ := slices.BinarySearchFunc(entered, r.key+1, func(c *candidate, k key) int { return cmp.Compare(c.start(), k) })
+			if after > 0 && r.end() <= entered[after-1].end() {
+				o := entered[after-1].op
+				g.newFields[r.key.address()] = o.IsGuess || o.TargetCanPointBack()
+			}
+		}
+	}
+}
+
 // leastPeers is how many times more often a value must point to others of a candidate's type, for
 // it to be one among many. A singleton may have a few that were made by copying it.
 const leastPeers = 3
@@ -260,7 +308,7 @@ func (g *Graph) findSharing() (found bool) {
 	for _, c := range g.undecided {
 		effort := mostProbed
 		switch {
-		case c.isStatic || c.op.IsGuess || !g.leadsIntoValue(c.op.Elem, c.target, c.op.Count, &effort):
+		case c.isStatic || c.isField || c.op.IsGuess || !g.leadsIntoValue(c.op.Elem, c.target, c.op.Count, &effort):
 		case g.Schema.Job == layout.Thawing, int(c.op.Elem.ID) < len(g.peers) && g.peers[c.op.Elem.ID] >= leastPeers*c.pointers:
 			c.isPart, found = true, true
 		default:
