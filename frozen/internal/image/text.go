@@ -16,7 +16,7 @@ type text struct {
 	free        []byte // of the current piece
 	size        uint64
 	count       int
-	windows     map[window]uintptr
+	windows     map[window]unsafe.Pointer
 	windowBytes map[uintptr]int            // of the windows for long strings, by the start of their text
 	boxes       map[uintptr]unsafe.Pointer // of the long strings that several interfaces hold
 }
@@ -149,8 +149,8 @@ type window struct{ start, size uintptr }
 func (b *Builder) SetTextWithin(in Destination, slot unsafe.Pointer, via *layout.Op, s, whole string, copyAt *uintptr) {
 	offset := uintptr(unsafe.Pointer(unsafe.StringData(s))) - uintptr(unsafe.Pointer(unsafe.StringData(whole)))
 	if len(whole)-len(s) > mostExtra {
-		if window := b.windowAround(via, whole, offset, len(s)); window != 0 {
-			setString(in, slot, xunsafe.Pointer(window+offset%mostExtra), len(s))
+		if window := b.windowAround(via, whole, offset, len(s)); window != nil {
+			setString(in, slot, unsafe.Add(window, offset%mostExtra), len(s))
 			return
 		}
 	}
@@ -161,8 +161,8 @@ func (b *Builder) SetTextWithin(in Destination, slot unsafe.Pointer, via *layout
 }
 
 // windowAround returns the copy of a part of whole, which strings share if they start near each other
-// and are about as long. It returns 0 once long strings' windows would take twice as much as whole.
-func (b *Builder) windowAround(via *layout.Op, whole string, offset uintptr, length int) uintptr {
+// and are about as long. It returns nil once long strings' windows would take twice as much as whole.
+func (b *Builder) windowAround(via *layout.Op, whole string, offset uintptr, length int) unsafe.Pointer {
 	const longestShort = 4 << 10
 	t, longest := &b.text, longestShort
 	if length > longestShort {
@@ -171,13 +171,13 @@ func (b *Builder) windowAround(via *layout.Op, whole string, offset uintptr, len
 	start, part := uintptr(unsafe.Pointer(unsafe.StringData(whole))), whole[offset&^(mostExtra-1):]
 	part = part[:min(len(part), mostExtra+longest)]
 	w := window{start + offset&^(mostExtra-1), uintptr(len(part))}
-	if t.windows[w] != 0 || length > longestShort && (t.windowBytes[start]+len(part))/2 > len(whole) {
+	if t.windows[w] != nil || length > longestShort && (t.windowBytes[start]+len(part))/2 > len(whole) {
 		return t.windows[w]
 	}
 	if t.windows == nil {
-		t.windows, t.windowBytes = map[window]uintptr{}, map[uintptr]int{}
+		t.windows, t.windowBytes = map[window]unsafe.Pointer{}, map[uintptr]int{}
 	}
-	if t.windows[w] = uintptr(b.textOf(via, part)); length > longestShort {
+	if t.windows[w] = b.textOf(via, part); length > longestShort {
 		t.windowBytes[start] += len(part)
 	}
 	return t.windows[w]

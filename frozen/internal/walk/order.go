@@ -26,7 +26,7 @@ type order struct {
 
 type slotRow struct {
 	slot   xunsafe.MapSlot
-	target uint64
+	target uintptr
 }
 
 const mostCopiedEntry = 32
@@ -106,9 +106,9 @@ func (o *order) fill(l *layout.Layout, header unsafe.Pointer) {
 				copy(image.BytesAt(o.row(next), l.Key.Size), image.BytesAt(key, l.Key.Size))
 				copy(image.BytesAt(unsafe.Add(o.row(next), equal.ElemOffset(l)), l.Elem.Size), image.BytesAt(elem, l.Elem.Size))
 			case inElem:
-				*(*slotRow)(o.row(next)) = slotRow{slot, uint64(xunsafe.Peek(uintptr(elem) + offset))}
+				*(*slotRow)(o.row(next)) = slotRow{slot, xunsafe.Peek(uintptr(elem) + offset)}
 			default:
-				*(*slotRow)(o.row(next)) = slotRow{slot, uint64(xunsafe.Peek(uintptr(key) + offset))}
+				*(*slotRow)(o.row(next)) = slotRow{slot, xunsafe.Peek(uintptr(key) + offset)}
 			}
 			next++
 		}
