@@ -187,6 +187,23 @@ func TestAMergedTargetMayBecomeAKey(t *testing.T) {
 	})
 }
 
+func TestAMergedTargetMayBecomeAKeyOfASyncMap(t *testing.T) {
+	type index struct {
+		Brands []*brand
+		Seen   sync.Map
+	}
+	o := Options{MergePointers: true}
+	inMemory(t, o, func() *index {
+		v := mustCopy(t, &index{Brands: []*brand{{"a"}, {"a"}}}, o)
+		v.Seen.Store(v.Brands[0], 1)
+		return v
+	}, func(t *testing.T, v *index) {
+		if _, ok := v.Seen.Load(v.Brands[0]); !ok {
+			t.Error("the lookup finds nothing")
+		}
+	})
+}
+
 // A boxedKey is too large to be an interface's data word.
 type boxedKey struct {
 	Brand *brand

@@ -92,7 +92,10 @@ func (g *Graph) scanSyncMap(o *layout.Op, p unsafe.Pointer) {
 		}
 		g.syncMaps[p] = entries
 	}
-	g.scanValues(o.Elem, unsafe.Pointer(&entries[0]), len(entries))
+	for i := range entries {
+		g.inKey = i%2 == 0
+		g.scanValue(o.Elem, unsafe.Pointer(&entries[i]))
+	}
 }
 
 // isUnused reports whether a sync.Map is still zero. Range would store into it, and it may lie in an
