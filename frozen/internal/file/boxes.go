@@ -75,7 +75,7 @@ func (r *reader) boxScalar(via *layout.Op, l *layout.Layout, in image.Destinatio
 	}
 	clear(r.scalar[:])
 	r.elements(l, image.Ref{At: unsafe.Pointer(&r.scalar), In: image.ReadOnly}, 1)
-	image.Store(in, slot, r.BoxOfBytes(via, image.BytesAt(unsafe.Pointer(&r.scalar), l.Size)))
+	image.Store(in, slot, r.BoxOfBytes(via, xunsafe.BytesOf(unsafe.Pointer(&r.scalar), l.Size)))
 }
 
 func (r *reader) boxingOf(o *layout.Op, number int) boxing {

@@ -82,8 +82,8 @@ func (r *reader) values(l *layout.Layout, in image.Destination, values unsafe.Po
 }
 
 func (r *reader) fixed(p unsafe.Pointer, size, width uintptr) {
-	r.read(image.BytesAt(p, size))
-	swapToFile(image.BytesAt(p, size), width)
+	r.read(xunsafe.BytesOf(p, size))
+	swapToFile(xunsafe.BytesOf(p, size), width)
 }
 
 func (r *reader) value(l *layout.Layout, in image.Destination, value unsafe.Pointer) {
@@ -145,7 +145,7 @@ func (r *reader) standard(o *layout.Op, in image.Destination, p unsafe.Pointer) 
 		layout.Fail(damage(o.Path + ": " + err.Error()))
 	}
 	if r.at += n; into != p {
-		copy(image.BytesAt(p, o.Elem.Size), image.BytesAt(into, o.Elem.Size))
+		copy(xunsafe.BytesOf(p, o.Elem.Size), xunsafe.BytesOf(into, o.Elem.Size))
 		if r.KeepAll(in, o.Elem, p, 1) {
 			r.Tally.NoteKept(o, "the standard library builds this type when it is loaded")
 		}
@@ -242,7 +242,7 @@ func (r *reader) linkObject(via *layout.Op, in image.Destination, slot unsafe.Po
 	} else if ref = r.copiesOf(number).asBytes; ref.At == nil {
 		var node image.Node
 		r.New(&node, l, uintptr(o.count))
-		copy(image.BytesAt(node.At, uintptr(o.count)), r.text.Bytes()[o.at:])
+		copy(xunsafe.BytesOf(node.At, uintptr(o.count)), r.text.Bytes()[o.at:])
 		ref = r.FinishShared(&node, via, l)
 		r.copiesOf(number).asBytes = ref
 	}

@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/memyard/memyard/frozen/internal/image"
 	"github.com/memyard/memyard/frozen/internal/walk"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/singleton"
@@ -40,7 +39,7 @@ func (w *writer) fillers(l *layout.Layout, count int) {
 
 func (w *writer) values(l *layout.Layout, values unsafe.Pointer, count int) {
 	if l.IsPlainNumbers() {
-		w.run(image.BytesAt(values, uintptr(count)*l.Size), l.Ops[0].Width)
+		w.run(xunsafe.BytesOf(values, uintptr(count)*l.Size), l.Ops[0].Width)
 		return
 	}
 	for i := range uintptr(count) {
@@ -80,7 +79,7 @@ func (w *writer) value(l *layout.Layout, value unsafe.Pointer) {
 		case layout.Uint:
 			w.number(uint64(*(*uint)(p)))
 		case layout.Fixed:
-			w.run(image.BytesAt(p, uintptr(o.Count)*o.Width), o.Width)
+			w.run(xunsafe.BytesOf(p, uintptr(o.Count)*o.Width), o.Width)
 		case layout.Standard:
 			w.block = w.standards.of(o).Append(w.block, p)
 		case layout.Unsaveable:
@@ -115,7 +114,7 @@ func (w *writer) text(o *layout.Op, s string) {
 		w.number(0)
 	} else {
 		w.number(head(len(s), false))
-		w.run(image.BytesAt(src, uintptr(len(s))), 1)
+		w.run(xunsafe.BytesOf(src, uintptr(len(s))), 1)
 	}
 }
 

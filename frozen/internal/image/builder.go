@@ -393,7 +393,7 @@ func (b *Builder) KeepAll(in Destination, l *layout.Layout, values unsafe.Pointe
 			case o.Kind == layout.Array:
 				found = b.KeepAll(in, o.Elem, p, o.Count) || found
 			case o.Kind == layout.Zero:
-				clear(BytesAt(p, o.Type.Size()))
+				clear(xunsafe.BytesOf(p, o.Type.Size()))
 			case *(*unsafe.Pointer)(p) != nil:
 				b.Keep(in, p, *(*unsafe.Pointer)(p))
 				found = true

@@ -207,12 +207,12 @@ func (b *Builder) buildAgain(r rehash) {
 	for part := range xunsafe.MapParts(header) {
 		for slot := range l.Table.Slots(header, part) {
 			key, elem := l.Table.Entry(slot)
-			copy(BytesAt(m.Keys.At(next), l.Key.Size), BytesAt(key, l.Key.Size))
-			copy(BytesAt(m.Elems.At(next), l.Elem.Size), BytesAt(elem, l.Elem.Size))
+			copy(xunsafe.BytesOf(m.Keys.At(next), l.Key.Size), xunsafe.BytesOf(key, l.Key.Size))
+			copy(xunsafe.BytesOf(m.Elems.At(next), l.Elem.Size), xunsafe.BytesOf(elem, l.Elem.Size))
 			next++
 		}
 	}
-	clear(BytesAt(header, MapSize(l, m.len)))
+	clear(xunsafe.BytesOf(header, MapSize(l, m.len)))
 	if entries := m.entries(); !l.Table.Build(header, &entries) {
 		failEqualKeys(l)
 	}

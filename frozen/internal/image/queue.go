@@ -81,7 +81,7 @@ func (b *Builder) resolve(p *queuedPart) {
 		var n Node
 		n.In, n.size = ReadOnly, t.size
 		n.chunk, n.At = b.take(readOnlyArea, padded(t.size))
-		copy(BytesAt(n.At, t.size), content)
+		copy(xunsafe.BytesOf(n.At, t.size), content)
 		t.add(p.hash, uintptr(n.At))
 		b.place(&n, p.via, t.layout)
 		*slot = uintptr(n.At)

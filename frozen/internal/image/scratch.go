@@ -69,6 +69,3 @@ func FailTooLarge() {
 const alignment = 8
 
 func padded(n uintptr) uintptr { return (n + alignment - 1) &^ (alignment - 1) }
-
-// BytesAt returns the n bytes at p.
-func BytesAt(p unsafe.Pointer, n uintptr) []byte { return unsafe.Slice((*byte)(p), n) }

@@ -86,7 +86,7 @@ func (c *copier) copyBytes(l *layout.Layout, dst, src unsafe.Pointer, count int)
 	if xunsafe.RaceEnabled && l.Writes != layout.WritesNothing {
 		xunsafe.CopyUnordered(uintptr(dst), uintptr(src), size)
 	} else {
-		copy(image.BytesAt(dst, size), image.BytesAt(src, size))
+		copy(xunsafe.BytesOf(dst, size), xunsafe.BytesOf(src, size))
 	}
 	if l.HasSyncMap {
 		c.noteSyncMaps(l, dst, src, count)
@@ -127,7 +127,7 @@ func (c *copier) redirectPart(l *layout.Layout, o *layout.Op, in image.Destinati
 		}
 		return
 	case layout.Zero:
-		clear(image.BytesAt(p, o.Type.Size()))
+		clear(xunsafe.BytesOf(p, o.Type.Size()))
 		return
 	case layout.SyncMap:
 		c.redirectSyncMap(o, p)
@@ -184,7 +184,7 @@ func (c *copier) copyMutableString(o *layout.Op, in image.Destination, slot unsa
 	c.Guard = "a rule calls it mutable"
 	var node image.Node
 	c.New(&node, o.Elem, uintptr(len(s)))
-	copy(image.BytesAt(node.At, uintptr(len(s))), s)
+	copy(xunsafe.BytesOf(node.At, uintptr(len(s))), s)
 	c.FinishInto(in, slot, &node, o, o.Elem, image.Single)
 	c.Guard = guard
 }
@@ -307,7 +307,7 @@ func (c *copier) redirectInterface(o *layout.Op, in image.Destination, i *xunsaf
 // boxScalar reports false for a long string that is cut from another, whose bytes they go on sharing.
 func (c *copier) boxScalar(o *layout.Op, d *layout.Dynamic, in image.Destination, i *xunsafe.Interface) bool {
 	if !d.HasPointers {
-		image.Store(in, unsafe.Pointer(&i.Data), c.BoxOfBytes(o, image.BytesAt(i.Data, d.Size)))
+		image.Store(in, unsafe.Pointer(&i.Data), c.BoxOfBytes(o, xunsafe.BytesOf(i.Data, d.Size)))
 		return true
 	}
 	s := *(*string)(i.Data)

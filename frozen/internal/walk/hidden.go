@@ -59,7 +59,7 @@ func (c *copier) noteSyncMaps(l *layout.Layout, dst, src unsafe.Pointer, count i
 
 // redirectSyncMap empties the copy, and stores the copies of the entries once they can be hashed.
 func (c *copier) redirectSyncMap(o *layout.Op, p unsafe.Pointer) {
-	clear(image.BytesAt(p, o.Type.Size()))
+	clear(xunsafe.BytesOf(p, o.Type.Size()))
 	if entries := c.g.syncMaps[p]; entries != nil {
 		copies := make([]any, len(entries))
 		for i := range copies {

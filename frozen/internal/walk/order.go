@@ -103,8 +103,8 @@ func (o *order) fill(l *layout.Layout, header unsafe.Pointer) {
 			}
 			switch key, elem := l.Table.Entry(slot); {
 			case o.isCopy:
-				copy(image.BytesAt(o.row(next), l.Key.Size), image.BytesAt(key, l.Key.Size))
-				copy(image.BytesAt(unsafe.Add(o.row(next), equal.ElemOffset(l)), l.Elem.Size), image.BytesAt(elem, l.Elem.Size))
+				copy(xunsafe.BytesOf(o.row(next), l.Key.Size), xunsafe.BytesOf(key, l.Key.Size))
+				copy(xunsafe.BytesOf(unsafe.Add(o.row(next), equal.ElemOffset(l)), l.Elem.Size), xunsafe.BytesOf(elem, l.Elem.Size))
 			case inElem:
 				*(*slotRow)(o.row(next)) = slotRow{slot, xunsafe.Peek(uintptr(elem) + offset)}
 			default:
@@ -137,7 +137,7 @@ func (o *order) sort() {
 		}
 		for i := range o.count {
 			at := &next[digitOf(i)]
-			copy(image.BytesAt(other.row(*at), o.stride), image.BytesAt(o.row(i), o.stride))
+			copy(xunsafe.BytesOf(other.row(*at), o.stride), xunsafe.BytesOf(o.row(i), o.stride))
 			*at++
 		}
 		o.rows, other.rows = other.rows, o.rows

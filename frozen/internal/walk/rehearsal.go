@@ -81,7 +81,7 @@ func contentOf(r *image.Record, seed maphash.Seed) []byte {
 	sum := uint64(0)
 	l.EachEntry(xunsafe.Pointer(r.Start), func(key, elem unsafe.Pointer) {
 		sum += maphash.Comparable(seed, [2]uint64{
-			maphash.Bytes(seed, image.BytesAt(key, l.Key.Size)), maphash.Bytes(seed, image.BytesAt(elem, l.Elem.Size)),
+			maphash.Bytes(seed, xunsafe.BytesOf(key, l.Key.Size)), maphash.Bytes(seed, xunsafe.BytesOf(elem, l.Elem.Size)),
 		})
 	})
 	return binary.NativeEndian.AppendUint64(nil, sum)

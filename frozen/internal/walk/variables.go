@@ -5,7 +5,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/memyard/memyard/frozen/internal/image"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -26,7 +25,7 @@ func looksLikeSlice(slot uintptr) bool {
 // as the root, or 0. It is found by its bytes. Pointers alone are not enough to go by: they may
 // as well be singletons whose variables lie side by side.
 func variableCopiedTo(l *layout.Layout, root unsafe.Pointer) uintptr {
-	content := image.BytesAt(root, l.Size)
+	content := xunsafe.BytesOf(root, l.Size)
 	evidence := bytes.Clone(content)
 	clearPointers(l, evidence)
 	offsets := l.PointerFields()
