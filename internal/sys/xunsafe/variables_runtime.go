@@ -10,23 +10,6 @@ import (
 	"unsafe"
 )
 
-// The linker defines these at the ends of the program, and of the two sections that hold
-// the variables with pointers.
-var (
-	//go:linkname programStart runtime.text
-	programStart byte
-	//go:linkname programEnd runtime.end
-	programEnd byte
-	//go:linkname dataStart runtime.data
-	dataStart byte
-	//go:linkname dataEnd runtime.edata
-	dataEnd byte
-	//go:linkname bssStart runtime.bss
-	bssStart byte
-	//go:linkname bssEnd runtime.ebss
-	bssEnd byte
-)
-
 // pointerMask returns a byte for each word of what pointer points to: 1 if the collector
 // takes that word for a pointer. The runtime offers it to package reflect's tests.
 //
@@ -51,7 +34,7 @@ func BytesBefore(p unsafe.Pointer) (n uintptr) {
 // InProgram reports whether an address points into the program's own file: at a package-level
 // variable, a constant, or a function that is no closure. None of those is ever freed.
 func InProgram(address uintptr) bool {
-	return address >= uintptr(unsafe.Pointer(&programStart)) && address < uintptr(unsafe.Pointer(&programEnd))
+	return address >= sections.program.start && address < sections.program.end
 }
 
 // VariableSlots returns the address of each pointer in package-level variables, and in the
@@ -59,9 +42,9 @@ func InProgram(address uintptr) bool {
 func VariableSlots() []uintptr { return variableSlots() }
 
 var variableSlots = sync.OnceValue(func() (slots []uintptr) {
-	for _, section := range [][2]*byte{{&dataStart, &dataEnd}, {&bssStart, &bssEnd}} {
-		start := uintptr(unsafe.Pointer(section[0]))
-		words := reflect.ArrayOf(int((uintptr(unsafe.Pointer(section[1]))-start)/WordSize), reflect.TypeFor[uintptr]())
+	for _, section := range []section{sections.data, sections.bss} {
+		start := section.start
+		words := reflect.ArrayOf(int((section.end-start)/WordSize), reflect.TypeFor[uintptr]())
 		for i, isPointer := range pointerMask(reflect.NewAt(words, Pointer(start)).Interface()) {
 			if isPointer != 0 {
 				slots = append(slots, start+uintptr(i)*WordSize)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -33,6 +34,9 @@ func Agree(t *testing.T, w workload.Workload, c workload.Config) (result map[str
 // systems that have no such limit.
 func AddUnreadable(t *testing.T, dir, extension string) {
 	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("Go reads long paths on Windows, and Wine cannot remove them")
+	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		t.Fatal(err)
