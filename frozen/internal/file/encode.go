@@ -19,9 +19,13 @@ func (w *writer) contents(o savedObject) {
 		w.values(l, o.src, o.count)
 		return
 	}
+	var changed changedKeys
 	w.g.EachEntry(l, o.src, func(key, elem unsafe.Pointer) {
 		w.fillers(l, 1)
-		w.value(l.Key, key)
+		lossyBoxes := w.lossyBoxes
+		if w.value(l.Key, key); l.Key.IsLossy || w.lossyBoxes != lossyBoxes {
+			changed = w.checkKey(o, key, changed)
+		}
 		w.value(l.Elem, elem)
 		o.count--
 	})
@@ -151,6 +155,9 @@ func (w *writer) singleton(o *layout.Op, field string, target unsafe.Pointer) *s
 	name, stays := w.g.SingletonAt(o, target)
 	if o.Reason != "" {
 		name, stays = w.g.NameOf(target), true
+	} else if o.Count == 0 || o.Elem.Size == 0 { // the scan passes it by, and others of any type may have its address
+		name = w.g.NameOf(target)
+		stays = name != nil && name.Type.ConvertibleTo(o.Type)
 	}
 	switch {
 	case !stays:
@@ -238,6 +245,9 @@ func (w *writer) objectNumber(r *walk.Region, o savedObject) {
 // for a value that the runtime stores directly too, since releases differ in those.
 func (w *writer) boxed(o *layout.Op, i *xunsafe.Interface) {
 	d := w.g.Types.At(w.g.Schema, o, unsafe.Pointer(i))
+	if d.IsDropped || d.Layout != nil && d.IsLossy {
+		w.lossyBoxes++
+	}
 	switch {
 	case d.IsDropped:
 		w.number(0)

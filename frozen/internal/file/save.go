@@ -43,6 +43,8 @@ type writer struct {
 	blocks  int
 	depth   int
 
+	lossyBoxes int // so far; a key that adds to them may load as another
+
 	// The index's list of types.
 	typeList         []byte
 	typeCount        uint64

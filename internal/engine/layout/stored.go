@@ -11,6 +11,7 @@ type Stored struct {
 	From       Route
 	LeastBytes uint64  // that a value takes in a file; for a map, an entry
 	Fields     []Field // to which a reference may lead
+	IsLossy    bool    // two values that are not == may be once they are loaded, whatever their interfaces hold
 	via        *Op
 }
 
@@ -66,11 +67,15 @@ func (l *Layout) IsPlainNumbers() bool {
 	return len(l.Ops) == 1 && l.Ops[0].Kind == Fixed && l.LeastBytes == uint64(l.Size) && !l.Ops[0].IsDropped
 }
 
+// IsLoadedAsZero reports whether a file holds nothing of the op's part.
+func (o *Op) IsLoadedAsZero() bool { return o.IsDropped || o.Kind == Standard && isLock(o.Type) }
+
 // addStoredPart is addCopiedPart for a file. The ops follow the type's description, so
 // they are the same in any build that accepts the file, whatever the rules.
 func (c *compiler) addStoredPart(part shape.Part) (enter bool) {
 	class := Classify(part)
 	if !class.IsStored() {
+		c.l.IsLossy = c.l.IsLossy || class != ClassBlank
 		return false
 	}
 	t, least := part.Type, uint64(1)
@@ -84,6 +89,7 @@ func (c *compiler) addStoredPart(part shape.Part) (enter bool) {
 	if c.actions.has(Keep) && !c.kept.has(part.Offset) {
 		c.kept = span{part.Offset, t.Size()}
 	}
+	c.l.IsLossy = c.l.IsLossy || c.zeroed.has(part.Offset) || isLock(t) || t.Kind() == reflect.Pointer && t.Elem().Size() == 0
 	switch {
 	case class == ClassKept:
 		c.add(Unsaveable, part).Reason, least = `is tagged memyard:"keep", and a file cannot hold an address`, 0
@@ -101,7 +107,7 @@ func (c *compiler) addStoredPart(part shape.Part) (enter bool) {
 		return true
 	case t.Kind() == reflect.Array:
 		o := c.addInPlace(part, OfValue)
-		least = uint64(o.Count) * o.Elem.LeastBytes
+		least, c.l.IsLossy = uint64(o.Count)*o.Elem.LeastBytes, c.l.IsLossy || o.Elem.IsLossy
 		if part.Path != "" {
 			c.l.Fields[len(c.l.Fields)-1].Inside = o.Elem
 		}
