@@ -1,13 +1,16 @@
 package frozen
 
 import (
+	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"go/types"
 	"hash/crc32"
 	"path/filepath"
+	"reflect"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 	"weak"
@@ -167,5 +170,110 @@ func TestKeysThatBecomeEqualAreRefused(t *testing.T) {
 			t.Errorf("got %q", got)
 		}
 		testkit.PanicsWith(t, memyard.ErrInvalidArgument, func() { Thaw(m) })
+	}
+}
+
+type (
+	numberedKey struct{ Kept, ByRule int }
+	taggedKey   struct {
+		Kept int
+		N    int `memyard:"drop"`
+	}
+	lockKey struct{ Locks [1]sync.Mutex }
+	marker  struct{}
+)
+
+func TestSaveRefusesKeysThatWouldBeLoadedAsOne(t *testing.T) {
+	type holder struct {
+		Markers map[*marker]int
+		Locks   map[lockKey]int
+		Any     map[any]int
+	}
+	markers := new(struct {
+		a marker
+		_ int
+		b marker
+		_ int
+	})
+	held, locks := make([]lockKey, 1), map[lockKey]int{{}: 1}
+	held[0].Locks[0].Lock()
+	reflect.ValueOf(locks).SetMapIndex(reflect.ValueOf(held).Index(0), reflect.ValueOf(2))
+	rules := []Rule{Drop(TypeName[numberedKey]() + ".ByRule"), Drop(TypeName[brand]())}
+	for _, c := range []struct {
+		field string
+		value holder
+	}{
+		{".Markers", holder{Markers: map[*marker]int{&markers.a: 1, &markers.b: 2}}},
+		{".Locks", holder{Locks: locks}},
+		{".Any", holder{Any: map[any]int{&markers.a: 1, &markers.b: 2}}},
+		{".Any", holder{Any: map[any]int{taggedKey{N: 0}: 1, taggedKey{N: 1}: 2}}},
+		{".Any", holder{Any: map[any]int{numberedKey{ByRule: 1}: 1, numberedKey{ByRule: 2}: 2}}},
+		{".Any", holder{Any: map[any]int{[1]pair{{A: taggedKey{N: 1}}}: 1, [1]pair{{A: taggedKey{N: 2}}}: 2}}},
+		{".Any", holder{Any: map[any]int{brand{"a"}: 1, nil: 2}}},
+	} {
+		err := SaveWith(filepath.Join(t.TempDir(), "file"), c.value, rules...)
+		testkit.WantError(t, err, memyard.ErrInvalidArgument, c.field+" has keys that are equal")
+	}
+	apart := holder{
+		Markers: map[*marker]int{&markers.a: 1, nil: 2},
+		Any:     map[any]int{taggedKey{1, 1}: 1, taggedKey{2, 1}: 2, numberedKey{1, 1}: 3, brand{"a"}: 4, &taggedKey{N: 1}: 5, &taggedKey{N: 2}: 6},
+	}
+	if got := reloaded(t, apart, Options{Rules: rules}); len(got.Markers) != 2 || len(got.Any) != 6 || got.Any[taggedKey{Kept: 2}] != 2 {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestANamedSingletonMayHaveNoSize(t *testing.T) {
+	markers := new(struct {
+		a marker
+		_ int
+		b marker
+		_ int
+	})
+	a, b := &markers.a, &markers.b
+	RegisterSingleton(fmt.Sprintf("marker %p", a), a)
+	RegisterSingleton(fmt.Sprintf("marker %p", b), b)
+	build := func() map[*marker]any { return map[*marker]any{a: b, b: a} }
+	everyWay(t, Options{}, build, func(t *testing.T, m map[*marker]any) {
+		if m[a] != any(b) || m[b] != any(a) {
+			t.Errorf("got %v", m)
+		}
+	})
+}
+
+func TestAChainOfPointersIntoDroppedFields(t *testing.T) {
+	type chain struct {
+		Cells []cell[lower]
+		First any
+	}
+	const length = 300
+	build := func() (c chain) {
+		c.Cells = make([]cell[lower], length)
+		for i := range c.Cells {
+			c.Cells[i].Scratch.Any, c.First = c.First, &c.Cells[i].Scratch
+		}
+		return c
+	}
+	everyWay(t, Options{}, build, func(t *testing.T, c chain) {
+		links := 0
+		for next := c.First; next != nil; next = next.(*scratch).Any {
+			links++
+		}
+		if links != length || c.Cells[1].Scratch.Any != nil {
+			t.Errorf("%d links are left, and a dropped field holds %v", links, c.Cells[1].Scratch.Any)
+		}
+	})
+	c := new(cell[lower])
+	if got := refusal([]any{c, &c.Scratch, &c.Scratch.Inner}, Options{}); !strings.Contains(got, "points into both") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestASharedBoxThatIsAKeyOnlyAtItsLastUse(t *testing.T) {
+	merged := mustCopy(t, []*brand{{"a"}, {"a"}}, Options{MergePointers: true})[0]
+	key := any(pair{A: merged})
+	got := Thaw([]any{key, key, map[any]bool{key: true}, merged})
+	if !got[2].(map[any]bool)[pair{A: got[3]}] {
+		t.Error("the lookup misses")
 	}
 }

@@ -21,19 +21,18 @@ type Graph struct {
 	*workspace
 	scanner
 	singletons
+	findings
+	found     findings         // by this scan
 	placement *image.Placement // nil unless the job is freezing
 	rules     []layout.Rule    // set while the scan prepares the value
 
-	isScanned  bool
-	byID       []*layout.Layout
-	regions    []Region     // in order of key
-	dropped    []ref        // the dropped fields that something refers into, in order
-	mergedKeys map[key]bool // the merged nodes that are keys of maps
-	newKeys    []key        // of those, the ones that the scan has only now met
-	boxes      map[boxKey]*Region
-	orders     map[unsafe.Pointer]*order  // of large maps
-	entries    map[unsafe.Pointer][]entry // see eachByReflection
-	syncMaps   map[unsafe.Pointer][]any   // their keys and values in turn, as the scan saw them
+	isScanned bool
+	byID      []*layout.Layout
+	regions   []Region // in order of key
+	boxes     map[boxKey]*Region
+	orders    map[unsafe.Pointer]*order  // of large maps
+	entries   map[unsafe.Pointer][]entry // see eachByReflection
+	syncMaps  map[unsafe.Pointer][]any   // their keys and values in turn, as the scan saw them
 
 	copier copier
 }
@@ -78,13 +77,10 @@ func Scan(s *layout.Schema, root unsafe.Pointer, rules []layout.Rule) *Graph {
 		scanWith(s, root, func(g *Graph) { g.rules = rules }).Release()
 	}
 	g := scanWith(s, root, func(*Graph) {})
-	if len(g.dropped)+len(g.newKeys)+len(g.newFields) > 0 { // references to those must be marked differently from the start
-		dropped, fields, keys := g.dropped, g.newFields, map[key]bool{}
-		for _, k := range g.newKeys {
-			keys[k] = true
-		}
+	for g.learn() {
+		known := g.findings
 		g.Release()
-		g = scanWith(s, root, func(g *Graph) { g.dropped, g.fields, g.mergedKeys = dropped, fields, keys })
+		g = scanWith(s, root, func(g *Graph) { g.findings = known })
 	}
 	return g
 }

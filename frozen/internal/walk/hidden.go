@@ -130,7 +130,7 @@ func (g *Graph) noteWeak(o *layout.Op, p unsafe.Pointer) {
 func (g *Graph) followWeakPointers() {
 	for _, w := range g.weaks {
 		l, size := w.op.Elem, uintptr(w.op.Count)*w.op.Elem.Size
-		if k := g.keyOf(l, w.target, size); g.isCovered(k) && g.isCovered(k+key(size)-1) {
+		if k := g.keyOf(l, w.target, size); g.isAllCovered(k, size) {
 			g.log.add(newRef(k, size, l, false))
 			if g.cover(g.sheetAt(k), k, size); g.placement != nil {
 				g.placement.Exclude(l, "a weak pointer leads to it")

@@ -215,6 +215,18 @@ func (m *marks) isAnyCovered(k key, size uintptr) bool {
 	return false
 }
 
+// isAllCovered reports whether references have reached every word of a range.
+func (m *marks) isAllCovered(k key, size uintptr) bool {
+	for size > 0 {
+		mask, n := stripMask(k, size)
+		if m.sheetAt(k).strips[stripOf(k)].covered&mask != mask {
+			return false
+		}
+		k, size = k+key(n), size-n
+	}
+	return true
+}
+
 // isCovered reports whether a reference has reached the word at k.
 func (m *marks) isCovered(k key) bool {
 	return m.sheetAt(k).strips[stripOf(k)].covered>>(k%stripSize/wordSize)&1 != 0

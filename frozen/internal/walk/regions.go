@@ -92,16 +92,13 @@ func (g *Graph) join(refs []ref) {
 		}
 	}
 	g.regions = make([]Region, 0, count)
-	knowsDropped := len(g.dropped) > 0
 	for len(refs) > 0 {
 		n, end := overlapping(refs)
 		if n > 1 {
 			r := Region{key: refs[0].key, Size: uintptr(end - refs[0].key)}
 			g.chooseLayout(&r, refs[:n])
 			g.placeRegion(&r, refs[:n])
-			if !knowsDropped {
-				g.findDropped(&r, refs[:n])
-			}
+			g.findDropped(&r, refs[:n])
 			g.addRegion(r)
 		}
 		refs = refs[n:]
@@ -157,10 +154,16 @@ func (g *Graph) findDropped(r *Region, refs []ref) {
 		offset := uintptr(refs[i].key-r.key) % outer.Size
 		start, size := outer.DroppedAround(offset)
 		field := newRef(refs[i].key-key(offset-start), size, outer, false)
-		if size > 0 && refs[i].end() <= field.end() && !g.byID[refs[i].layoutID()].HasDropped {
-			g.dropped = append(g.dropped, field)
+		if size > 0 && refs[i].end() <= field.end() && !isAllDropped(g.byID[refs[i].layoutID()]) {
+			g.found.dropped = append(g.found.dropped, field)
 		}
 	}
+}
+
+// isAllDropped tells a struct that is no larger than its dropped field from what lies in that field.
+func isAllDropped(l *layout.Layout) bool {
+	_, size := l.DroppedAround(0)
+	return size == l.Size
 }
 
 // keyOf returns the key of a reference to values.
@@ -173,7 +176,7 @@ func (g *Graph) keyOf(l *layout.Layout, p unsafe.Pointer, size uintptr) key {
 
 func (g *Graph) keyBesideDropped(l *layout.Layout, k key, size uintptr) key {
 	at, _ := slices.BinarySearchFunc(g.dropped, k+1, func(field ref, k key) int { return cmp.Compare(field.key, k) })
-	if at > 0 && k+key(size) <= g.dropped[at-1].end() && !l.HasDropped {
+	if at > 0 && k+key(size) <= g.dropped[at-1].end() && !isAllDropped(l) {
 		return k + droppedSpace
 	}
 	return k

@@ -17,7 +17,7 @@ type scanner struct {
 	inKey bool
 
 	hidingKeys []*layout.Op
-	prepared   map[ref]bool // where the marks cannot tell
+	revisited  map[ref]bool // where the marks cannot tell
 }
 
 // A site is where a reference lies.
@@ -250,17 +250,23 @@ func (g *Graph) refer(l *layout.Layout, p unsafe.Pointer, count int) {
 	} else if anyNew = g.mark(s, k, size); anyNew && l.IsFollowed {
 		g.visit(l, p, count)
 	}
-	if !anyNew && g.rules != nil && l.HasHooks && !g.prepared[r] { // a neighbour or a part of it may have set its marks
-		if g.prepared == nil {
-			g.prepared = map[ref]bool{}
-		}
-		g.prepared[r] = true
+	// A neighbour, a part of it or the struct around it may have set its marks.
+	if !anyNew && (g.rules != nil && l.HasHooks || g.revisits && l.IsFollowed && size <= mostShort) && g.isFirstRevisit(r) {
 		g.visit(l, p, count)
 	}
 	// Marks stand for whole words. So they prove an earlier reference only to what fills its words.
 	if !anyNew && (k|key(size))%wordSize == 0 {
 		g.log.noteRepeated(r)
 	}
+}
+
+func (g *Graph) isFirstRevisit(r ref) bool {
+	if g.revisited == nil {
+		g.revisited = map[ref]bool{}
+	}
+	known := len(g.revisited)
+	g.revisited[r] = true
+	return len(g.revisited) > known
 }
 
 // visitIfMerged deals with a reference into an image that gets no marks, and reports whether this is one.
@@ -272,7 +278,10 @@ func (g *Graph) visitIfMerged(s *sheet, k key, l *layout.Layout, p unsafe.Pointe
 		return false
 	}
 	if g.inKey {
-		g.newKeys = append(g.newKeys, k)
+		if g.found.mergedKeys == nil {
+			g.found.mergedKeys = map[key]bool{}
+		}
+		g.found.mergedKeys[k] = true
 	}
 	if l.IsFollowed {
 		g.visit(l, p, count)
@@ -309,7 +318,7 @@ func (g *Graph) scanInterface(o *layout.Op, i *xunsafe.Interface) {
 		if g.rules != nil && !g.canPrepare(d, i) {
 			return
 		}
-		if (d.IsCopiedEachTime() || g.isNewBox(d, i.Data)) && d.IsFollowed {
+		if (d.IsCopiedEachTime() || g.isNewBox(d, i.Data) || g.inKey && g.isNewInKey(d, i.Data)) && d.IsFollowed {
 			g.visitAs(d.Layout, i.Data, 1, g.inKey)
 		}
 	}
@@ -345,4 +354,9 @@ func (g *Graph) isNewBox(d *layout.Dynamic, box unsafe.Pointer) bool {
 	known := len(g.boxes)
 	g.boxRegion(boxKey{box, d.Layout, g.isGuarded})
 	return len(g.boxes) > known
+}
+
+// isNewInKey is for a shared box, which may have been met only outside the keys of maps so far.
+func (g *Graph) isNewInKey(d *layout.Dynamic, box unsafe.Pointer) bool {
+	return g.isFirstRevisit(newRef(boxSpace+key(uintptr(box)), d.Size, d.Layout, false))
 }

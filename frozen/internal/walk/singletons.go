@@ -23,10 +23,6 @@ type singletons struct {
 	candidates map[uintptr]*candidate
 	guessed    map[uintptr]*candidate // see mayBePart
 	undecided  []*candidate
-
-	// The targets that lie inside something kept, each with whether that might point back. Only the end
-	// of a scan can tell, so it leaves them in newFields for another.
-	fields, newFields map[uintptr]bool
 }
 
 type candidate struct {
@@ -284,13 +280,13 @@ func (g *Graph) findFields() {
 		end = max(end, c.end())
 		return isInside
 	})
-	g.newFields = map[uintptr]bool{}
+	g.found.fields = map[uintptr]bool{}
 	for refs := range g.log.all() {
 		for _, r := range refs {
 			after, _ := slices.BinarySearchFunc(entered, r.key+1, func(c *candidate, k key) int { return cmp.Compare(c.start(), k) })
 			if after > 0 && r.end() <= entered[after-1].end() {
 				o := entered[after-1].op
-				g.newFields[r.key.address()] = o.IsGuess || o.TargetCanPointBack()
+				g.found.fields[r.key.address()] = o.IsGuess || o.TargetCanPointBack()
 			}
 		}
 	}
@@ -309,6 +305,7 @@ func (g *Graph) findSharing() (found bool) {
 		effort := mostProbed
 		switch {
 		case c.isStatic || c.isField || c.op.IsGuess || !g.leadsIntoValue(c.op.Elem, c.target, c.op.Count, &effort):
+		case g.fields == nil && g.isAnyCovered(c.start(), c.size()): // the next scan will not follow the pointers into it
 		case g.Schema.Job == layout.Thawing, int(c.op.Elem.ID) < len(g.peers) && g.peers[c.op.Elem.ID] >= leastPeers*c.pointers:
 			c.isPart, found = true, true
 		default:
