@@ -15,8 +15,8 @@ import (
 
 // Clone returns a deep copy of v that may be changed. Each reference in v gets a copy of its own, so
 // pointers that interning made equal differ again. v may be a result of [Value], a part of
-// one, or a slice or map of them, and it may have been frozen since. A part that a table has made
-// is copied even if a package-level variable points to it.
+// one, or a slice or map of them, and it may have been frozen since. What a result points to
+// is copied with it, even if a package-level variable points there too.
 //
 // What Value leaves as it is, such as a cycle, is copied as frozen.Thaw does it, with the sharing
 // that it has. So singletons, functions and owners of resources are kept, and a field tagged

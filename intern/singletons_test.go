@@ -50,6 +50,18 @@ func TestASingletonIsOneExactlyWhileItsVariableIsSet(t *testing.T) {
 	}
 }
 
+func TestASingletonIsKeptInWhateverHoldsIt(t *testing.T) {
+	table := NewTable(Options{})
+	for _, holder := range []any{account{staticTier}, [1]*tier{staticTier}, struct{ A [1]account }{[1]account{{staticTier}}}, [2]*tier{staticTier}} {
+		if Value(table, holder) != holder || Clone(holder) != holder || Value(table, [1]any{holder})[0] != holder {
+			t.Errorf("it was copied in a %T", holder)
+		}
+	}
+	if Clone(staticTier) == staticTier || Clone[any](staticTier) == any(staticTier) {
+		t.Error("the argument itself was kept")
+	}
+}
+
 func TestWhatDeepCopyCopiesIsNoSingletonOnTheHeap(t *testing.T) {
 	needVariables(t)
 	table, named := NewTable(Options{}), &tier{"gold"}

@@ -157,7 +157,7 @@ func (w *walker) listReference(o *layout.Op, slot uintptr) {
 			w.redirect(ref{slot: slot, isSlice: true}, uintptr(unsafe.Pointer(&nothing)))
 		}
 	case layout.Pointer:
-		if target := *(*unsafe.Pointer)(at); w.current == 0 && w.isRootPointer() { // which is never taken for a singleton
+		if target := *(*unsafe.Pointer)(at); w.current == 0 && w.isRootPointer(o) { // which is never taken for a singleton
 			tableNumber, isStamped := stampOf(target)
 			w.isResult = isStamped && !w.isCloning && tableNumber == w.table.number
 		} else if w.isSingleton(o, target) {
@@ -182,9 +182,13 @@ func (w *walker) listReference(o *layout.Op, slot uintptr) {
 	}
 }
 
-func (w *walker) isRootPointer() bool {
-	kind := w.schema.Root.Type.Kind()
-	return kind == reflect.Pointer || kind == reflect.Interface
+// isRootPointer tells the argument from a pointer in it. An interface stores a struct of one pointer just as it does the pointer.
+func (w *walker) isRootPointer(o *layout.Op) bool {
+	root := w.schema.Root
+	if root.Type.Kind() == reflect.Interface {
+		root = w.types.At(w.schema, &root.Ops[0], w.rootContent()).Layout
+	}
+	return root.Type == o.Type
 }
 
 // listUnusual deals with arrays, and with all that is not followed.
