@@ -34,8 +34,10 @@ var errNilContext = fmt.Errorf("offcache: %w: the context is nil; pass context.B
 // A call that the load itself waits for, as when a load asks for its own key, returns
 // [memyard.ErrInvalidArgument]. If that call is on another goroutine, which the load has started
 // or given its context, it returns [context.DeadlineExceeded] once the load has hung. A cycle
-// through any other goroutine looks like a slow load. So if a key has had no value for twenty times
-// RetryLoadAfter, all its callers without a deadline get that error, except the first.
+// through any other goroutine looks like a slow load, as does one that has set its own labels for
+// profiles and lacks the context. So if a key has had no value for twenty times RetryLoadAfter, all
+// its callers without a deadline get that error, except the first. The others then start a load
+// only as they arrive.
 func (c *Cache) GetOrLoad(ctx context.Context, dst, key []byte,
 	load func(ctx context.Context, key []byte) (value []byte, ttl time.Duration, err error),
 ) ([]byte, error) {
@@ -64,6 +66,7 @@ func (c *Cache) load(ctx context.Context, key []byte, f fetch) ([]byte, error) {
 	c = c.orClosed()
 	hash, s := c.locate(key)
 	_, hasDeadline := ctx.Deadline()
+	maySuspect := !hasDeadline || keylock.IsHelper(ctx)
 	for cancelled := ctx.Done(); ctx.Err() == nil; s.mu.Unlock() {
 		s.mu.Lock()
 		if s.isClosed {
@@ -77,7 +80,7 @@ func (c *Cache) load(ctx context.Context, key []byte, f fetch) ([]byte, error) {
 			return value, nil
 		}
 		if !s.keys.IsLocked(key) {
-			return s.missOf(hash, key).serve(ctx, f, hasDeadline)
+			return s.missOf(hash, key).serve(ctx, f, hasDeadline, maySuspect)
 		}
 		s.keys.Await(&s.mu, key, cancelled)
 	}

@@ -67,26 +67,33 @@ func (s *shard) forgetMiss(key []byte) {
 // those before, or it would never hear from a source that fails slowly.
 //
 // A load may be waiting for this call through a goroutine that the graph of waits cannot see.
-// That looks just like a slow load, so only a caller that the load may be waiting for gives up, and
-// only if it has no deadline. It does so if it came when the key was stuck already, since each new
-// load would make the same call again, or if it started the load inside an Update that others wait for.
-// In the end all give up but the first, since a cycle may leave no trace at all.
-func (m *miss) serve(ctx context.Context, f fetch, hasDeadline bool) ([]byte, error) {
+// That looks just like a slow load, so only a caller that the load may be waiting for gives up. It
+// does so if it came when the key was stuck already, since each new load would make the same call
+// again, or if it has no deadline and started the load inside an Update that others wait for.
+//
+// A cycle may leave no trace at all. So in the end all without a deadline give up but the first, and
+// those with one stop going on to new loads. A deadline ends only its own call, and by then that call's
+// load has made the next.
+func (m *miss) serve(ctx context.Context, f fetch, hasDeadline, maySuspect bool) ([]byte, error) {
 	s, c := m.shard, m.shard.cache
 	now := c.now()
-	isLate := !hasDeadline && now-m.began >= c.retryLoadAfter
+	isLate := maySuspect && now-m.began >= c.retryLoadAfter
+	hopelessAt := never
+	if c.retryLoadAfter < (never-m.began)/mostStuckWaits {
+		hopelessAt = m.began + mostStuckWaits*c.retryLoadAfter
+	}
 	var earlier chan *load
 	for m.callers++; ; now = c.now() {
 		l, isStarter := m.join(ctx, f, now)
 		patience := c.retryLoadAfter
-		if isStarter && hasDeadline {
+		if hasDeadline && (isStarter && !isLate || now >= hopelessAt) {
 			patience = Forever
 		} else if !isLate && l.stuckAt != never {
 			patience = l.stuckAt - now
 		}
 		givesUpAt := never
-		if isFirst := isStarter && l.number == 0; !hasDeadline && !isFirst && c.retryLoadAfter < (never-m.began)/mostStuckWaits {
-			givesUpAt = m.began + mostStuckWaits*c.retryLoadAfter
+		if isFirst := isStarter && l.number == 0; !hasDeadline && !isFirst {
+			givesUpAt = hopelessAt
 		}
 		s.mu.Unlock()
 		settled, err := l.await(ctx, patience, earlier, isStarter, isLate, givesUpAt)

@@ -149,6 +149,24 @@ func TestPatientCallersGetASlowValue(t *testing.T) {
 	})
 }
 
+func TestAKeyRecoversAfterItsLoadsHaveHungForLong(t *testing.T) {
+	var recovered time.Time
+	takes := func(int32) time.Duration {
+		if time.Now().Before(recovered) {
+			return hangs
+		}
+		return time.Second
+	}
+	withTimedSource(t, Options{}, takes, func(t *testing.T, s *timedSource) {
+		recovered = time.Now().Add(20 * time.Minute)
+		for ; s.cache.Len() == 0; time.Sleep(4 * time.Second) {
+			if s.ask(time.Minute); time.Since(recovered) > 30*time.Second {
+				t.Fatal("the key did not recover")
+			}
+		}
+	})
+}
+
 func TestARetryThatFailsLeavesTheFirstLoadAlone(t *testing.T) {
 	withTimedSource(t, Options{}, func(int32) time.Duration { return time.Minute }, func(t *testing.T, s *timedSource) {
 		first := s.ask(0)
@@ -418,4 +436,49 @@ func TestALoadThatIsServedBeforeItBeginsDoesNotRun(t *testing.T) {
 			t.Error("the load ran")
 		}
 	})
+}
+
+// Each call starts a load, which makes the next call, before its own deadline has come.
+func TestACycleOfLoadsWhoseCallsHaveDeadlinesDiesOut(t *testing.T) {
+	for _, timeout := range []time.Duration{time.Second, 20 * time.Second, time.Minute, time.Hour} {
+		for _, leavesTrace := range []bool{true, false} {
+			synctest.Test(t, func(t *testing.T) {
+				c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), make(chan func())
+				defer func() { jobs <- nil }()
+				go func() {
+					for job := <-jobs; job != nil; job = <-jobs {
+						go job()
+					}
+				}()
+				var running atomic.Int32
+				var load loader
+				load = func(ctx context.Context, _ []byte) ([]byte, time.Duration, error) { //nolint:unparam // a loader has these results
+					if time.Since(start) > 3*time.Hour {
+						return nil, 0, errTest
+					}
+					running.Add(1)
+					defer running.Add(-1)
+					if !leavesTrace {
+						ctx = context.Background()
+					}
+					ctx, cancel := context.WithTimeout(ctx, timeout)
+					defer cancel()
+					result := make(chan error)
+					jobs <- func() {
+						_, err := c.GetOrLoad(ctx, nil, nil, load)
+						result <- err
+					}
+					return nil, 0, <-result
+				}
+				_, err := c.GetOrLoad(t.Context(), nil, nil, load)
+				if !errors.Is(err, context.DeadlineExceeded) || leavesTrace && xunsafe.CanInherit && time.Since(start) > 31*time.Second {
+					t.Errorf("with a timeout of %v, the call gave %v after %v", timeout, err, time.Since(start))
+				}
+				if time.Sleep(10 * time.Minute); running.Load() != 0 {
+					t.Errorf("with a timeout of %v, %d loads run on for each other", timeout, running.Load())
+				}
+				time.Sleep(4 * time.Hour)
+			})
+		}
+	}
 }

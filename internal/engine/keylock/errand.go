@@ -27,6 +27,12 @@ func ErrandOf(ctx context.Context) *Errand {
 	return e
 }
 
+// IsHelper reports whether a call with ctx is a helper of some errand. It is false where
+// [Wait.MayBeInCycle] cannot tell of which.
+func IsHelper(ctx context.Context) bool {
+	return xunsafe.CanInherit && (xunsafe.Inherited() != nil || ErrandOf(ctx) != nil)
+}
+
 // MayBeInCycle reports whether w would be part of a cycle if each errand waited for all its helpers.
 func (w Wait) MayBeInCycle() bool {
 	if !xunsafe.CanInherit {
