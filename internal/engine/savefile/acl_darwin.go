@@ -29,10 +29,11 @@ func dropInherited(name string) {
 	_ = unix.Setattrlist(name, securityAttribute(), none, unix.FSOPT_NOFOLLOW)
 }
 
-// keepACL gives file the access control list of the file at path, if that has one.
-func keepACL(file *os.File, path string, _ bool) modeRule {
+// keepACL gives file the access control list of the file at path, if that has one. An entry
+// may stand for the file's group, whichever that is.
+func keepACL(file *os.File, path string, isSameGroup bool) modeRule {
 	list, err := aclOf(path)
-	if err != nil || list != nil && unix.Setattrlist(file.Name(), securityAttribute(), list, unix.FSOPT_NOFOLLOW) != nil {
+	if err != nil || list != nil && (!isSameGroup || unix.Setattrlist(file.Name(), securityAttribute(), list, unix.FSOPT_NOFOLLOW) != nil) {
 		return setOwnerOnly
 	}
 	return setOldMode

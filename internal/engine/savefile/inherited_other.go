@@ -1,6 +1,6 @@
-//go:build unix && !darwin
+//go:build unix && !darwin && !freebsd
 
 package savefile
 
-// dropInherited does nothing, since here the mode of a new file limits what its directory's list gives.
+// dropInherited does nothing, since the mode of a new file limits what a POSIX list of its directory gives.
 func dropInherited(string) {}
