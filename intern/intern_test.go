@@ -156,8 +156,8 @@ func TestASecondCallAllocatesNothing(t *testing.T) {
 			}
 		}
 	})
-	// The detector empties pools at random, and reflection allocates to read a map.
-	if allocations > 20 && !xunsafe.RaceEnabled && layout.KnowsMaps() {
+	// The race detector empties pools at random, -asan moves variables to the heap, and reflection allocates to read a map.
+	if allocations > 20 && !xunsafe.Sanitized && layout.KnowsMaps() {
 		t.Errorf("%d calls allocated %v times", len(jobs), allocations)
 	}
 }

@@ -64,7 +64,16 @@ func probe(p unsafe.Pointer) (isStatic, isHeap bool) {
 // Peek reads a word that another goroutine may be storing, and gets its old value or its new.
 //
 //go:norace // it races on purpose
-func Peek(address uintptr) uintptr { return *(*uintptr)(Pointer(address)) }
+func Peek(address uintptr) uintptr {
+	if asanEnabled {
+		return peekUnchecked(address)
+	}
+	return *(*uintptr)(Pointer(address))
+}
+
+//go:noinline // or the address sanitizer would check it as part of its caller
+//go:norace // the word after a variable may be the sanitizer's padding
+func peekUnchecked(address uintptr) uintptr { return *(*uintptr)(Pointer(address)) }
 
 // PeekPointer is [Peek] for a pointer that is going to be followed, so the collector has to see it.
 //
