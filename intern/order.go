@@ -33,7 +33,7 @@ func (w *walker) putInOrder() {
 	}
 }
 
-// A span is where a part lies. One of the root stands for a byte that a kept pointer leads to.
+// A span is where a part lies. One of the root stands for what a kept pointer leads to.
 type span struct {
 	start, end uintptr
 	part       int
@@ -41,10 +41,7 @@ type span struct {
 
 // listSpans lists the parts that a reference may lead into.
 func (w *walker) listSpans() {
-	w.spans = w.spans[:0]
-	for _, target := range w.kept {
-		w.spans = append(w.spans, span{target, target + 1, 0})
-	}
+	w.spans = append(w.spans[:0], w.kept...)
 	for i := 1; i < len(w.parts); i++ {
 		if p := &w.parts[i]; p.kind == valuesPart || p.kind == textPart {
 			w.spans = append(w.spans, span{p.source, p.source + p.size(), i})

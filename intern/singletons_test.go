@@ -50,6 +50,33 @@ func TestASingletonIsOneExactlyWhileItsVariableIsSet(t *testing.T) {
 	}
 }
 
+type quota struct {
+	Name     string
+	Daily    int
+	Burst    [2]int
+	Fallback tier
+}
+
+var goldQuota *quota
+
+func TestAPointerIntoASingletonStaysInIt(t *testing.T) {
+	needVariables(t)
+	goldQuota = &quota{Name: "gold"}
+	type holder struct {
+		Whole    *quota
+		Daily    *int
+		Burst    []int
+		Fallback *tier
+	}
+	table, g := NewTable(Options{}), goldQuota
+	for range 2 {
+		got := Value(table, holder{g, &g.Daily, g.Burst[1:], &g.Fallback})
+		if got.Whole != g || got.Daily != &g.Daily || &got.Burst[0] != &g.Burst[1] || got.Fallback != &g.Fallback {
+			t.Errorf("%+v has come apart from %p", got, g)
+		}
+	}
+}
+
 func TestASingletonIsKeptInWhateverHoldsIt(t *testing.T) {
 	table := NewTable(Options{})
 	for _, holder := range []any{account{staticTier}, [1]*tier{staticTier}, struct{ A [1]account }{[1]account{{staticTier}}}, [2]*tier{staticTier}} {

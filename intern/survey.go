@@ -161,7 +161,7 @@ func (w *walker) listReference(o *layout.Op, slot uintptr) {
 			tableNumber, isStamped := stampOf(target)
 			w.isResult = isStamped && !w.isCloning && tableNumber == w.table.number
 		} else if w.isSingleton(o, target) {
-			w.noteKept(target)
+			w.noteKept(target, o.Type)
 			return
 		}
 		w.refer(o, slot, valuesPart, o.Elem, o.Count)
@@ -171,7 +171,7 @@ func (w *walker) listReference(o *layout.Op, slot uintptr) {
 		d, data := w.types.At(w.schema, o, at), (*xunsafe.Interface)(at).Data
 		switch slot += xunsafe.WordSize; {
 		case d.Layout == nil:
-			w.noteKept(data)
+			w.noteKept(data, o.Type)
 		case d.IsDirect:
 			w.listInValue(d.Layout, slot)
 		case !w.isCloning && d.IsScalar && d.HasPointers && isShort(*(*string)(data)):
@@ -212,7 +212,7 @@ func (w *walker) listUnusual(o *layout.Op, slot uintptr) {
 			w.parts[w.current].reach = min(w.parts[w.current].reach+locationBytes, unbounded)
 		}
 	default:
-		w.noteKept(*(*unsafe.Pointer)(w.at(slot)))
+		w.noteKept(*(*unsafe.Pointer)(w.at(slot)), o.Type)
 	}
 }
 
@@ -221,8 +221,12 @@ var locationType = reflect.TypeFor[*time.Location]()
 const locationBytes = 8 << 10 // with all the transitions of a zone
 
 // noteKept notes a target that stays where it is. What refers to heap memory of an unknown size stays out of the table.
-func (w *walker) noteKept(target unsafe.Pointer) {
-	if w.kept = append(w.kept, uintptr(target)); target != nil && !xunsafe.InProgram(uintptr(target)) {
+func (w *walker) noteKept(target unsafe.Pointer, reference reflect.Type) {
+	size := uintptr(1)
+	if reference.Kind() == reflect.Pointer {
+		size = max(reference.Elem().Size(), 1)
+	}
+	if w.kept = append(w.kept, span{start: uintptr(target), end: uintptr(target) + size}); target != nil && !xunsafe.InProgram(uintptr(target)) {
 		w.parts[w.current].reach = unbounded
 	}
 }

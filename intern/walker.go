@@ -31,7 +31,7 @@ type walker struct {
 
 	known  []int // a hash set of parts by their address, in which 0 is unused
 	spans  []span
-	kept   []uintptr        // the targets of pointers that stay as they are
+	kept   []span           // the targets of pointers that stay as they are
 	unread []*layout.Layout // of what was left without a look inside
 
 	pending pending
