@@ -11,7 +11,7 @@ func Example() {
 	heap := malloc.NewHeap(malloc.Options{Name: "grpc"})
 
 	// Pass pool wherever gRPC takes a mem.BufferPool. gRPC then makes these calls.
-	pool := grpcmem.New(heap, grpcmem.Options{BytesUsedOnlyWhileHeld: true})
+	pool := grpcmem.New(heap, grpcmem.Options{FreeDropped: true})
 	frame := pool.Get(16384)
 	fmt.Println(heap.Stats().Live)
 	pool.Put(frame)

@@ -10,8 +10,7 @@
 // gRPC leaves some buffers to the collector. It never puts back one of 1 KiB or less, and
 // it drops whatever a stream has received but not read when the call ends, as a cancelled
 // call may. Only the collector can tell when the bytes of such a buffer are out of use, so
-// by default buffers are Go memory. They are off-heap only with the promise
-// [Options.BytesUsedOnlyWhileHeld].
+// by default buffers are Go memory. They are off-heap only with [Options.FreeDropped].
 package grpcmem
 
 import (
@@ -37,31 +36,30 @@ type Options struct {
 	// Further buffers are Go memory. The default is 256 MiB.
 	MaxBytes int64
 
-	// BytesUsedOnlyWhileHeld promises that a buffer's bytes are used only while the pointer
-	// from Get is held, as a mem.Buffer holds it, and that Put gets that very pointer. gRPC
-	// and its protobuf codec keep this promise. A codec that keeps the bytes but lets go of the
-	// mem.Buffer breaks it, and has them freed while in use.
+	// FreeDropped takes buffers from the heap, and frees one that is dropped without Put after a
+	// collection. An idle connection holds the last frame that it read, until the next.
 	//
-	// With the promise, buffers come from the heap, and one that is dropped without Put is freed
-	// after a collection. An idle connection holds the last frame that it read, until the next.
-	BytesUsedOnlyWhileHeld bool
+	// It needs your promise that a buffer's bytes are used only while the pointer from Get is held,
+	// as a mem.Buffer holds it, and that Put gets that very pointer. gRPC and its protobuf codec keep
+	// it. A codec that keeps the bytes but lets go of the mem.Buffer has them freed while in use.
+	FreeDropped bool
 }
 
 // A Pool hands out gRPC's buffers, each of which lives until it is put back. With
-// [Options.BytesUsedOnlyWhileHeld], stop every server and connection before closing the heap.
+// [Options.FreeDropped], stop every server and connection before closing the heap.
 // Any goroutine may call it. The zero value is ready, and a copy is the same pool.
 type Pool struct {
 	_       [0]sync.Mutex // has go vet report a copy
-	offHeap *offHeap      // nil without BytesUsedOnlyWhileHeld
+	offHeap *offHeap      // nil without FreeDropped
 }
 
-// New returns a pool. With o.BytesUsedOnlyWhileHeld its buffers come from h, which stays
+// New returns a pool. With o.FreeDropped its buffers come from h, which stays
 // the caller's to close. A nil h means [malloc.Default]. It panics if o.MaxBytes is negative.
 func New(h *malloc.Heap, o Options) *Pool {
 	if o.MaxBytes < 0 {
 		panic(fmt.Errorf("grpcmem: %w: MaxBytes %d is negative; pass 0 or more", memyard.ErrInvalidArgument, o.MaxBytes))
 	}
-	if !o.BytesUsedOnlyWhileHeld {
+	if !o.FreeDropped {
 		return new(Pool)
 	}
 	if h == nil {
@@ -89,7 +87,7 @@ func (p *Pool) Get(length int) *[]byte {
 }
 
 // Put gives back a buffer from Get. It may have been shortened, but must keep its start and
-// capacity. Neither buf nor its bytes may be used again. With [Options.BytesUsedOnlyWhileHeld],
+// capacity. Neither buf nor its bytes may be used again. With [Options.FreeDropped],
 // memory that is not a block of the heap is left to the collector, and a block that is free already
 // panics with [memyard.ErrDoubleFree].
 func (p *Pool) Put(buf *[]byte) {

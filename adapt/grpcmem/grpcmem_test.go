@@ -27,7 +27,7 @@ func wantLive(t *testing.T, h *malloc.Heap, want int64) {
 }
 
 func TestOnlyBuffersOverOneKiBAreOffHeap(t *testing.T) {
-	p, h := newPool(t, nil, grpcmem.Options{BytesUsedOnlyWhileHeld: true})
+	p, h := newPool(t, nil, grpcmem.Options{FreeDropped: true})
 	for length, offHeap := range map[int]int64{0: 0, 1: 0, 1024: 0, 1025: 1025, 32 << 10: 32 << 10, 5 << 20: 5 << 20} {
 		for range 2 {
 			buf := p.Get(length)
@@ -44,7 +44,7 @@ func TestOnlyBuffersOverOneKiBAreOffHeap(t *testing.T) {
 }
 
 func TestGoMemoryTakesOverAtMaxBytes(t *testing.T) {
-	p, h := newPool(t, nil, grpcmem.Options{BytesUsedOnlyWhileHeld: true, MaxBytes: 10_000})
+	p, h := newPool(t, nil, grpcmem.Options{FreeDropped: true, MaxBytes: 10_000})
 	for range 3 {
 		buffers := []*[]byte{p.Get(6000), p.Get(6000), p.Get(20_000), p.Get(4000), p.Get(2000)}
 		wantLive(t, h, 10_000)
@@ -56,7 +56,7 @@ func TestGoMemoryTakesOverAtMaxBytes(t *testing.T) {
 }
 
 func TestGoMemoryTakesOverWhenTheHeapRefuses(t *testing.T) {
-	p, h := newPool(t, memyard.NewBudget(2<<20), grpcmem.Options{BytesUsedOnlyWhileHeld: true, MaxBytes: 4 << 20})
+	p, h := newPool(t, memyard.NewBudget(2<<20), grpcmem.Options{FreeDropped: true, MaxBytes: 4 << 20})
 	big := p.Get(4 << 20)
 	testkit.Fill(*big, 1)
 	small := p.Get(2000)
@@ -71,7 +71,7 @@ func TestGoMemoryTakesOverWhenTheHeapRefuses(t *testing.T) {
 }
 
 func TestPutLeavesForeignMemoryAlone(t *testing.T) {
-	p, _ := newPool(t, nil, grpcmem.Options{BytesUsedOnlyWhileHeld: true})
+	p, _ := newPool(t, nil, grpcmem.Options{FreeDropped: true})
 	foreign := make([]byte, 4096)
 	p.Put(&foreign)
 	//memvet:ignore it is not the pool's memory
@@ -81,7 +81,7 @@ func TestPutLeavesForeignMemoryAlone(t *testing.T) {
 }
 
 func TestPutThroughAnotherPointer(t *testing.T) {
-	p, h := newPool(t, nil, grpcmem.Options{BytesUsedOnlyWhileHeld: true})
+	p, h := newPool(t, nil, grpcmem.Options{FreeDropped: true})
 	first := *p.Get(2000)
 	second := first
 	p.Put(&first)
@@ -139,7 +139,7 @@ func TestByDefaultBuffersAreReusedZeroedAndOnce(t *testing.T) {
 }
 
 func TestDroppedBuffersAreFreed(t *testing.T) {
-	freeing, freed := newPool(t, nil, grpcmem.Options{BytesUsedOnlyWhileHeld: true, MaxBytes: 23_000})
+	freeing, freed := newPool(t, nil, grpcmem.Options{FreeDropped: true, MaxBytes: 23_000})
 	held := freeing.Get(3000)
 	testkit.Fill(*held, 7)
 	for range 3 {
@@ -163,7 +163,7 @@ func TestDroppedBuffersAreFreed(t *testing.T) {
 }
 
 func TestBuffersNeverOverlap(t *testing.T) {
-	p, h := newPool(t, nil, grpcmem.Options{BytesUsedOnlyWhileHeld: true, MaxBytes: 1 << 20})
+	p, h := newPool(t, nil, grpcmem.Options{FreeDropped: true, MaxBytes: 1 << 20})
 	var wg sync.WaitGroup
 	for worker := range 4 {
 		wg.Go(func() {

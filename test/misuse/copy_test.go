@@ -131,7 +131,7 @@ func TestACopyWorks(t *testing.T) {
 	byValue := records.TypedOrder[int]{Key: func(key []byte, v int) []byte { return records.AppendInt(key, v, records.Ascending) }}
 	sorter := copyOf(t, must(records.NewTypedSorter(records.Options{Budget: b}, byValue)))
 	concurrent, arenas := copyOf(t, arena.NewConcurrent(arena.Options{Budget: b})), copyOf(t, arena.NewPool(arena.Options{Budget: b}))
-	middleware, buffers := copyOf(t, httpmem.New(arena.Options{})), copyOf(t, grpcmem.New(nil, grpcmem.Options{BytesUsedOnlyWhileHeld: true}))
+	middleware, buffers := copyOf(t, httpmem.New(arena.Options{})), copyOf(t, grpcmem.New(nil, grpcmem.Options{FreeDropped: true}))
 	check(sorter.Append(7))
 	text := concurrent.CloneString("text")
 	charged := b.Used()

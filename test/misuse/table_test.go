@@ -161,7 +161,7 @@ var subjects = []subject{
 	of[intern.Table](nil, intern.Value[*int]),
 
 	of(func() *arrowmem.Allocator { return arrowmem.New(closedHeap()) }),
-	of(func() *grpcmem.Pool { return grpcmem.New(closedHeap(), grpcmem.Options{BytesUsedOnlyWhileHeld: true}) }),
+	of(func() *grpcmem.Pool { return grpcmem.New(closedHeap(), grpcmem.Options{FreeDropped: true}) }),
 	of(func() *httpmem.Middleware { return closed(httpmem.New(arena.Options{})) }),
 
 	of(func() *compatarena.Arena {

@@ -100,7 +100,7 @@ func (r *run) openYard(limit int64, debug memyard.Debug) *yard {
 	}
 	y.sources = append(y.sources, source{"z.Calloc", calloc{}})
 
-	y.grpc = grpcmem.New(y.heaps[0], grpcmem.Options{MaxBytes: limit / 8, BytesUsedOnlyWhileHeld: !r.oneIn(4)})
+	y.grpc = grpcmem.New(y.heaps[0], grpcmem.Options{MaxBytes: limit / 8, FreeDropped: !r.oneIn(4)})
 	y.arenas = arena.NewPool(y.arenaOptions(r.dice))
 	y.concurrent.Concurrent = arena.NewConcurrent(y.arenaOptions(r.dice))
 	y.openCache(r.dice, limit)

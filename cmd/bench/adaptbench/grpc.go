@@ -32,7 +32,7 @@ func bufferPool(side string) mem.BufferPool {
 	if side == grpcDefault {
 		return mem.DefaultBufferPool()
 	}
-	return grpcmem.New(nil, grpcmem.Options{BytesUsedOnlyWhileHeld: side == grpcOffHeap})
+	return grpcmem.New(nil, grpcmem.Options{FreeDropped: side == grpcOffHeap})
 }
 
 func grpcBuffers(r *measure.Report) {

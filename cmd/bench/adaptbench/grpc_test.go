@@ -24,7 +24,7 @@ import (
 func TestGRPCPutsBackEveryOffHeapBuffer(t *testing.T) {
 	heap := malloc.NewHeap(malloc.Options{})
 	defer heap.Close()
-	pool := grpcmem.New(heap, grpcmem.Options{BytesUsedOnlyWhileHeld: true})
+	pool := grpcmem.New(heap, grpcmem.Options{FreeDropped: true})
 	for length, cut := range map[int]int{32 << 10: 10, 1: 1, 1024: 1024, 1025: 1025} {
 		buf := pool.Get(length)
 		if offHeap := heap.Stats().Live > 0; offHeap == mem.IsBelowBufferPoolingThreshold(length) {
@@ -74,8 +74,8 @@ func bothWays(t *testing.T, body func(*testing.T, *echo)) {
 	t.Run("default", func(t *testing.T) {
 		withEcho(t, grpcmem.Options{}, func(service *echo, _ *malloc.Heap) { body(t, service) })
 	})
-	t.Run("BytesUsedOnlyWhileHeld", func(t *testing.T) {
-		withEcho(t, grpcmem.Options{BytesUsedOnlyWhileHeld: true}, func(service *echo, heap *malloc.Heap) {
+	t.Run("FreeDropped", func(t *testing.T) {
+		withEcho(t, grpcmem.Options{FreeDropped: true}, func(service *echo, heap *malloc.Heap) {
 			body(t, service)
 			awaitNothingLive(t, heap)
 		})
@@ -142,8 +142,8 @@ func abandonStreams(t *testing.T, service *echo) {
 	}
 }
 
-func TestGRPCCancelledStreamsLeaveNothingWithBytesUsedOnlyWhileHeld(t *testing.T) {
-	withEcho(t, grpcmem.Options{BytesUsedOnlyWhileHeld: true}, func(service *echo, heap *malloc.Heap) {
+func TestGRPCCancelledStreamsLeaveNothingWithFreeDropped(t *testing.T) {
+	withEcho(t, grpcmem.Options{FreeDropped: true}, func(service *echo, heap *malloc.Heap) {
 		abandonStreams(t, service)
 		// A connection refers to the last data frame that it read, and that may be a
 		// late reply to a cancelled stream. Only another frame makes it let go.

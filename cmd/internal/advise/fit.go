@@ -94,7 +94,7 @@ var (
 		check: checkArena, page: "docs/arena.md",
 	}
 	fitGRPC = fit{
-		use: "adapt/grpcmem", why: "With BytesUsedOnlyWhileHeld it takes gRPC's buffers off the Go heap, but not the decoded messages.",
+		use: "adapt/grpcmem", why: "With FreeDropped it takes gRPC's buffers off the Go heap, but not the decoded messages.",
 		check: "A codec of your own must not keep the bytes that it is given. " + checkFree, page: "docs/arrow-and-grpc.md",
 	}
 	fitArrow = fit{
