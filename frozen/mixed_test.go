@@ -440,7 +440,7 @@ func checkMixed(t *testing.T, seed uint64, budget *memyard.Budget) {
 		asIfLarge(t)
 	}
 	fitsAFile, a := seed%2 == 0, arena.NewArena(arena.Options{})
-	want := mixed(seed, fitsAFile, make([]int32, 200), func(part []any) []any { return Thaw(part) })
+	want := mixed(seed, fitsAFile, make([]int32, 200), Thaw[[]any])
 	original := mixed(seed, fitsAFile, arena.MakeSlice[int32](a, 200, 200), func(part []any) []any { return mustCopy(t, part, options()) })
 	copies := [][]any{mustCopy(t, original, options())}
 	copies = append(copies, mustCopy(t, copies[0], options()))

@@ -121,7 +121,8 @@ func textKey(kind partKind, s string) key {
 
 // shareText returns the target that a short or boxed text is to have, and what that keeps alive.
 func (w *walker) shareText(r ref) (shared uintptr, reach uint64) {
-	source, s, kind, boxSize := *(*uintptr)(w.at(r.slot)), "", textPart, uintptr(0)
+	var s string
+	source, kind, boxSize := *(*uintptr)(w.at(r.slot)), textPart, uintptr(0)
 	if r.target == shortText {
 		s = *(*string)(w.at(r.slot))
 	} else {

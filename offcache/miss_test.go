@@ -452,7 +452,7 @@ func TestACycleOfLoadsWhoseCallsHaveDeadlinesDiesOut(t *testing.T) {
 				}()
 				var running atomic.Int32
 				var load loader
-				load = func(ctx context.Context, _ []byte) ([]byte, time.Duration, error) { //nolint:unparam // a loader has these results
+				load = func(ctx context.Context, _ []byte) ([]byte, time.Duration, error) {
 					if time.Since(start) > 3*time.Hour {
 						return nil, 0, errTest
 					}

@@ -31,7 +31,7 @@ func (g *Graph) learn() (again bool) {
 	g.dropped = slices.CompactFunc(g.dropped, func(a, b ref) bool { return a.key == b.key && a.size() == b.size() })
 	g.mergedKeys, g.fields = union(g.mergedKeys, g.found.mergedKeys), union(g.fields, g.found.fields)
 	g.revisits = !before.revisits && len(g.dropped) > len(before.dropped)
-	again = before.revisits || g.findings.count() > before.count()
+	again = before.revisits || g.count() > before.count()
 	if !again && len(g.found.dropped) > 0 {
 		path := g.byID[g.found.dropped[0].layoutID()].Path
 		g.Release()

@@ -77,7 +77,7 @@ func TestEveryInterfaceIsFound(t *testing.T) {
 }
 
 func TestConstantsHaveEveryString(t *testing.T) {
-	if !bytes.Contains(Constants(), []byte(fmt.Sprint("a constant of this test"))) {
+	if !bytes.Contains(Constants(), fmt.Append(nil, "a constant of this test")) {
 		t.Error("a string is missing")
 	}
 }
