@@ -63,8 +63,11 @@ func (h *Heap) growsDensely(seg *segment) bool {
 //go:norace
 func (s *segment) looksUsed(offset int) bool {
 	addr := s.base + uintptr(offset)
-	if w := s.pageAt(addr); w.isSmall() && classes[w.class()].size <= vmem.PageSize() {
-		return true // no page of the span is without the start of a block
+	if w := s.pageAt(addr); w.isSmall() {
+		// A span hands out its lowest blocks first. Without its shard's lock the count may be stale, which changes only the guess.
+		c := &classes[w.class()]
+		isTaken := offset-w.firstPage()*pageSize < (c.blocks-int(s.spans[w.firstPage()].freeBlocks))*c.size
+		return isTaken && (c.size <= vmem.PageSize() || looksWritten(addr)) // each page then has the start of a block
 	}
 	return (s.isHuge || s.free>>(offset/pageSize)&1 == 0) && looksWritten(addr)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/owner/hugepage"
 	"github.com/memyard/memyard/internal/sys/vmem"
+	"github.com/memyard/memyard/internal/sys/xunsafe"
 	"github.com/memyard/memyard/internal/testkit"
 )
 
@@ -92,6 +93,26 @@ func TestOnlyALargeHeapInFullUseGrowsAhead(t *testing.T) {
 			}
 			h.sweeping.Unlock()
 			_ = h.Close()
+		}
+	})
+}
+
+// Each processor begins a span of its own for each small class, and may never fill it.
+func TestSpansThatAreBarelyBegunAreNoFullUse(t *testing.T) {
+	withAndWithoutHugePages(t, func(t *testing.T) {
+		h := newTestHeap(t, Options{})
+		h.Alloc(hugepage.LargeOwner)
+		xunsafe.HideSync()
+		defer xunsafe.ShowSync()
+		for processor := range maxShards {
+			for class := 1; classes[class].size <= 1<<10; class++ {
+				if _, err := h.takeBlocks(h.shardFor(processor, class), class, make([]smallBlock, 1)); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		if fetched(h) != 0 {
+			t.Errorf("the heap took %d bytes in huge pages", fetched(h))
 		}
 	})
 }
