@@ -183,6 +183,14 @@ type (
 	marker  struct{}
 )
 
+// With purego there is no list of the program's types.
+func init() {
+	Register[numberedKey]()
+	Register[taggedKey]()
+	Register[*taggedKey]()
+	Register[*scratch]()
+}
+
 func TestSaveRefusesKeysThatWouldBeLoadedAsOne(t *testing.T) {
 	type holder struct {
 		Markers map[*marker]int
