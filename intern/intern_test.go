@@ -210,7 +210,7 @@ func TestTheCollectorSeesAllOfAMapThatGrows(t *testing.T) {
 			m = Value(NewTable(Options{Debug: memyard.Debug{GuardEvery: -1}}), m)
 			var all []weak.Pointer[limits]
 			for i := range size + added {
-				m[i] = &limits{CPU: i}
+				m[i] = &limits{CPU: i} //memvet:ignore the store is what is tested
 				all = append(all, weak.Make(m[i]))
 			}
 			runtime.GC()
