@@ -7,7 +7,7 @@ import "github.com/memyard/memyard/internal/owner/registry"
 // as in MEMYARD=leaks=1,guard=10000. It is read when the first allocator is made.
 type Debug struct {
 	// TrackLeaks (leaks=1) records the stack of every live block, which makes the
-	// profile exact and allocation some six times slower.
+	// profile exact and allocation some seven times slower.
 	TrackLeaks bool
 
 	// GuardEvery (guard=N) puts a random one of so many blocks before an
