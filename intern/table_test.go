@@ -90,16 +90,28 @@ func TestAnIdleTableLetsGo(t *testing.T) {
 	})
 }
 
+// Hashes differ in each process, so any table may be unlucky. Each table here gets words of its own,
+// which makes their luck independent: about one in a million loses a word.
 func TestANewTableForgetsNothing(t *testing.T) {
-	forgetful := 0
-	for range 200 {
+	tables, forgetful := 10_000, 0
+	if testing.Short() {
+		tables = 500
+	}
+	for i := range tables {
+		newWords := func() *[]string {
+			words := make([]string, 40)
+			for k := range words {
+				words[k] = fmt.Sprint(i, k)
+			}
+			return &words
+		}
 		table := NewTable(Options{})
-		if first := Value(table, newJob(0)); Value(table, newJob(0)) != first {
+		if first := Value(table, newWords()); Value(table, newWords()) != first {
 			forgetful++
 		}
 	}
-	if forgetful > 1 {
-		t.Errorf("%d of 200 tables did not know their first value again", forgetful)
+	if forgetful > 2 {
+		t.Errorf("%d of %d tables did not know their first value again", forgetful, tables)
 	}
 }
 

@@ -29,12 +29,12 @@ const (
 )
 
 // wantedSets leaves room for each part that was shared, and for a few of those that may yet be. So
-// values with nothing in common pay about a byte for each part. A new table stays so sparse that
-// no set overflows, or whether the first few values share would be a matter of luck.
+// values with nothing in common pay about a byte for each part. A table takes its free entries at its
+// first miss, or sets would overflow, and whether the first few values share would be a matter of luck.
 func (t *Table) wantedSets() int {
 	const freeEntries = 2048
 	misses := t.misses.Load()
-	entries := min(16*misses, freeEntries) + misses/32 + 3*t.firstUses.Load()/2
+	entries := min(misses, 1)*freeEntries + misses/32 + 3*t.firstUses.Load()/2
 	return int(max(min(entries/ways, t.maxBytes/4/setBytes, 1<<22), leastSets))
 }
 
