@@ -46,7 +46,7 @@ func TestCacheShadowsAMap(t *testing.T) {
 					delete(expiry, string(key))
 				}
 				c, random := open(t, tr.o), rand.New(rand.NewPCG(5, 6))
-				c.hasher.Drop = tr.drop
+				c.hasher.Drop(tr.drop)
 				for step := 1; step <= tr.steps; step++ {
 					id := random.IntN(1 + random.IntN(30_000))
 					key := keyOf(id)

@@ -100,7 +100,7 @@ func TestConcurrentShadowsAMap(t *testing.T) {
 	eachTrace(t, func(t *testing.T, tr trace, o Options, random *rand.Rand) {
 		m := NewConcurrent[string, record](o)
 		defer m.Close()
-		m.set.hasher.Drop = tr.drop
+		m.set.hasher.Drop(tr.drop)
 		s, steps := shadower{m, map[string]record{}, random, func() bool { return false }}, min(tr.steps/3, 20_000)
 		for step := 1; step <= steps; step++ {
 			tr.stored(t, s.step(fmt.Sprint(random.IntN(tr.keys))))

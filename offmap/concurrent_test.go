@@ -324,7 +324,7 @@ func TestACopyOfAConcurrentKeepsItsEntries(t *testing.T) {
 
 func TestUpdatesOfKeysWithOneHashAreNoCycle(t *testing.T) {
 	m := newOneShard(t)
-	m.set.hasher.Drop = math.MaxUint64
+	m.set.hasher.Drop(math.MaxUint64)
 	must(t, m.Update(1, func(*int, bool) bool { return m.Update(2, keepInt) == nil }))
 	if m.Len() != 2 {
 		t.Errorf("%d entries", m.Len())

@@ -90,7 +90,7 @@ func TestGetManyFindsWhatIsThereInOrder(t *testing.T) {
 func TestGetManyLooksPastAWrongGuess(t *testing.T) {
 	const count = 100
 	m := filledMap(t, 0)
-	m.hasher.Drop = ^uint64(0)
+	m.hasher.Drop(^uint64(0))
 	for key := range count {
 		must(t, m.Set(key, -key))
 	}

@@ -64,18 +64,26 @@ func refusePointers[T any](advice string) {
 
 // Get returns the value of key, and whether there is one.
 func (m *Map[K, V]) Get(key K) (value V, ok bool) {
-	m.state().checkRead()
-	// This repeats the start of find for the commonest keys. With fewer instructions
-	// to a read, the processor overlaps the cache misses of more reads.
-	if unsafe.Sizeof(key) == 8 && m.integerKey {
-		if p, _ := m.table.Guess(hashWord(&m.hasher, *(*uint64)(unsafe.Pointer(&key)))); p != nil && p.key == key {
-			return p.value, true
+	// This repeats find, in the caller and with no call for an integer key. With fewer
+	// instructions to a read, the processor overlaps the cache misses of more reads.
+	ok = xunsafe.InlineOuter(func() bool {
+		if m == nil || !m.current.isReadable() {
+			m.state().refuseRead()
 		}
-	}
-	if _, p := m.find(key); p != nil {
-		return p.value, true
-	}
-	return value, false
+		hash := m.hash(key)
+		p, possible := m.table.Guess(hash)
+		if p == nil || p.key != key {
+			if !possible {
+				return false
+			}
+			if p = m.search(hash, key); p == nil {
+				return false
+			}
+		}
+		value = p.value
+		return true
+	})
+	return value, ok
 }
 
 // View calls use with the value of key, in place, and reports whether there is
@@ -101,13 +109,28 @@ func (m *Map[K, V]) Set(key K, value V) (err error) {
 	if !m.state().begin(writing) {
 		return errClosed
 	}
-	if hash, p := m.find(key); p != nil {
+	// As in Get, the usual cases make no call, so that the next write can start while this one waits for memory.
+	hash := m.hash(key)
+	if p, possible := m.table.Guess(hash); p != nil && p.key == key {
 		p.key, p.value = key, value
+	} else if possible {
+		err = m.searchAndSet(hash, key, &value)
+	} else if p = m.table.InsertAtHome(hash); p != nil {
+		m.fill(p, key, &value)
 	} else {
 		err = m.add(hash, key, &value)
 	}
 	m.current.end(writing)
 	return err
+}
+
+func (m *Map[K, V]) searchAndSet(hash uint64, key K, value *V) error {
+	p := m.search(hash, key)
+	if p == nil {
+		return m.add(hash, key, value)
+	}
+	p.key, p.value = key, *value
+	return nil
 }
 
 // Update looks key up once and calls change with a copy of its value, or with the zero
@@ -144,11 +167,18 @@ func (m *Map[K, V]) add(hash uint64, key K, value *V) error {
 	if err != nil {
 		return noRoom(err)
 	}
-	p := m.table.Insert(hash)
-	p.key, p.value = key, *value
-	m.counts.added(int(unsafe.Sizeof(*p)))
-	m.table.MergeNext()
+	m.fill(m.table.Insert(hash), key, value)
 	return nil
+}
+
+// fill completes the insertion of a new slot.
+func (m *Map[K, V]) fill(p *pair[K, V], key K, value *V) {
+	xunsafe.Inline(func() (_ struct{}) {
+		p.key, p.value = key, *value
+		m.counts.added(int(unsafe.Sizeof(*p)))
+		m.table.MergeNext()
+		return
+	})
 }
 
 // Delete removes key and reports whether it was there.

@@ -70,7 +70,7 @@ func TestBytesShadowsAMap(t *testing.T) {
 	eachTrace(t, func(t *testing.T, tr trace, o Options, random *rand.Rand) {
 		m, model := NewBytes(o), map[string][]byte{}
 		defer m.Close()
-		m.hasher.Drop = tr.drop
+		m.hasher.Drop(tr.drop)
 		for step := 1; step <= tr.steps; step++ {
 			id := random.IntN(tr.keys)
 			key := fmt.Appendf(nil, "%0*d", id%23, id)
@@ -150,7 +150,7 @@ func TestMillionOperationsUnderConstantCollection(t *testing.T) {
 func shadow[K comparable](t *testing.T, tr trace, o Options, random *rand.Rand, keyOf func(int) K) {
 	m, model := New[K, int](o), map[K]int{}
 	defer m.Close()
-	m.hasher.Drop = tr.drop
+	m.hasher.Drop(tr.drop)
 	for step := 1; step <= tr.steps; step++ {
 		key := keyOf(random.IntN(tr.keys))
 		want, had := model[key]

@@ -187,7 +187,7 @@ func TestOperationsDoNotAllocate(t *testing.T) {
 
 func TestKeysThatDifferInOneByteAreDistinct(t *testing.T) {
 	m := filled(t, 0, 0)
-	m.hasher.Drop = ^uint64(0)
+	m.hasher.Drop(^uint64(0))
 	for length := range 26 {
 		m.Clear()
 		must(t, m.Set(make([]byte, length), nil))

@@ -56,9 +56,11 @@ func (s *state) wasMade() bool {
 
 func (s *state) isOpen() bool { return s.wasMade() && s.now != closed }
 
+func (s *state) isReadable() bool { return s.self == s && s.now >= idle }
+
 // checkRead panics unless the map may be read.
 func (s *state) checkRead() {
-	if s.self != s || s.now < idle {
+	if !s.isReadable() {
 		s.refuseRead()
 	}
 }

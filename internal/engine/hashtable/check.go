@@ -16,7 +16,7 @@ func (t *Table[S]) checkDirectory() {
 		length := 1 << (t.depth - b.depth)
 		invariant.Check(i%length == 0, "a bucket's directory entries are aligned")
 		for _, entry := range t.directory[i : i+length] {
-			invariant.Check(entry.page == b.page && entry.depth == b.depth, "a bucket's directory entries agree")
+			invariant.Check(entry.page == b.page && entry.address == b.address && entry.depth == b.depth, "a bucket's directory entries agree")
 		}
 		t.checkBucket(b)
 		slots += int(b.count)
@@ -32,6 +32,7 @@ func (t *Table[S]) checkDirectory() {
 
 // checkBucket checks a bucket, given its first directory entry.
 func (t *Table[S]) checkBucket(b bucket) {
+	invariant.Check(b.address == uintptr(t.pool.At(b.ref())), "a bucket knows where its page is")
 	slots, groups := 0, t.groupsOf(b)
 	for i := range groups {
 		slots += bits.OnesCount64(uint64(groups[i].control.full()))

@@ -15,15 +15,16 @@ import (
 type Hasher struct {
 	seed  maphash.Seed
 	salts [3]uint64
-
-	// Drop is cleared from every hash. Tests set it to force collisions.
-	Drop uint64
+	kept  uint64 // the bits of a hash that are not cleared
 }
 
 // NewHasher returns a hasher with new seeds.
 func NewHasher() Hasher {
-	return Hasher{seed: maphash.MakeSeed(), salts: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}}
+	return Hasher{seed: maphash.MakeSeed(), salts: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}, kept: ^uint64(0)}
 }
+
+// Drop clears these bits from every hash. Tests call it to force collisions.
+func (h *Hasher) Drop(bits uint64) { h.kept = ^bits }
 
 // Bytes hashes b. It reads a short key by words, because callers have often just
 // written it. A load that is wider than the stores before it must wait until they
@@ -32,7 +33,7 @@ func (h *Hasher) Bytes(b []byte) uint64 {
 	var x, y uint64
 	switch n := len(b); {
 	case n > 16 || n == 0:
-		return maphash.Bytes(h.seed, b) &^ h.Drop
+		return maphash.Bytes(h.seed, b) & h.kept
 	case n >= 8:
 		x, y = TwoWords(b)
 	case n >= 4:
@@ -89,10 +90,10 @@ func (h *Hasher) Word(x uint64) uint64 { return h.mix(x, bits.RotateLeft64(x, 32
 func (h *Hasher) mix(x, y, length uint64) uint64 {
 	high, low := bits.Mul64(x^h.salts[0], y^h.salts[1])
 	high, low = bits.Mul64(high^low^h.salts[2]^length, golden)
-	return (high ^ low) &^ h.Drop
+	return (high ^ low) & h.kept
 }
 
 // Comparable hashes key so that equal keys have equal hashes.
 func Comparable[K comparable](h *Hasher, key K) uint64 {
-	return maphash.Comparable(h.seed, key) &^ h.Drop
+	return maphash.Comparable(h.seed, key) & h.kept
 }

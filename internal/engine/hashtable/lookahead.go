@@ -31,7 +31,7 @@ func (a *Lookahead[S]) Start(t *Table[S], n int) {
 		return
 	}
 	for i, hash := range a.Hashes[:n] {
-		a.at[i] = uintptr(t.pool.At(t.pageFor(hash))) + t.homeOffset(hash)
+		a.at[i] = t.directory[t.entryFor(hash)].address + t.homeOffset(hash)
 	}
 	xunsafe.PrefetchAll(a.at[:n])
 }

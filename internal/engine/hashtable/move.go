@@ -9,7 +9,7 @@ func (t *Table[S]) MoveBucket(r *Round, v *pages.Evacuation) {
 	}
 	first, length := t.entriesOf(r.at)
 	if b := t.directory[first]; v.Covers(b.ref()) {
-		b.page = uint32(v.Move(b.ref()) / pages.Align)
+		b.setPage(t.pool, v.Move(b.ref()))
 		t.point(first, length, b)
 	}
 }

@@ -3,7 +3,6 @@ package hashtable
 import (
 	"unsafe"
 
-	"github.com/memyard/memyard/internal/engine/pages"
 	"github.com/memyard/memyard/internal/sys/invariant"
 )
 
@@ -19,7 +18,8 @@ func (t *Table[S]) newBucket(depth uint8) (bucket, error) {
 	if err != nil {
 		return bucket{}, err
 	}
-	b := bucket{page: uint32(page / pages.Align), depth: depth}
+	b := bucket{depth: depth}
+	b.setPage(t.pool, page)
 	groups := t.groupsOf(b)
 	for i := range groups {
 		groups[i].control = 0

@@ -47,10 +47,18 @@ type HashFunc[S any] func(slot *S, bits int) uint64
 
 // A bucket is an entry of the directory.
 type bucket struct {
-	page  uint32 // in units of pages.Align
-	count uint16 // of full slots; right only in the bucket's first entry
-	depth uint8
+	address uintptr // of the page, which spares a read a tenth of its instructions
+	page    uint32  // in units of pages.Align
+	count   uint16  // of full slots; right only in the bucket's first entry
+	depth   uint8
 }
+
+func (b *bucket) setPage(pool *pages.Pool, page pages.Ref) {
+	b.address, b.page = uintptr(pool.At(page)), uint32(page/pages.Align)
+}
+
+// pageOf is xunsafe.Pointer(b.address) without a copy on the stack.
+func pageOf(b *bucket) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&b.address)) }
 
 func (b bucket) ref() pages.Ref { return pages.Ref(b.page) * pages.Align }
 
@@ -97,17 +105,17 @@ func (t *Table[S]) bucketOf(hash uint64) *bucket {
 }
 
 func (t *Table[S]) groupsOf(b bucket) []group[S] {
-	return unsafe.Slice((*group[S])(t.pool.At(b.ref())), t.groups)
+	return unsafe.Slice((*group[S])(xunsafe.Pointer(b.address)), t.groups)
 }
 
 // maxLoad is the number of slots at which a bucket splits: seven eighths of them.
 func (t *Table[S]) maxLoad() int { return t.groups * groupSlots * 7 / 8 }
 
-// pageFor returns the bucket of a hash, in a table that has one. It takes fewer
-// instructions than entryAt, whose shift is not a constant.
-func (t *Table[S]) pageFor(hash uint64) pages.Ref {
+// entryFor returns the directory index for a hash, which is out of range only in an empty
+// directory. It takes fewer instructions than entryAt, whose shift is not a constant.
+func (t *Table[S]) entryFor(hash uint64) uint64 {
 	i, _ := bits.Mul64(position(hash), uint64(len(t.directory)))
-	return t.directory[i].ref()
+	return i
 }
 
 // homeOffset returns where in its bucket the first group that a hash probes is.
@@ -125,7 +133,7 @@ func (t *Table[S]) Home(hash uint64) Hint {
 		if len(t.directory) == 0 {
 			return Hint{}
 		}
-		return Hint{uintptr(t.pool.At(t.pageFor(hash))) + t.homeOffset(hash), min(unsafe.Sizeof(group[S]{}), MostHinted)}
+		return Hint{t.directory[t.entryFor(hash)].address + t.homeOffset(hash), min(unsafe.Sizeof(group[S]{}), MostHinted)}
 	})
 }
 
@@ -137,10 +145,11 @@ func (t *Table[S]) Home(hash uint64) Hint {
 // the processor has under way while the first of them waits for memory.
 func (t *Table[S]) Guess(hash uint64) (slot *S, possible bool) {
 	slot = xunsafe.Inline(func() *S {
-		if len(t.directory) == 0 {
+		i := t.entryFor(hash)
+		if i >= uint64(len(t.directory)) {
 			return nil
 		}
-		g := (*group[S])(unsafe.Add(t.pool.At(t.pageFor(hash)), t.homeOffset(hash)))
+		g := (*group[S])(unsafe.Add(pageOf(&t.directory[i]), t.homeOffset(hash)))
 		// Which slot is wanted is known only once the control word has come. Asking for
 		// all of a small group at once makes that one wait for memory in place of two.
 		if size := unsafe.Sizeof(*g); size > cacheLine && size <= MostHinted {
@@ -224,6 +233,26 @@ func (t *Table[S]) Insert(hash uint64) *S {
 	}
 	b.count++
 	return place(t.groupsOf(*b), hash, tagOf(hash))
+}
+
+// InsertAtHome is Reserve and Insert where the bucket and the first group that the hash probes have
+// room. Otherwise it returns nil. Like Guess, it is inlined and makes no call.
+func (t *Table[S]) InsertAtHome(hash uint64) *S {
+	return xunsafe.Inline(func() *S {
+		i := t.entryFor(hash)
+		if i >= uint64(len(t.directory)) {
+			return nil
+		}
+		g := (*group[S])(unsafe.Add(pageOf(&t.directory[i]), t.homeOffset(hash)))
+		b := &t.directory[i&(^uint64(0)<<((t.depth-t.directory[i].depth)&63))]
+		if g.control.empty() == 0 || int(b.count) >= t.maxLoad() {
+			return nil
+		}
+		b.count++
+		t.count++
+		t.version++
+		return g.fill(tagOf(hash))
+	})
 }
 
 func (t *Table[S]) stashRoom() *group[S] {

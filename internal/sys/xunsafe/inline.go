@@ -7,5 +7,9 @@ package xunsafe
 // is ten times as large. If a compiler ever decides otherwise, the code is slower
 // but still right.
 //
-// It does not nest: what body calls must be small enough to inline by itself.
+// It does not nest, since the compiler takes that for recursion. So what body calls must be small
+// enough to inline by itself.
 func Inline[R any](body func() R) R { return body() }
+
+// InlineOuter is [Inline] for a body that calls functions which are wrapped in Inline.
+func InlineOuter[R any](body func() R) R { return body() }
