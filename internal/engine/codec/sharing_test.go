@@ -2,6 +2,7 @@ package codec
 
 import (
 	"fmt"
+	"math/big"
 	"math/rand/v2"
 	"net/url"
 	"reflect"
@@ -233,6 +234,33 @@ func TestSharingThatCannotBeKeptIsRefused(t *testing.T) {
 	itself.At = &itself.Cells[1]
 	testkit.WantError(t, errorOf(valuesOf[cursor]().Append(nil, itself, noLimit)), memyard.ErrInvalidArgument, "cursor.At points into the value itself")
 	wantSharing(t, itself)
+}
+
+func wantRefusedInside[Whole, Part any](t *testing.T, whole *Whole, part *Part) {
+	t.Helper()
+	type both struct {
+		Whole *Whole
+		Part  *Part
+	}
+	testkit.WantError(t, errorOf(valuesOf[both]().Append(nil, &both{whole, part}, noLimit)), memyard.ErrInvalidArgument, "inside a type of the standard library")
+	wantSharing(t, both{whole, new(Part)})
+}
+
+// These have no recursion and no interface, so only their types' analysis has them watched.
+func TestAPointerIntoAStandardTypeIsNotSplit(t *testing.T) {
+	type address url.URL
+	type site struct {
+		ID    int
+		Links [2]url.URL
+		Home  address
+	}
+	u, s, ratio := new(url.URL), new(site), big.NewRat(2, 3)
+	wantRefusedInside(t, u, &u.Host)
+	wantRefusedInside(t, u, &u.ForceQuery)
+	wantRefusedInside(t, u, &u.User)
+	wantRefusedInside(t, s, &s.Links[1].Path)
+	wantRefusedInside(t, s, &s.Home.Path)
+	wantRefusedInside(t, ratio, ratio.Num())
 }
 
 func TestCyclesAreKept(t *testing.T) {

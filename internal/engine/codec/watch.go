@@ -3,11 +3,14 @@ package codec
 import (
 	"cmp"
 	"fmt"
+	"math/big"
+	"net/url"
 	"reflect"
 	"slices"
 	"unsafe"
 
 	"github.com/memyard/memyard"
+	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -52,9 +55,18 @@ func mayLeadInto(o *op, host *program) bool {
 		return false
 	}
 	want := o.elem.base.typ
-	return canPointAt(want, host.base.typ) || slices.ContainsFunc(host.base.fields, func(f field) bool {
-		return f.elem != nil && mayLeadInto(o, f.elem) || o.kind == opPointer && canPointAt(want, f.typ)
+	isPointer := o.kind == opPointer
+	return canPointAt(want, host.base.typ) || isPointer && canPointInside(want, host.base.typ) || slices.ContainsFunc(host.base.fields, func(f field) bool {
+		return f.elem != nil && mayLeadInto(o, f.elem) || isPointer && (canPointAt(want, f.typ) || canPointInside(want, f.typ))
 	})
+}
+
+// canPointInside is for the standard types that give out the addresses of their fields, which no program lists.
+func canPointInside(want, t reflect.Type) bool {
+	if t = layout.StandardType(t); t != reflect.TypeFor[url.URL]() && t != reflect.TypeFor[big.Rat]() {
+		return false
+	}
+	return slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return canPointAt(want, f.Type) })
 }
 
 // canPointAt reports whether a *want may hold the address of a t.
