@@ -14,6 +14,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/engine/layout"
 	"github.com/memyard/memyard/internal/engine/typenames"
 	"github.com/memyard/memyard/internal/sys/vmem"
@@ -272,6 +273,67 @@ func TestThawGivesBackTheSharingOfTheOriginal(t *testing.T) {
 	checkThawedSharing(t, sized[uint64](80, 12))
 	asIfLarge(t)
 	checkThawedSharing(t, sized[uint64](40, 8))
+}
+
+// stored returns v as a container would give it back.
+func stored[T any](t *testing.T, v T) T {
+	t.Helper()
+	c, err := codec.NewValues[T](nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.NeverSaved()
+	encoding, err := c.Append(nil, &v, math.MaxInt)
+	if err == nil {
+		v, err = c.Decode(encoding)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+func TestAContainerGivesBackTheSharingOfTheOriginal(t *testing.T) {
+	for seed := range sized[uint64](80, 12) {
+		o := Options{MergePointers: seed%2 == 1, Rules: []Rule{Plain("uint8")}}
+		for way, v := range [][]any{mustCopy(t, repetitive(seed), o), reloaded(t, repetitive(seed), o)} {
+			for _, from := range []int{0, len(v) / 2} {
+				got, want := stored(t, v[from:]), stored(t, repetitive(seed)[from:])
+				if !equal(got, want) {
+					t.Fatalf("seed %d, way %d: the stored value differs", seed, way)
+				}
+				w := twin{t: t, pairs: map[[2]uintptr]uintptr{}, visited: map[visit]bool{}}
+				w.walk(reflect.ValueOf(got), reflect.ValueOf(want))
+			}
+		}
+	}
+}
+
+func TestAContainerKeepsAMergedNodeThatIsAKey(t *testing.T) {
+	type value struct {
+		Before *brand
+		Counts map[any]int
+		After  *brand
+		Others []*brand
+	}
+	copiedAndLoaded(t, Options{MergePointers: true}, []*brand{{"a"}, {"a"}, {"b"}, {"b"}}, func(t *testing.T, brands []*brand) {
+		got := stored(t, value{brands[0], map[any]int{brands[0]: 1, wide{next: brands[0]}: 2}, brands[0], brands[2:]})
+		checkAll(t, map[string]bool{
+			"the merging": brands[0] == brands[1] && brands[2] == brands[3],
+			"a key":       got.Counts[got.Before] == 1 && got.Counts[wide{next: got.After}] == 2,
+			"the others":  got.Others[0] != got.Others[1],
+		})
+	})
+}
+
+func TestAContainerSplitsWhatAKeyOnlyLeadsTo(t *testing.T) {
+	type item struct{ Sizes []int }
+	copiedAndLoaded(t, Options{}, map[*item]int{{[]int{1}}: 0, {[]int{1}}: 1}, func(t *testing.T, cart map[*item]int) {
+		items := slices.Collect(maps.Keys(stored(t, cart)))
+		if items[0].Sizes[0] = 2; items[1].Sizes[0] != 1 {
+			t.Error("a change of one item shows in the other")
+		}
+	})
 }
 
 func TestMergingUnderAHostileCollector(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/memyard/memyard/internal/engine/codec"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -45,6 +46,13 @@ func (l *Live) IsMerged(address uintptr) bool {
 	word := (address - l.start) / xunsafe.WordSize
 	section := l.sections[word/sectionWords]
 	return section != 0 && l.merged.has(uintptr(section-1)*sectionWords+word%sectionWords)
+}
+
+func init() { codec.IsMerged = isMerged }
+
+func isMerged(address uintptr) bool {
+	l := All().Overlapping(address, 1).Around(address)
+	return l != nil && l.IsMerged(address)
 }
 
 // A Set is images in order of address. It never changes.

@@ -139,5 +139,5 @@
 //
 // Encoding stops at the container's limit, so a small value with a huge encoding allocates only about
 // twice that limit. A value is first encoded as a tree. If two of its references turn out to overlap, it
-// takes three passes in all.
+// takes three passes in all, or four if a key of a map points to a merged part of a frozen value.
 package codec

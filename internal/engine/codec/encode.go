@@ -19,6 +19,7 @@ import (
 type encoder struct {
 	textSize int // of all the strings so far
 	depth    int // how many interfaces hold the value at hand
+	inKey    bool
 
 	// end is the most that the length of dst may become. Every loop stops once it is passed,
 	// so a failure makes it negative.

@@ -96,7 +96,10 @@ func (e *encoder) entries(dst []byte, o *op, m unsafe.Pointer) []byte {
 				e.fail(err)
 			}
 		}
-		dst = e.run(e.run(dst, o.key.ops, s.keyAt), o.elem.ops, s.elemAt)
+		e.inKey = true
+		dst = e.run(dst, o.key.ops, s.keyAt)
+		e.inKey = false
+		dst = e.run(dst, o.elem.ops, s.elemAt)
 	}
 	s.iter.Reset(reflect.Value{})
 	s.clearEntry()

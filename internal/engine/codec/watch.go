@@ -91,6 +91,7 @@ type pass uint8
 const (
 	logging pass = iota
 	scanning
+	rescanning // which knows the merged nodes that are keys from the start
 	writing
 )
 
@@ -109,6 +110,8 @@ type watcher struct {
 	hosts   []host
 	paths   []byte
 	written int // how many hosts have a number
+
+	mergedKeys map[uintptr]bool
 }
 
 // A refKey has the type of the elements and not their program. A type in an interface has programs
@@ -122,6 +125,7 @@ func (w *watcher) reset() {
 	w.extents = w.extents[:0]
 	if w.pass != logging {
 		clear(w.indexOf)
+		clear(w.mergedKeys)
 		w.pass, w.refs, w.order, w.hosts, w.paths, w.written = logging, truncate(w.refs, 0), truncate(w.order, 0), truncate(w.hosts, 0), w.paths[:0], 0
 	}
 }
@@ -137,9 +141,15 @@ func (e *encoder) runWatched(dst []byte, root *program, base unsafe.Pointer) []b
 	if !w.hasOverlap() {
 		return longer
 	}
-	for _, w.pass = range [...]pass{scanning, writing} {
+	for _, w.pass = range [...]pass{scanning, rescanning, writing} {
 		*e, w.tasks = start, truncate(w.tasks, 0)
-		if w.pass == writing {
+		if w.pass == rescanning {
+			if len(w.mergedKeys) == 0 {
+				continue
+			}
+			clear(w.indexOf)
+			w.refs = truncate(w.refs, 0)
+		} else if w.pass == writing {
 			if err := w.place(root, itself); err != nil {
 				e.fail(err)
 				break
@@ -174,6 +184,8 @@ func (e *encoder) watch(dst []byte, o *op, target unsafe.Pointer, n int) (_ []by
 				e.end = -1
 			}
 		}
+		return dst, false
+	case e.isMerged(x.start):
 		return dst, false
 	}
 	key := refKey{x, xunsafe.TypeIDOf(o.elem.typ)}
