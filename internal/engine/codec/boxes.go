@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"reflect"
 	"unsafe"
 
 	"github.com/memyard/memyard"
@@ -24,12 +25,14 @@ func (e *encoder) boxed(dst []byte, o *op, i *xunsafe.Interface) []byte {
 	if i.Type == nil || len(dst) > e.end {
 		return append(dst, 0)
 	}
-	t, err := e.types.heldBy(o, i.Type)
-	if err == nil && e.depth == MostNesting {
-		err = errTooDeep
+	t := e.types.known.Load().byWord[i.Type]
+	if t == nil {
+		if t = e.meet(o, i.Type); t == nil {
+			return dst
+		}
 	}
-	if err != nil {
-		e.fail(err)
+	if e.depth == MostNesting {
+		e.fail(errTooDeep)
 		return dst
 	}
 	value := i.Data
@@ -40,6 +43,32 @@ func (e *encoder) boxed(dst []byte, o *op, i *xunsafe.Interface) []byte {
 	dst = e.run(binary.AppendUvarint(dst, uint64(t.number)), t.ops, value)
 	e.depth--
 	return dst
+}
+
+// unlisted has the types of one value that no file could list. Encoding goes on past them, so that
+// one error can tell all.
+type unlisted struct {
+	Problems
+	byWord map[unsafe.Pointer]*dynamicType
+	first  *op
+}
+
+// meet returns the type in o's interface, whose first word is new to the container, or else fails.
+func (e *encoder) meet(o *op, word unsafe.Pointer) *dynamicType {
+	if e.unlisted != nil && e.unlisted.byWord[word] != nil {
+		return e.unlisted.byWord[word]
+	}
+	t, err := e.types.add(reflect.NewAt(o.typ, unsafe.Pointer(&xunsafe.Interface{Type: word})).Elem().Elem().Type(), word)
+	if t == nil {
+		e.fail(fmt.Errorf("in %s: %w", o.subject(), err))
+	} else if err != nil {
+		if e.unlisted == nil {
+			e.unlisted = &unlisted{byWord: map[unsafe.Pointer]*dynamicType{}, first: o}
+		}
+		e.unlisted.byWord[word] = t
+		e.unlisted.Add(err)
+	}
+	return t
 }
 
 func (d *decoder) boxed(at int, o *op, i *xunsafe.Interface) int {

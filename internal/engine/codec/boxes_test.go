@@ -2,10 +2,13 @@ package codec
 
 import (
 	"bytes"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"go/token"
 	"image"
+	"image/color"
 	"io"
 	"math/big"
 	"math/rand/v2"
@@ -185,6 +188,22 @@ func TestOneErrorListsTheTypesThatAFileNeeds(t *testing.T) {
 }
 
 // FuzzFile covers the list of types, interfaces and shared references.
+func TestOneErrorListsTheModulesThatAValueNeeds(t *testing.T) {
+	cycle := []any{nil, image.Point{}}
+	cycle[0] = cycle
+	c := valuesOf[[]any]()
+	for _, last := range []any{image.Point{}, cycle} {
+		v := []any{color.Gray{}, color.Gray{}, driver.NamedValue{Value: token.Pos(1)}, last}
+		dst, err := c.Append([]byte("before"), &v, noLimit)
+		for _, module := range []string{"image/color, which has color.Gray;", "database/sql/driver,", "go/token,", "image, which has image.Point;"} {
+			testkit.WantError(t, err, memyard.ErrInvalidArgument, "does not reach "+module)
+		}
+		if string(dst) != "before" || c.types.hasListed() {
+			t.Error("the refusal has changed something")
+		}
+	}
+}
+
 func FuzzFile(f *testing.F) {
 	for seed := range 8 {
 		c := valuesOf[holder]()

@@ -26,8 +26,9 @@ type encoder struct {
 	end int
 	err error
 
-	types *Types    // nil unless the type has interfaces
-	work  *workList // nil unless the type may share
+	types    *Types    // nil unless the type has interfaces
+	work     *workList // nil unless the type may share
+	unlisted *unlisted
 }
 
 // ErrOverLimit means that an encoding would be longer than its caller allows.
@@ -45,6 +46,9 @@ func (c *compiled) encode(dst []byte, p unsafe.Pointer, types *Types, limit int)
 		longer = e.runWatched(dst, c.program, p)
 	} else {
 		longer = e.run(dst, c.ops, p)
+	}
+	if u := e.unlisted; u != nil && e.err == nil {
+		return dst, fmt.Errorf("in %s: %w", u.first.subject(), u.Err(memyard.ErrInvalidArgument))
 	}
 	if len(longer) > e.end {
 		return dst, cmp.Or(e.err, ErrOverLimit)

@@ -100,18 +100,7 @@ func TypeWord(t, holder reflect.Type) unsafe.Pointer {
 	return (*xunsafe.Interface)(variable.UnsafePointer()).Type
 }
 
-// heldBy returns the type in o's interface, whose first word is given.
-func (ts *Types) heldBy(o *op, word unsafe.Pointer) (*dynamicType, error) {
-	if t := ts.known.Load().byWord[word]; t != nil {
-		return t, nil
-	}
-	t, err := ts.add(reflect.NewAt(o.typ, unsafe.Pointer(&xunsafe.Interface{Type: word})).Elem().Elem().Type(), word)
-	if err != nil {
-		return nil, fmt.Errorf("in %s: %w", o.subject(), err)
-	}
-	return t, nil
-}
-
+// add returns a type beside its error if all that is wrong is that a file could not list it.
 func (ts *Types) add(typ reflect.Type, word unsafe.Pointer) (t *dynamicType, err error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -124,7 +113,7 @@ func (ts *Types) add(typ reflect.Type, word unsafe.Pointer) (t *dynamicType, err
 		}
 		if ts.scope != nil {
 			if t.listed, err = listWithoutWitness(ts.scope, typ); err != nil {
-				return nil, fmt.Errorf("%w: %w", memyard.ErrInvalidArgument, err)
+				return t, err
 			}
 		}
 		known.byNumber = append(slices.Clip(known.byNumber), t)
