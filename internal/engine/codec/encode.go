@@ -19,14 +19,16 @@ import (
 type encoder struct {
 	textSize int // of all the strings so far
 	depth    int // how many interfaces hold the value at hand
+	inKey    bool
 
 	// end is the most that the length of dst may become. Every loop stops once it is passed,
 	// so a failure makes it negative.
 	end int
 	err error
 
-	types *Types    // nil unless the type has interfaces
-	work  *workList // nil unless the type may share
+	types    *Types    // nil unless the type has interfaces
+	work     *workList // nil unless the type may share
+	unlisted *unlisted
 }
 
 // ErrOverLimit means that an encoding would be longer than its caller allows.
@@ -44,6 +46,9 @@ func (c *compiled) encode(dst []byte, p unsafe.Pointer, types *Types, limit int)
 		longer = e.runWatched(dst, c.program, p)
 	} else {
 		longer = e.run(dst, c.ops, p)
+	}
+	if u := e.unlisted; u != nil && e.err == nil {
+		return dst, fmt.Errorf("in %s: %w", u.first.subject(), u.Err(memyard.ErrInvalidArgument))
 	}
 	if len(longer) > e.end {
 		return dst, cmp.Or(e.err, ErrOverLimit)
