@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/liveimage"
 	"github.com/memyard/memyard/internal/owner/account"
 	"github.com/memyard/memyard/internal/owner/budget"
 	"github.com/memyard/memyard/internal/sys/vmem"
@@ -126,7 +127,7 @@ func (b *Builder) sealImage() (whyOrdinary string) {
 	rest := block[headerSize+writable:]
 	protected := rest[xunsafe.Padding(rest, int(page)):][:protectedSize]
 	start, protectedStart := xunsafe.Address(block), xunsafe.Address(rest)+uintptr(xunsafe.Padding(rest, int(page)))
-	live := &Live{start: start, size: uintptr(size)}
+	live := liveimage.New(start, uintptr(size))
 	b.stage.move([areaCount]uintptr{start + headerSize, protectedStart, protectedStart + uintptr(readOnly)}, live)
 	b.finishMoved()
 	b.Tally.total(b, size, writable)
@@ -136,7 +137,7 @@ func (b *Builder) sealImage() (whyOrdinary string) {
 	// the image, and only a cleanup runs late enough.
 	count.Add(1)
 	hasNewImage.Store(true)
-	live.publish()
+	live.Publish()
 	runtime.SetFinalizer(&block[0], protection{live, protectedStart - start, len(protected), count}.lift)
 	b.handOver(block)
 	if len(protected) > 0 && MakeReadOnly(protected) != nil {
@@ -163,7 +164,7 @@ func (b *Builder) finishMoved() {
 
 // A protection is the read-only pages of an image, without a pointer to them.
 type protection struct {
-	live   *Live
+	live   *liveimage.Image
 	offset uintptr
 	size   int
 	count  *atomic.Int64
@@ -175,6 +176,6 @@ func (p protection) lift(block *byte) {
 		runtime.SetFinalizer(block, p.lift)
 		return
 	}
-	p.live.withdraw()
+	p.live.Withdraw()
 	p.count.Add(-1)
 }

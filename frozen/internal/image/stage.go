@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/liveimage"
 	"github.com/memyard/memyard/internal/sys/vmem"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
@@ -144,7 +145,7 @@ func (s *stage) moved(address uintptr) uintptr {
 
 // move copies each area to its start in an image, and adjusts every pointer into the
 // stage. It gives back the stage's memory as it goes, so the two never exist in full.
-func (s *stage) move(starts [areaCount]uintptr, to *Live) {
+func (s *stage) move(starts [areaCount]uintptr, to *liveimage.Image) {
 	for area, chunks := range s.areas {
 		for _, c := range chunks {
 			c.movedTo = starts[area]
@@ -160,7 +161,7 @@ func (s *stage) move(starts [areaCount]uintptr, to *Live) {
 		}
 		for i, word := range c.merged {
 			for ; word != 0; word &= word - 1 {
-				to.markMerged(c.movedTo + (uintptr(i)*64+uintptr(bits.TrailingZeros64(word)))*xunsafe.WordSize)
+				to.MarkMerged(c.movedTo + (uintptr(i)*64+uintptr(bits.TrailingZeros64(word)))*xunsafe.WordSize)
 			}
 		}
 		c.scratch.Release()

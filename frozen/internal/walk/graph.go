@@ -9,6 +9,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/frozen/internal/image"
 	"github.com/memyard/memyard/internal/engine/layout"
+	"github.com/memyard/memyard/internal/engine/liveimage"
 	"github.com/memyard/memyard/internal/engine/singleton"
 )
 
@@ -49,7 +50,7 @@ var spareGraphs = sync.Pool{New: func() any { return &Graph{workspace: new(works
 
 func newGraph(s *layout.Schema, root unsafe.Pointer) *Graph {
 	g := spareGraphs.Get().(*Graph)
-	g.Schema, g.Root, g.images, g.names = s, root, image.All(), singleton.ByAddress()
+	g.Schema, g.Root, g.images, g.names = s, root, liveimage.All(), singleton.ByAddress()
 	if s.Job == layout.Freezing {
 		g.placement = new(image.Placement)
 	}

@@ -1,7 +1,7 @@
 package walk
 
 import (
-	"github.com/memyard/memyard/frozen/internal/image"
+	"github.com/memyard/memyard/internal/engine/liveimage"
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
@@ -35,7 +35,7 @@ type marks struct {
 	recent [64]*zone
 	used   []**sheet
 	spare  []*sheet
-	images image.Set
+	images liveimage.Set
 }
 
 const (
@@ -57,7 +57,7 @@ type zone struct {
 
 // A sheet has the marks of 32 KiB.
 type sheet struct {
-	images  image.Set                              // that lie in it
+	images  liveimage.Set                          // that lie in it
 	regions *[sheetSize / stripSize]regionsInStrip // nil if it has none
 
 	// coveredTo lets a long reference skip whole sheets that another has covered, so
@@ -118,7 +118,7 @@ func (m *marks) findSheet(k key) *sheet {
 	return *slot
 }
 
-func (s *sheet) imageAround(k key) *image.Live {
+func (s *sheet) imageAround(k key) *liveimage.Image {
 	if len(s.images) == 0 {
 		return nil
 	}

@@ -151,7 +151,7 @@ func (c *compiler) addPart(p *program, part shape.Part, path string) (enter bool
 	case reflect.Interface:
 		o.kind, o.isAny, c.hasStrings, c.hasInterfaces = opInterface, t.NumMethod() == 0, true, true
 	case reflect.Pointer:
-		o.kind, o.elem = opPointer, c.programOf(p, t.Elem(), path)
+		o.kind, o.elem, o.mustBeNil = opPointer, c.programOf(p, t.Elem(), path), layout.MayStartLibraryBuffer(part)
 	case reflect.Slice:
 		o.kind, o.elem = opSlice, c.programOf(p, t.Elem(), path+shape.ElemStep)
 	case reflect.Map:

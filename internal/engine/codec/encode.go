@@ -108,7 +108,11 @@ func (e *encoder) run(dst []byte, ops []op, base unsafe.Pointer) []byte {
 			s := (*xunsafe.Slice)(p)
 			dst = e.reference(dst, o, s.Data, s.Len)
 		case opPointer:
-			dst = e.reference(dst, o, *(*unsafe.Pointer)(p), 1)
+			target := *(*unsafe.Pointer)(p)
+			if o.mustBeNil && target != nil {
+				e.fail(o.startsBuffer())
+			}
+			dst = e.reference(dst, o, target, 1)
 		case opMap:
 			m := *(*unsafe.Pointer)(p)
 			dst = e.reference(dst, o, m, mapLen(o, m))
@@ -121,6 +125,11 @@ func (e *encoder) run(dst []byte, ops []op, base unsafe.Pointer) []byte {
 		}
 	}
 	return dst
+}
+
+func (o *op) startsBuffer() error {
+	return fmt.Errorf("%w: %s may point to more than one byte, and its type does not say how many; give a memyard.Codec",
+		memyard.ErrInvalidArgument, o.subject())
 }
 
 func appendScalar(dst []byte, kind opKind, p unsafe.Pointer) []byte {

@@ -93,6 +93,7 @@ type op struct {
 
 	hasZonedKeys bool // so two that differed may decode as equal
 	keysMayMerge bool // they have dropped fields, pointers to values of size zero, or interfaces
+	mustBeNil    bool // the pointer may start a buffer, of which a copy would have only one byte
 	isAny        bool // the field's type is any, or for a map, map[string]any
 	message      *layout.Message
 

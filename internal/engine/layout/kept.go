@@ -87,6 +87,14 @@ func mayStartBuffer(part shape.Part) bool {
 		(!part.IsExported || part.Parent.PkgPath() == "syscall" || liesIn(part.Parent.PkgPath(), "golang.org/x/sys"))
 }
 
+// MayStartLibraryBuffer reports whether a part is a pointer to one byte that C or another module may
+// use as the start of more. The program's own code is taken at its type's word.
+func MayStartLibraryBuffer(part shape.Part) bool {
+	t := part.Type
+	return t.Kind() == reflect.Pointer && t.Elem().Size() == 1 && mayStartBuffer(part) &&
+		(t.Elem() != reflect.TypeFor[byte]() || isForeign(part.Parent))
+}
+
 // hiddenKeyOf returns the name of T for an unsafe.Pointer in a struct such as table[*T, V], or "".
 // Reflection tells a type's arguments only in its name.
 func hiddenKeyOf(part shape.Part) string {
