@@ -65,8 +65,7 @@ func (c *Cache) load(ctx context.Context, key []byte, f fetch) ([]byte, error) {
 	}
 	c = c.orClosed()
 	hash, s := c.locate(key)
-	_, hasDeadline := ctx.Deadline()
-	maySuspect := !hasDeadline || keylock.IsHelper(ctx)
+	call := newCaller(ctx)
 	for cancelled := ctx.Done(); ctx.Err() == nil; s.mu.Unlock() {
 		s.mu.Lock()
 		if s.isClosed {
@@ -80,7 +79,7 @@ func (c *Cache) load(ctx context.Context, key []byte, f fetch) ([]byte, error) {
 			return value, nil
 		}
 		if !s.keys.IsLocked(key) {
-			return s.missOf(hash, key).serve(ctx, f, hasDeadline, maySuspect)
+			return call.serve(ctx, s.missOf(hash, key), f)
 		}
 		s.keys.Await(&s.mu, key, cancelled)
 	}
@@ -187,34 +186,14 @@ func (l *load) settle(result loadResult) {
 	}
 }
 
-// await returns l or an earlier load once that is settled, or else l and why the caller stopped
-// waiting. The starter renews its patience. See [miss.serve] for the callers that give up.
-func (l *load) await(ctx context.Context, patience time.Duration, earlier <-chan *load, isStarter, isLate bool, givesUpAt time.Duration) (*load, error) {
-	cancelled := ctx.Done()
-	wait, ok := keylock.BeginWait(&l.runner, cancelled, keylock.ErrandOf(ctx))
-	if !ok {
-		return l, errLoadCycle
-	}
-	defer wait.End()
-	for {
-		var timeout <-chan time.Time
-		if patience != Forever {
-			timeout = time.After(patience)
-		}
-		select {
-		case <-l.done:
-			return l, nil
-		case other := <-earlier:
-			return other, nil
-		case <-cancelled:
-			return l, ctx.Err()
-		case <-timeout:
-			if (isLate || isStarter && wait.IsKeyAwaited()) && wait.MayBeInCycle() || l.miss.shard.cache.now() >= givesUpAt {
-				return l, errLikelyCycle
-			} else if !isStarter {
-				return l, errLoadStuck
-			}
-		}
+// leave takes a caller off the load. It needs the shard's lock.
+func (l *load) leave(isStarter, hasTimedOut bool) {
+	l.callers--
+	l.starterLeft = l.starterLeft || isStarter
+	if hasTimedOut {
+		// Each load gets as long as the miss had lasted, so that short deadlines
+		// do not flood a source that is slow.
+		l.stuckAt = min(l.stuckAt, l.began+(l.began-l.miss.began))
 	}
 }
 

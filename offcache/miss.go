@@ -2,12 +2,9 @@ package offcache
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/engine/keylock"
 )
 
@@ -16,13 +13,6 @@ const defaultRetryLoadAfter = 15 * time.Second
 
 // mostStuckWaits is how many of those waits a key may take before any caller suspects a cycle.
 const mostStuckWaits = 20
-
-var (
-	errLoadCycle   = fmt.Errorf("offcache: %w: a call asks for a key whose load waits for that call; use Get there", memyard.ErrInvalidArgument)
-	errLikelyCycle = fmt.Errorf("offcache: %w: the loads of this key hang, and seem to wait for this call through another goroutine; "+
-		"if they are just slow, raise Options.RetryLoadAfter", context.DeadlineExceeded)
-	errLoadStuck = errors.New("offcache: the load is stuck") // its caller goes on to another
-)
 
 // A miss is a key that callers of GetOrLoad are waiting for. It usually has one load. If that
 // seems stuck, another starts beside it and not in its place, since it may only be slow.
@@ -60,67 +50,12 @@ func (s *shard) forgetMiss(key []byte) {
 	}
 }
 
-// serve is one call's wait for the value. It unlocks the shard.
-//
-// A caller waits for a load of its own as if it had called that itself. One that waits for
-// another's goes on to a newer load when that is stuck, or starts one. It still takes the error of
-// those before, or it would never hear from a source that fails slowly.
-//
-// A load may be waiting for this call through a goroutine that the graph of waits cannot see.
-// That looks just like a slow load, so only a caller that the load may be waiting for gives up. It
-// does so if it came when the key was stuck already, since each new load would make the same call
-// again, or if it has no deadline and started the load inside an Update that others wait for.
-//
-// A cycle may leave no trace at all. So in the end all without a deadline give up but the first, and
-// those with one stop going on to new loads. A deadline ends only its own call, and by then that call's
-// load has made the next.
-func (m *miss) serve(ctx context.Context, f fetch, hasDeadline, maySuspect bool) ([]byte, error) {
-	s, c := m.shard, m.shard.cache
-	now := c.now()
-	isLate := maySuspect && now-m.began >= c.retryLoadAfter
-	hopelessAt := never
-	if c.retryLoadAfter < (never-m.began)/mostStuckWaits {
-		hopelessAt = m.began + mostStuckWaits*c.retryLoadAfter
+// hopelessAt returns when the key has been without a value for so long that a cycle is likely.
+func (m *miss) hopelessAt() time.Duration {
+	if wait := m.shard.cache.retryLoadAfter; wait < (never-m.began)/mostStuckWaits {
+		return m.began + mostStuckWaits*wait
 	}
-	var earlier chan *load
-	for m.callers++; ; now = c.now() {
-		l, isStarter := m.join(ctx, f, now)
-		patience := c.retryLoadAfter
-		if hasDeadline && (isStarter && !isLate || now >= hopelessAt) {
-			patience = Forever
-		} else if !isLate && l.stuckAt != never {
-			patience = l.stuckAt - now
-		}
-		givesUpAt := never
-		if isFirst := isStarter && l.number == 0; !hasDeadline && !isFirst {
-			givesUpAt = hopelessAt
-		}
-		s.mu.Unlock()
-		settled, err := l.await(ctx, patience, earlier, isStarter, isLate, givesUpAt)
-		s.mu.Lock()
-		l.callers--
-		l.starterLeft = l.starterLeft || isStarter
-		if errors.Is(err, context.DeadlineExceeded) {
-			// Each load gets as long as the miss had lasted, so that short deadlines
-			// do not flood a source that is slow.
-			l.stuckAt = min(l.stuckAt, l.began+(l.began-m.began))
-		}
-		if settled.isSettled {
-			m.leave()
-			return settled.result.deliverTo(isStarter && settled == l)
-		}
-		if s.isClosed && (errors.Is(err, errLoadStuck) || errors.Is(err, errLikelyCycle)) {
-			err = errClosed
-		}
-		if !errors.Is(err, errLoadStuck) {
-			m.leave()
-			return nil, err
-		}
-		if earlier == nil {
-			earlier = make(chan *load, 1)
-		}
-		l.movedOn = append(l.movedOn, earlier)
-	}
+	return never
 }
 
 // join adds a caller to the newest load, or starts one if that is stuck.
