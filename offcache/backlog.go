@@ -50,17 +50,19 @@ func (c *Cache) deliverLater(l *noticeList) {
 }
 
 // workOnBacklog delivers a few notices and hands over to a new goroutine, so that it goes on
-// however OnEvict ends, also by runtime.Goexit.
+// however OnEvict or the report hook ends, also by runtime.Goexit.
 func (c *Cache) workOnBacklog() {
 	defer func() {
-		if p := catch("OnEvict", recover()); p != nil {
-			c.report(p)
-		}
 		b := &c.backlog
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if b.hasWorker = b.list.first != nil; b.hasWorker {
 			go c.workOnBacklog()
+		}
+	}()
+	defer func() {
+		if p := catch("OnEvict", recover()); p != nil {
+			c.report(p)
 		}
 	}()
 	c.deliverBacklog(1)

@@ -105,3 +105,25 @@ func TestOnEvictThatWritesDoesNotRecurseThroughTheBacklog(t *testing.T) {
 		}
 	})
 }
+
+func TestAReportHookThatExitsOrIsSlowLosesNoNotice(t *testing.T) {
+	for name, end := range map[string]func(){"Goexit": runtime.Goexit, "slow": func() { time.Sleep(time.Hour) }} {
+		synctest.Test(t, func(t *testing.T) {
+			var heard atomic.Uint64
+			budget := memyard.NewBudget(4 << 20)
+			c := open(t, Options{
+				MaxBytes: 4 << 20, Budget: budget, Debug: memyard.Debug{Report: func(error) { end() }},
+				OnEvict: func(_, _ []byte, _ Reason) {
+					if heard.Add(1) == 1 {
+						panic(errTest)
+					}
+				},
+			})
+			setRange(t, c, 0, 2000, 1000)
+			squeeze(t, budget)
+			if time.Sleep(2 * time.Hour); heard.Load() != c.Counts().Evictions {
+				t.Errorf("%s: OnEvict heard of %d evictions of %d", name, heard.Load(), c.Counts().Evictions)
+			}
+		})
+	}
+}
