@@ -37,7 +37,8 @@ var errNilContext = fmt.Errorf("offcache: %w: the context is nil; pass context.B
 // through any other goroutine looks like a slow load, as does one that has set its own labels for
 // profiles and lacks the context. So if a key has had no value for twenty times RetryLoadAfter, all
 // its callers without a deadline get that error, except the first. The others then start a load
-// only as they arrive.
+// only as they arrive, and if they come further apart than RetryLoadAfter and all keep waiting,
+// only every second one does.
 func (c *Cache) GetOrLoad(ctx context.Context, dst, key []byte,
 	load func(ctx context.Context, key []byte) (value []byte, ttl time.Duration, err error),
 ) ([]byte, error) {
@@ -99,6 +100,7 @@ type load struct {
 	callers     int
 	movedOn     []chan *load // of callers that have gone on to a newer load, and still take this one's error
 	starterLeft bool
+	wasJoined   bool // by another caller than its starter
 	isSettled   bool // result is set, and done is closed
 	result      loadResult
 	done        chan struct{}

@@ -60,12 +60,16 @@ func (m *miss) hopelessAt() time.Duration {
 
 // join adds a caller to the newest load, or starts one if that is stuck.
 func (m *miss) join(ctx context.Context, f fetch, now time.Duration) (l *load, isStarter bool) {
-	if n := len(m.running); n > 0 && now < m.running[n-1].stuckAt {
-		l = m.running[n-1]
-		l.callers++
-		return l, false
-	}
 	stuckAt := now + min(m.shard.cache.retryLoadAfter, never-now)
+	if n := len(m.running); n > 0 {
+		if l = m.running[n-1]; now >= l.stuckAt && l.mayBeCalling(now) {
+			l.stuckAt = stuckAt
+		}
+		if now < l.stuckAt {
+			l.callers, l.wasJoined = l.callers+1, true
+			return l, false
+		}
+	}
 	l = &load{miss: m, number: m.started, began: now, stuckAt: stuckAt, callers: 1, done: make(chan struct{})}
 	l.runner.Errand = m.errand
 	ctx, l.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -73,6 +77,13 @@ func (m *miss) join(ctx context.Context, f fetch, now time.Duration) (l *load, i
 	m.started, m.running = m.started+1, append(m.running, l)
 	go l.run(ctx, f)
 	return l, true
+}
+
+// mayBeCalling reports whether a call that comes now fits a slow cycle that leaves no trace. Each of
+// its loads makes one call, when it is stuck already, and if that always started the next load the
+// cycle would go on for ever. Calls that come more often than loads get stuck never fit.
+func (l *load) mayBeCalling(now time.Duration) bool {
+	return now >= l.miss.hopelessAt() && l.number > 0 && !l.starterLeft && !l.wasJoined
 }
 
 // cancelSpares thins out the loads that have lost their own callers. Cancelling them all would

@@ -482,3 +482,73 @@ func TestACycleOfLoadsWhoseCallsHaveDeadlinesDiesOut(t *testing.T) {
 		}
 	}
 }
+
+// Each load is stuck by the time the call that it leads to comes back to its key.
+func TestACycleOfSlowLoadsThatLeavesNoTraceDiesOut(t *testing.T) {
+	for keys := byte(1); keys <= 3; keys++ {
+		for _, work := range []time.Duration{11 * time.Second, 23 * time.Second, time.Minute} {
+			synctest.Test(t, func(t *testing.T) {
+				c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), make(chan func())
+				defer func() { jobs <- nil }()
+				go func() {
+					for job := <-jobs; job != nil; job = <-jobs {
+						go job()
+					}
+				}()
+				var isStillGoing atomic.Bool
+				var load loader
+				ask := func(key byte, timeout time.Duration) error {
+					ctx, cancel := context.WithTimeout(context.Background(), timeout)
+					defer cancel()
+					_, err := c.GetOrLoad(ctx, nil, []byte{key % keys}, load)
+					return err
+				}
+				load = func(_ context.Context, key []byte) ([]byte, time.Duration, error) {
+					if time.Since(start) > 15*time.Minute {
+						isStillGoing.Store(true)
+						return nil, 0, errTest
+					}
+					time.Sleep(work)
+					result := make(chan error)
+					jobs <- func() { result <- ask(key[0]+1, time.Hour) }
+					return nil, 0, <-result
+				}
+				testkit.WantError(t, ask(0, time.Minute), context.DeadlineExceeded, "")
+				if time.Sleep(3 * time.Hour); isStillGoing.Load() {
+					t.Errorf("%d keys whose loads work for %v keep each other going", keys, work)
+				}
+			})
+		}
+	}
+}
+
+// Such callers look like a slow cycle, but only while the last of them still waits for its own load.
+func TestAKeyWithFewCallersRecoversAfterItsLoadsHaveHungForLong(t *testing.T) {
+	for name, tr := range map[string]struct {
+		hungLoads int32
+		timeout   time.Duration
+		mostCalls int
+	}{
+		"one hung load":          {1, 2 * time.Hour, 1},
+		"callers that have left": {3, time.Minute, 3},
+		"callers that wait":      {2, 2 * time.Hour, 3},
+	} {
+		takes := func(n int32) time.Duration {
+			if n < tr.hungLoads {
+				return hangs
+			}
+			return time.Second
+		}
+		withTimedSource(t, Options{}, takes, func(t *testing.T, s *timedSource) {
+			first := s.ask(hangs / 2)
+			for range tr.mostCalls {
+				time.Sleep(10 * time.Minute)
+				s.ask(tr.timeout)
+			}
+			lastCall := time.Now()
+			if err := <-first; err != nil || time.Since(lastCall) > time.Second {
+				t.Errorf("%s: got %v after %v", name, err, time.Since(lastCall))
+			}
+		})
+	}
+}
