@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/memyard/memyard"
 	"github.com/memyard/memyard/internal/check/sampler"
 	"github.com/memyard/memyard/internal/owner/account"
+	"github.com/memyard/memyard/internal/owner/budget"
 )
 
 // An image is an owner whose charge ends two collections after it is dropped.
@@ -193,6 +195,21 @@ func TestDeadImagesGoBeforeCachesEvictForHeadroom(t *testing.T) {
 		}
 		if cache.evicted.Load() != 0 || b.Used() != 48*mib {
 			t.Errorf("%d bytes were evicted, and %d are in use", cache.evicted.Load(), b.Used())
+		}
+	})
+}
+
+// Cleanups run outside the bubble, where time is real.
+func TestAFakeClockDoesNotCutShortTheWaitForCleanups(t *testing.T) {
+	countCollections(t)
+	synctest.Test(t, func(t *testing.T) {
+		var isDone atomic.Bool
+		runtime.AddCleanup(new(image), func(isDone *atomic.Bool) {
+			time.Sleep(10 * time.Millisecond) // as when the OS runs something else
+			isDone.Store(true)
+		}, &isDone)
+		if budget.CollectGarbage(); !isDone.Load() {
+			t.Error("the cleanup is still running")
 		}
 	})
 }

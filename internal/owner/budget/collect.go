@@ -163,12 +163,17 @@ func CollectGarbage() {
 	}
 	metrics.Read(counts)
 	finalizers, cleanups := counts[0].Value.Uint64(), counts[2].Value.Uint64()
-	for range mostSleeps {
+	looksPerSleep := 1
+	if time.Now().Before(epoch) { // in a testing/synctest bubble a sleep takes no time, and a look under a microsecond
+		looksPerSleep = 4 * int(sleep/time.Microsecond)
+	}
+	for look := range mostSleeps * looksPerSleep {
 		if counts[1].Value.Uint64() >= finalizers && counts[3].Value.Uint64() >= cleanups {
 			return
 		}
-		runtime.Gosched() // a sleep takes no time in a testing/synctest bubble
-		time.Sleep(sleep)
+		if runtime.Gosched(); look%looksPerSleep == 0 {
+			time.Sleep(sleep)
+		}
 		metrics.Read(counts)
 	}
 }
