@@ -82,8 +82,9 @@ func TestPutLeavesForeignMemoryAlone(t *testing.T) {
 
 func TestPutThroughAnotherPointer(t *testing.T) {
 	p, h := newPool(t, nil, grpcmem.Options{FreeDropped: true})
-	first := *p.Get(2000)
-	second := first
+	buf := p.Get(2000)
+	t.Cleanup(func() { *buf = nil }) // until then its finalizer must not free the block
+	first, second := *buf, *buf
 	p.Put(&first)
 	wantLive(t, h, 0)
 	testkit.PanicsWith(t, memyard.ErrDoubleFree, func() { p.Put(&second) })
