@@ -38,7 +38,11 @@ func needVariables(t *testing.T) {
 func TestASingletonIsOneExactlyWhileItsVariableIsSet(t *testing.T) {
 	needVariables(t)
 	table := NewTable(Options{})
-	for i := range 4000 { // so many that the set of targets is built again
+	rounds := 4000 // so many that the set of targets is built again
+	if testing.Short() {
+		rounds = 400
+	}
+	for i := range rounds {
 		variable := []**tier{&manyTiers[i/2%len(manyTiers)], &lateTier}[i%2]
 		gold := &tier{"gold"}
 		if *variable = gold; Value(table, account{gold}).Tier != gold || i%101 == 0 && Clone(account{gold}).Tier != gold {

@@ -97,19 +97,22 @@ func TestANewTableForgetsNothing(t *testing.T) {
 	if testing.Short() {
 		tables = 500
 	}
-	for i := range tables {
-		newWords := func() *[]string {
-			words := make([]string, 40)
-			for k := range words {
-				words[k] = fmt.Sprint(i, k)
+	synctest.Test(t, func(*testing.T) {
+		for i := range tables {
+			newWords := func() *[]string {
+				words := make([]string, 40)
+				for k := range words {
+					words[k] = fmt.Sprint(i, k)
+				}
+				return &words
 			}
-			return &words
+			table := NewTable(Options{})
+			if first := Value(table, newWords()); Value(table, newWords()) != first {
+				forgetful++
+			}
+			time.Sleep(agePeriod) // or its timer would keep every table alive
 		}
-		table := NewTable(Options{})
-		if first := Value(table, newWords()); Value(table, newWords()) != first {
-			forgetful++
-		}
-	}
+	})
 	if forgetful > 2 {
 		t.Errorf("%d of %d tables did not know their first value again", forgetful, tables)
 	}

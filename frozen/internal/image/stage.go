@@ -39,8 +39,7 @@ type chunk struct {
 
 type bitmap []uint64
 
-func (b bitmap) set(i uintptr)      { b[i/64] |= 1 << (i % 64) }
-func (b bitmap) has(i uintptr) bool { return b[i/64]>>(i%64)&1 != 0 }
+func (b bitmap) set(i uintptr) { b[i/64] |= 1 << (i % 64) }
 
 func (c *chunk) wordOf(address uintptr) uintptr { return (address - c.start) / xunsafe.WordSize }
 

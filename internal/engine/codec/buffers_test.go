@@ -9,7 +9,7 @@ import (
 	"github.com/memyard/memyard/internal/testkit"
 )
 
-//nolint:revive,staticcheck // as cgo names it
+//nolint:revive // as cgo names it
 type _Ctype_char int8
 
 func TestALibrarysBufferIsNeverCutToOneByte(t *testing.T) {
