@@ -511,7 +511,7 @@ func TestACycleOfSlowLoadsThatLeavesNoTraceDiesOut(t *testing.T) {
 					time.Sleep(work)
 					result := make(chan error)
 					jobs <- func() { result <- ask(key[0]+1, time.Hour) }
-					return key, 0, <-result
+					return key, work, <-result
 				}
 				testkit.WantError(t, ask(0, time.Minute), context.DeadlineExceeded, "")
 				if time.Sleep(3 * time.Hour); isStillGoing.Load() {
