@@ -108,6 +108,21 @@ func TestAVariableMayPointAtAPart(t *testing.T) {
 	}
 }
 
+// The set of what variables point to keeps old addresses, and the collector gives those to new objects.
+func TestWhatAVariableOncePointedAtIsLikeAnyOtherPart(t *testing.T) {
+	defer func() { featured = nil }()
+	shared := &brand{"b"}
+	products := []*product{{Brand: shared}, {}, {}, {Brand: shared}}
+	for _, featured = range products {
+		mustCopy(t, []*tier{newTier("any")}, Options{}) // which reads the variables
+	}
+	for _, v := range [][]*product{mustCopy(t, products, Options{}), reloaded(t, products, Options{})} {
+		if v[3] == featured || v[3].Brand != v[0].Brand {
+			t.Error("the product was kept")
+		}
+	}
+}
+
 type plan struct {
 	Name   string
 	Limits [4]int32

@@ -73,11 +73,15 @@ func (g *Graph) mayBeSingleton(o *layout.Op, slot, target unsafe.Pointer) bool {
 			return true
 		}
 	}
+	g.countPeers(o, 1)
+	return false
+}
+
+func (g *Graph) countPeers(o *layout.Op, pointers int) {
 	if int(o.Elem.ID) >= len(g.peers) {
 		g.peers = append(g.peers, make([]int, int(o.Elem.ID)+16-len(g.peers))...)
 	}
-	g.peers[o.Elem.ID]++
-	return false
+	g.peers[o.Elem.ID] += pointers
 }
 
 // mayBePart is for a pointer that is kept only because of its type's methods. Its target is data after
@@ -251,6 +255,7 @@ func (g *Graph) findPrivate() (found bool) {
 	for _, c := range open {
 		if !c.isHeldElsewhere && (c.isHeldByValue || !c.isStatic) { // or no variable points to it any more
 			c.isPart, found = true, true
+			g.countPeers(c.op, c.pointers)
 		}
 	}
 	return found
