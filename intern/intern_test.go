@@ -364,7 +364,7 @@ func TestWhatAWeakPointerMayLeadToIsLeftAsItIs(t *testing.T) {
 func TestDeepAndTangledValues(t *testing.T) {
 	type link struct{ Next, Other *link }
 	length := 1_000_000
-	if testing.Short() {
+	if testing.Short() || xunsafe.RaceEnabled {
 		length = 100_000
 	}
 	table := NewTable(Options{})

@@ -279,13 +279,7 @@ func TestACycleOfLoadsThatLeavesNoTraceEnds(t *testing.T) {
 // The loads begin apart, hand their calls to older goroutines, and have other callers all the time.
 func TestACycleOfLoadsThroughWorkersEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), make(chan func())
-		defer func() { jobs <- nil }()
-		go func() {
-			for job := <-jobs; job != nil; job = <-jobs {
-				go job()
-			}
-		}()
+		c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), olderWorker(t)
 		var wg sync.WaitGroup
 		defer wg.Wait()
 		var load loader
@@ -443,13 +437,7 @@ func TestACycleOfLoadsWhoseCallsHaveDeadlinesDiesOut(t *testing.T) {
 	for _, timeout := range []time.Duration{time.Second, 20 * time.Second, time.Minute, time.Hour} {
 		for _, leavesTrace := range []bool{true, false} {
 			synctest.Test(t, func(t *testing.T) {
-				c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), make(chan func())
-				defer func() { jobs <- nil }()
-				go func() {
-					for job := <-jobs; job != nil; job = <-jobs {
-						go job()
-					}
-				}()
+				c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), olderWorker(t)
 				var running atomic.Int32
 				var load loader
 				load = func(ctx context.Context, _ []byte) ([]byte, time.Duration, error) {
@@ -488,13 +476,7 @@ func TestACycleOfSlowLoadsThatLeavesNoTraceDiesOut(t *testing.T) {
 	for keys := byte(1); keys <= 3; keys++ {
 		for _, work := range []time.Duration{11 * time.Second, 23 * time.Second, time.Minute} {
 			synctest.Test(t, func(t *testing.T) {
-				c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), make(chan func())
-				defer func() { jobs <- nil }()
-				go func() {
-					for job := <-jobs; job != nil; job = <-jobs {
-						go job()
-					}
-				}()
+				c, start, jobs := open(t, Options{MaxBytes: 1 << 20}), time.Now(), olderWorker(t)
 				var isStillGoing atomic.Bool
 				var load loader
 				ask := func(key byte, timeout time.Duration) error {
@@ -551,4 +533,16 @@ func TestAKeyWithFewCallersRecoversAfterItsLoadsHaveHungForLong(t *testing.T) {
 			}
 		})
 	}
+}
+
+// olderWorker runs each job on a goroutine that no load has started, so a cycle through it leaves no trace.
+func olderWorker(t *testing.T) chan<- func() {
+	jobs := make(chan func())
+	t.Cleanup(func() { jobs <- nil })
+	go func() {
+		for job := <-jobs; job != nil; job = <-jobs {
+			go job()
+		}
+	}()
+	return jobs
 }
