@@ -12,7 +12,7 @@ import (
 	"github.com/memyard/memyard/internal/sys/xunsafe"
 )
 
-// An Image is what later walks need to know of one. It does not keep the memory alive.
+// An Image has the addresses and the merged nodes of one frozen value. It does not keep that value alive.
 type Image struct {
 	start, size uintptr
 	isGone      atomic.Bool
